@@ -1,0 +1,37 @@
+"""Minimum description length networks, and a fair benchmark of mixture models."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mdlbench.estimators.auto import AutoN
+    from mdlbench.estimators.networks import HardN, SoftN
+    from mdlbench.estimators.saving import load
+    from mdlbench.store import load_results
+
+__version__ = "0.1.0"
+__all__ = ["AutoN", "HardN", "SoftN", "load", "load_results"]
+
+# In a checkout, conf/ and baselines/ lie beside the package; a wheel has them inside it.
+if not (Path(__file__).parent / "conf").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
+
+# Exported lazily, so that reading the configs or printing the help does not import JAX.
+_HOMES = {
+    "AutoN": "estimators.auto",
+    "HardN": "estimators.networks",
+    "SoftN": "estimators.networks",
+    "load": "estimators.saving",
+    "load_results": "store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mdlbench' has no attribute {name!r}")
+    return getattr(import_module(f"mdlbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

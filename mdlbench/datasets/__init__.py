@@ -1,0 +1,1 @@
+"""Generators, bundled data, files and splits."""

@@ -1,0 +1,1 @@
+"""Exponential families, divergences, centroids and induced priors, in pure JAX."""

@@ -1,0 +1,1 @@
+"""Links, starts and the one fit loop, in pure JAX over any family."""

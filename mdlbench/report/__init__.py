@@ -1,0 +1,1 @@
+"""Statistics, tables, figures and pages. Nothing here fits a model."""

@@ -1,0 +1,1 @@
+"""Jobs and sweeps: split, fit, score, store, resume."""

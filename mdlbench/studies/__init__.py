@@ -1,0 +1,1 @@
+"""Experiments that are not sweeps of held-out error."""
