@@ -1,0 +1,144 @@
+"""The contract that makes a model's scores comparable: a true density, repeatable, with no side effects."""
+
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Enough rows for nine components, and few enough that an estimate's missing mass still shows.
+N_ROWS = 60
+MASS_TOLERANCE = 0.005
+
+# The quadrature works in u, where x = centre + spread × sinh(u). This reaches 80,000 spreads each way.
+REACH = 12
+CELL_TOLERANCE = 2e-6
+MAX_HIDDEN_MASS = 0.01
+MAX_EVALUATIONS = 2_000_000
+MAX_DEPTH = 40
+# Every call scores this many rows, so that a compiled model compiles once.
+BLOCK_ROWS = 2048
+SIMPSON_COARSE = np.array([1, 0, 4, 0, 1]) / 6
+SIMPSON_FINE = np.array([1, 4, 2, 4, 1]) / 12
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    detail: str
+
+
+def check_model(make_model: Callable[[int], Any]) -> list[Check]:
+    """Run every check on fresh, unfitted models from `make_model(seed)`. An exception fails its check."""
+
+    @cache
+    def fitted(n_columns: int) -> Any:
+        return _fit(make_model, _sample(n_columns))
+
+    checks: dict[str, Callable[[], tuple[bool, str]]] = {
+        "integrates to 1 in one dimension": lambda: _integrates_to_one(fitted(1), _sample(1)),
+        "integrates to 1 in two dimensions": lambda: _integrates_to_one(fitted(2), _sample(2)),
+        "same seed, same result": lambda: _agree(fitted(2), _fit(make_model, _sample(2))),
+        "input left unchanged": partial(_leaves_input_unchanged, make_model),
+    }
+    results = []
+    for name, check in checks.items():
+        try:
+            results.append(Check(name, *check()))
+        except Exception as error:
+            results.append(Check(name, False, f"{type(error).__name__}: {error}"))
+    return results
+
+
+def total_mass(log_density: Callable[[np.ndarray], Any], rows: np.ndarray) -> float:
+    """The integral of a density fitted to `rows`, by adaptive Simpson quadrature over all of space.
+
+    A cell is split while two rules disagree on it. A narrow component could slip between the nodes of
+    both, but it would lie on a row, so cells are also split while they are large for a row's density.
+    """
+    d = rows.shape[1]
+    centre, spread = rows.mean(axis=0), rows.std(axis=0)
+
+    def density(u: np.ndarray) -> np.ndarray:
+        log_densities = _score_in_blocks(log_density, centre + spread * np.sinh(u))
+        return np.exp(log_densities) * (spread * np.cosh(u)).prod(axis=1)
+
+    def lattice(ticks: Any) -> np.ndarray:
+        return np.array(list(product(ticks, repeat=d)), dtype=float)
+
+    peaks = np.arcsinh((rows - centre) / spread)
+    heights = density(peaks)
+    nodes = lattice(np.linspace(-0.5, 0.5, 5))
+    coarse, fine = (reduce(np.kron, [rule] * d) for rule in (SIMPSON_COARSE, SIMPSON_FINE))
+
+    cells, width = lattice(np.arange(1 - REACH, REACH, 2)), 2.0
+    mass, n_evaluations = 0.0, 0
+    for _ in range(MAX_DEPTH):
+        n_evaluations += len(cells) * len(nodes)
+        if n_evaluations > MAX_EVALUATIONS:
+            break
+        # Neighbouring cells share nodes.
+        points, where = np.unique(
+            (cells[:, None] + width * nodes).reshape(-1, d), axis=0, return_inverse=True
+        )
+        masses = density(points)[where].reshape(len(cells), -1) * width**d
+        sharp_peaks = peaks[heights * width**d > MAX_HIDDEN_MASS]
+        is_near_peak = (np.abs(cells[:, None] - sharp_peaks).max(axis=2) < width).any(axis=1)
+        split = is_near_peak | (np.abs(masses @ (fine - coarse)) > CELL_TOLERANCE)
+        mass += (masses[~split] @ fine).sum()
+        if not split.any():
+            return float(mass)
+        cells, width = (cells[split, None] + width * lattice([-0.25, 0.25])).reshape(-1, d), width / 2
+    raise ValueError("the density is too rough to integrate")
+
+
+def _score_in_blocks(log_density: Callable[[np.ndarray], Any], points: np.ndarray) -> np.ndarray:
+    padded = np.pad(points, ((0, -len(points) % BLOCK_ROWS), (0, 0)), mode="edge")
+    blocks = [
+        np.asarray(log_density(block), dtype=float) for block in np.split(padded, len(padded) // BLOCK_ROWS)
+    ]
+    if blocks[0].shape != (BLOCK_ROWS,):
+        raise ValueError(f"score_samples gave shape {blocks[0].shape} for {BLOCK_ROWS} rows")
+    scores = np.concatenate(blocks)[: len(points)]
+    if not (scores < np.inf).all():
+        raise ValueError("score_samples gave NaN or +inf")
+    return scores
+
+
+def _sample(n_columns: int) -> np.ndarray:
+    """Three clusters, off centre and off unit scale, so that a forgotten Jacobian shows."""
+    rng = np.random.default_rng(0)
+    centres = np.array([[-3.0, 0.0], [0.0, 3.0], [4.0, 1.0]])
+    rows = centres[np.arange(N_ROWS) % 3] + rng.standard_normal((N_ROWS, 2))
+    return np.ascontiguousarray((rows * [3.0, 0.8] + [20.0, -7.0])[:, :n_columns])
+
+
+def _fit(make_model: Callable[[int], Any], rows: np.ndarray) -> Any:
+    model = make_model(0)
+    # A model's `fit` need not return it.
+    model.fit(rows)
+    return model
+
+
+def _integrates_to_one(model: Any, rows: np.ndarray) -> tuple[bool, str]:
+    mass = total_mass(model.score_samples, rows)
+    return abs(mass - 1) <= MASS_TOLERANCE, f"the integral is {mass:.4f}"
+
+
+def _agree(first: Any, second: Any) -> tuple[bool, str]:
+    scores, again = (_score_in_blocks(model.score_samples, _sample(2)) for model in (first, second))
+    # Threaded sums may round differently from run to run.
+    if np.allclose(scores, again, rtol=1e-9, atol=1e-9):
+        return True, "two fits gave the same scores"
+    return False, f"two fits' scores differ by up to {np.abs(scores - again).max():.3g}"
+
+
+def _leaves_input_unchanged(make_model: Callable[[int], Any]) -> tuple[bool, str]:
+    model, rows = make_model(0), _sample(2)
+    methods = ["fit", "score_samples"] + (["predict"] if hasattr(model, "predict") else [])
+    for method in methods:
+        getattr(model, method)(rows)
+        if not np.array_equal(rows, _sample(2)):
+            return False, f"{method} changed its rows"
+    return True, f"{', '.join(methods)} left their rows as they were"
