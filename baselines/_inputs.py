@@ -1,0 +1,49 @@
+"""Checks of the rows and the settings that a baseline is given."""
+
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdlbench.errors import InputError
+
+
+def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1) -> np.ndarray:
+    """`X` as a finite float64 table. It may share memory with `X`, so never write to it."""
+    rows = np.asarray(X, dtype=np.float64)
+    if rows.ndim != 2 or rows.shape[1] == 0:
+        raise InputError(f"Expected a table of rows and columns, got an array of shape {rows.shape}.")
+    if len(rows) < min_rows:
+        raise InputError(f"This model needs at least {min_rows} rows, got {len(rows)}.")
+    if n_columns is not None and rows.shape[1] != n_columns:
+        raise InputError(f"The model was fitted to {n_columns} columns, got {rows.shape[1]}.")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise InputError(f"Row {row}, column {column} is {rows[row, column]}; baselines need finite values.")
+    return rows
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}.")
+
+
+def check_counts(minimum: int = 1, **counts: object) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < minimum:
+            raise InputError(f"{name} must be a whole number of at least {minimum}; got {count!r}.")
+
+
+def check_grids(**grids: Sequence[float]) -> None:
+    for name, grid in grids.items():
+        if np.ndim(grid) != 1 or len(grid) == 0 or min(grid) < 0:
+            raise InputError(f"{name} must be a list of one or more non-negative numbers; got {grid!r}.")
+
+
+def check_layers(layers: Sequence[int]) -> None:
+    check_grids(layers=layers)
+    check_counts(**{f"layers[{index}]": size for index, size in enumerate(layers)})
+    if any(above > below for below, above in pairwise(layers)):
+        raise InputError(f"No layer may be wider than the one below it; got layers={list(layers)}.")
