@@ -1,0 +1,74 @@
+"""Refusing settings, weights and sizes that cannot be fitted, each with its cause and its mend."""
+
+import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import psutil
+
+from mdlbench.errors import InputError
+from mdlbench.estimators.encoding import Layout
+from mdlbench.estimators.mixture import FARTHEST
+
+# A cell's parameters exist this many times during an iteration: old, new, factored, inverted, summed.
+_COPIES_OF_A_CELL = 16
+_START_ROWS = 8192
+
+
+def check_choice(name: str, value: Any, choices: Collection) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_number(name: str, value: Any, least: float, below: float = math.inf, kind: type = Real) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < below:  # type: ignore[operator]
+        noun = "a number" if kind is Real else "an integer"
+        limit = f" and below {below}" if below < math.inf else ""
+        raise InputError(f"{name} must be {noun} of at least {least}{limit}; got {value!r}.")
+
+
+def check_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, float)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each.")
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(np.argmax(wrong))
+        raise InputError(f"sample_weight must be finite and not negative; row {row} has {weights[row]}.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero: at least one row must count.")
+    return weights
+
+
+def check_values(layout: Layout, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str) -> None:
+    """Each column, given by its extremes, needs an observed value and squares that stay finite."""
+    farthest = FARTHEST if dtype == "float64" else 1e15
+    for position in np.flatnonzero(~((highest - lowest) / scale < farthest)):
+        name = layout.columns[layout.order[position]].name
+        if np.isnan(lowest[position]):
+            raise InputError(f"Column {name!r} has no observed value. Leave it out.")
+        raise InputError(
+            f"Column {name!r} runs from {lowest[position]:g} to {highest[position]:g}, too far for {dtype} to "
+            "square. Remove the extreme rows, or take logarithms."
+        )
+
+
+def check_memory(layout: Layout, rows: int, cells: int, dtype: str = "float64") -> None:
+    """Refuse a fit whose estimated memory is more than the machine has."""
+    family, levels = layout.family(), sum(len(column.levels) for column in layout.columns)
+    numbers = {
+        'use covariance_type="diag", or fewer columns or cells': _COPIES_OF_A_CELL * cells * family.dimension,
+        "leave out the columns with most categories": 4 * min(rows, _START_ROWS) * levels,
+        'fit a sample of the rows, or use dtype="float32"': 2 * rows * family.width,
+    }
+    needed, limit = sum(numbers.values()) * np.dtype(dtype).itemsize, psutil.virtual_memory().total
+    if needed > limit:
+        raise InputError(
+            f"Fitting {cells} cells ({layout.covariance_type} covariances) to {rows:,} rows of {family.width:,} "
+            f"columns needs about {needed / 1e9:,.0f} GB of memory, and the limit is this machine's "
+            f"{limit / 1e9:,.0f} GB: {max(numbers, key=numbers.__getitem__)}."
+        )
