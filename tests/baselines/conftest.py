@@ -1,0 +1,53 @@
+from functools import partial
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
+
+# Every baseline, with the settings that make it quick enough to test.
+QUICK_SETTINGS = {
+    "gmm": {},
+    "gmm_paper": {},
+    "two_stage": {},
+    "kde": {"bandwidths": [0.1, 0.2, 0.4, 0.8]},
+    "agglomerative": {"n_folds": 2},
+    "gmm_bic": {"max_components": 3, "n_init": 1, "n_folds": 2},
+    "gmm_stacked": {"component_counts": [1, 3], "reg_covars": [1e-3, 1e-1], "n_folds": 2},
+    "dp_sklearn": {"prior_variances": [0.03, 0.3], "prior_rows": [2], "n_folds": 2},
+    "dp": {"n_starts": 2, "n_steps": 500, "n_draws": 10},
+    "dp_nuts": {"n_chains": 2, "n_warmup": 60, "n_draws": 20, "max_tree_depth": 5},
+}
+
+
+def build_baseline(name, seed=0, layers=(3, 1), covariance_type="full", **settings):
+    model = OmegaConf.create((files("mdlbench.conf") / "model" / f"{name}.yaml").read_text())
+    model.pop("max_repeats", None)
+    config = OmegaConf.create(
+        {"layers": layers, "dataset": {"covariance_type": covariance_type}, "model": model}
+    )
+    return instantiate(config.model, random_state=seed, **(QUICK_SETTINGS[name] | settings))
+
+
+@pytest.fixture
+def build():
+    """Builds a baseline from its YAML file."""
+    return build_baseline
+
+
+@pytest.fixture(params=QUICK_SETTINGS)
+def make_model(request):
+    """Each baseline in turn."""
+    return partial(build_baseline, request.param)
+
+
+@pytest.fixture
+def clusters():
+    """60 rows of three clusters with unit variance, and their labels.
+
+    The shape is that of the contract's sample, so the compiled models are reused.
+    """
+    labels = np.arange(60) % 3
+    centres = np.array([[100.0, -20.0], [112.0, -20.0], [100.0, -8.0]])
+    return centres[labels] + np.random.default_rng(0).standard_normal((60, 2)), labels

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from mdlbench.baselines.gmm_stacked import stacking_shares
+from scipy import stats
+from sklearn.cluster import KMeans
+from sklearn.mixture import GaussianMixture
+
+
+def test_gmm_is_scikit_learns(build, clusters):
+    rows = clusters[0]
+    expected = GaussianMixture(5, reg_covar=1e-3, random_state=3).fit(rows).score_samples(rows)
+    np.testing.assert_array_equal(build("gmm", 3, layers=[5]).fit(rows).score_samples(rows), expected)
+
+
+def test_gmm_paper_starts_from_the_global_covariance(build, clusters):
+    rows = clusters[0]
+    means = KMeans(3, n_init=1, random_state=0).fit(rows).cluster_centers_
+    covariance = np.cov(rows.T) + 1e-3 * np.eye(2)
+    density = np.mean([stats.multivariate_normal(mean, covariance).pdf(rows) for mean in means], axis=0)
+    assert build("gmm_paper").fit(rows).gmm_.lower_bounds_[0] == pytest.approx(np.log(density).mean())
+
+
+def test_gmm_paper_runs_kmeans_once(build, clusters, monkeypatch):
+    calls, fit = [], KMeans.fit
+    monkeypatch.setattr(KMeans, "fit", lambda self, rows: calls.append(self) or fit(self, rows))
+    build("gmm_paper").fit(clusters[0])
+    assert len(calls) == 1
+
+
+def test_bic_finds_three_round_clusters(build, clusters):
+    chosen = build("gmm_bic", max_components=9).fit(clusters[0]).best_params_
+    assert chosen["n_components"] == 3
+    assert chosen["covariance_type"] in ("tied", "spherical")
+
+
+def test_bic_puts_no_spikes_on_a_small_sample(build):
+    rows, fresh = np.random.default_rng(0).standard_normal((2, 13, 2))
+    assert build("gmm_bic", max_components=9).fit(rows).score(fresh) > -5
+
+
+def test_stacking_recovers_the_shares_of_a_known_blend():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal(0, 1, 3000), rng.normal(3, 1, 1000)])
+    shares = stacking_shares(stats.norm.logpdf(values[:, None], loc=[0, 3, 20]))
+    np.testing.assert_allclose(shares, [0.75, 0.25, 0], atol=0.02)
+
+
+def test_kde_is_scipys_at_the_best_leave_one_out_bandwidth(build, clusters):
+    rows, bandwidths = clusters[0], [0.03, 0.1, 0.2, 0.5]
+
+    def leave_one_out(bandwidth):
+        kernel = stats.multivariate_normal(cov=bandwidth**2 * np.cov(rows.T, ddof=0))
+        return sum(np.log(kernel.pdf(np.delete(rows, i, axis=0) - row).sum()) for i, row in enumerate(rows))
+
+    best = max(bandwidths, key=leave_one_out)
+    model = build("kde", bandwidths=bandwidths, correlation_shares=[1.0]).fit(rows)
+    assert model.best_params_["bandwidth"] == best
+    # SciPy's covariance divides by n - 1.
+    expected = stats.gaussian_kde(rows.T, best * np.sqrt(59 / 60)).logpdf(rows.T)
+    np.testing.assert_allclose(model.score_samples(rows), expected, atol=1e-3)
+
+
+def test_dp_sklearn_scores_by_the_mean_density_of_its_posterior(build):
+    rng = np.random.default_rng(0)
+    rows = stats.zscore(rng.standard_normal((8, 2)))
+    model = build("dp_sklearn", n_sticks=1).fit(rows)
+    posterior = model.posterior_
+    freedom, inflation = posterior.degrees_of_freedom_[0], 1 + 1 / posterior.mean_precision_[0]
+    precisions = stats.wishart(freedom, posterior.precisions_[0] / freedom).rvs(20_000, rng) / inflation
+    offsets = rows - posterior.means_[0]
+    distances = np.einsum("ni,sij,nj->ns", offsets, precisions, offsets)
+    density = (np.exp(-distances / 2) * np.sqrt(np.linalg.det(precisions)) / (2 * np.pi)).mean(axis=1)
+    np.testing.assert_allclose(model.score_samples(rows), np.log(density), atol=0.03)
