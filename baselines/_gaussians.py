@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from mdlbench.baselines._units import Units
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
+
+from mdlbench.baselines._units import Units
 
 
 class Mixture:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from mdlbench.baselines._inputs import check_choice, check_counts
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold
 
+from mdlbench.baselines._inputs import check_choice, check_counts
 from mdlbench.errors import InputError
 
 SKLEARN_COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")

@@ -13,14 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from mdlbench.baselines._inputs import check_choice, check_counts
-from mdlbench.baselines._search import ignoring_convergence
-from mdlbench.baselines._units import StandardizedDensity
 from numpy.typing import ArrayLike
 from numpyro.infer.util import potential_energy
 from scipy.special import logit
 from sklearn.cluster import KMeans
 
+from mdlbench.baselines._inputs import check_choice, check_counts
+from mdlbench.baselines._search import ignoring_convergence
+from mdlbench.baselines._units import StandardizedDensity
 from mdlbench.errors import InputError
 
 # Beyond this, the second moments of the rows and of the draws take gigabytes.

@@ -4,14 +4,16 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple, Self
 
 import numpy as np
-from mdlbench.baselines._inputs import as_rows
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from mdlbench.baselines._inputs import as_rows
+
 # A component can collapse onto a value that many rows share, and the likelihood then has no bound.
-# Such columns get the variance that the paper gives every column, in the data's units.
+# Such a column gets this share of its variance. One that is mostly a single value, like a pixel at an
+# image's edge, has no scale of its own, and gets this much in the data's units, as in the paper.
 TIED_COLUMN_BLUR = 1e-3
 # In standardised units: keeps covariances invertible when columns depend on each other.
 SMALLEST_BLUR = 1e-6
@@ -29,7 +31,9 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray) -> Self:
         n_distinct = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
-        blur = np.where(2 * n_distinct <= len(rows), TIED_COLUMN_BLUR, 0.0)
+        one_value = np.mean(rows == np.median(rows, axis=0), axis=0) > 0.5
+        tied = 2 * n_distinct <= len(rows)
+        blur = TIED_COLUMN_BLUR * np.select([one_value, tied], [1, rows.var(axis=0)])
         variance = rows.var(axis=0) + blur
         return cls(rows.mean(axis=0), np.sqrt(variance), np.maximum(blur / variance, SMALLEST_BLUR))
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.cluster import hierarchy
+
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._inputs import check_choice, check_grids, check_layers
 from mdlbench.baselines._search import make_folds
 from mdlbench.baselines._units import StandardizedDensity
-from numpy.typing import ArrayLike
-from scipy.cluster import hierarchy
-
 from mdlbench.errors import InputError
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpyro.optim import Adam
+
 from mdlbench.baselines._inputs import check_counts
 from mdlbench.baselines._stick_breaking import (
     Layout,
@@ -15,7 +17,6 @@ from mdlbench.baselines._stick_breaking import (
     kmeans_start,
     moments,
 )
-from numpyro.optim import Adam
 
 FIRST_STEP_SIZE, LAST_STEP_SIZE = 0.03, 0.003
 FIRST_SPREAD = 0.1

@@ -5,6 +5,11 @@ from functools import partial
 
 import jax
 import numpy as np
+from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
+from numpyro.infer import NUTS
+from numpyro.infer.hmc import HMCState
+from scipy.special import logsumexp
+
 from mdlbench.baselines._inputs import check_counts
 from mdlbench.baselines._stick_breaking import (
     Layout,
@@ -14,10 +19,6 @@ from mdlbench.baselines._stick_breaking import (
     kmeans_start,
     moments,
 )
-from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
-from numpyro.infer import NUTS
-from numpyro.infer.hmc import HMCState
-from scipy.special import logsumexp
 
 # Partitions are compared pair by pair, so on this many rows at most.
 MAX_COMPARED_ROWS = 300

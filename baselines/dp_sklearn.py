@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from mdlbench.baselines._inputs import check_choice, check_counts, check_grids
-from mdlbench.baselines._search import ignoring_convergence, make_folds
-from mdlbench.baselines._units import StandardizedDensity
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import logsumexp
 from sklearn.mixture import BayesianGaussianMixture
+
+from mdlbench.baselines._inputs import check_choice, check_counts, check_grids
+from mdlbench.baselines._search import ignoring_convergence, make_folds
+from mdlbench.baselines._units import StandardizedDensity
 
 
 class SklearnDP(StandardizedDensity):

@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from mdlbench.baselines._inputs import as_rows, check_choice, check_counts
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
+from mdlbench.baselines._inputs import as_rows, check_choice, check_counts
 from mdlbench.errors import InputError
 
 

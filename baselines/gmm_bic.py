@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.mixture import GaussianMixture
+
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._inputs import check_counts, check_grids
 from mdlbench.baselines._search import (
@@ -13,9 +17,6 @@ from mdlbench.baselines._search import (
     make_folds,
 )
 from mdlbench.baselines._units import StandardizedDensity
-from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.mixture import GaussianMixture
 
 # BIC is a large-sample rule. With fewer rows than this per component it prefers a spike on every row.
 MIN_ROWS_PER_COMPONENT = 5

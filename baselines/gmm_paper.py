@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from mdlbench.baselines.gmm import GMM
 from sklearn.cluster import KMeans
+
+from mdlbench.baselines.gmm import GMM
 
 
 class PaperGMM(GMM):

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp, softmax
+from sklearn.mixture import GaussianMixture
+
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._inputs import check_counts, check_grids
 from mdlbench.baselines._search import check_covariance_types, ignoring_convergence, make_folds
 from mdlbench.baselines._units import StandardizedDensity
-from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
-from sklearn.mixture import GaussianMixture
 
 # Lighter candidates are dropped: they would cost most of the scoring time.
 SMALLEST_SHARE = 1e-6

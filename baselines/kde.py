@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from mdlbench.baselines._inputs import check_grids
-from mdlbench.baselines._units import StandardizedDensity
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
+from mdlbench.baselines._inputs import check_grids
+from mdlbench.baselines._units import StandardizedDensity
 from mdlbench.errors import InputError
 
 BANDWIDTHS = tuple(np.geomspace(0.02, 2, 26).tolist())

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_choice, check_counts, check_layers
-from mdlbench.baselines.gmm import GMM
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
+
+from mdlbench.baselines._gaussians import Mixture
+from mdlbench.baselines._inputs import check_choice, check_counts, check_layers
+from mdlbench.baselines.gmm import GMM
 
 MAX_REGROUPINGS = 100
 

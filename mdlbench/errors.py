@@ -1,9 +1,38 @@
-"""The error and the warning that are about the user's input, not about a fault in the program."""
+"""Errors and warnings that are about the user's input, not about a fault in the program."""
+
+import math
+from collections.abc import Collection, Hashable
+from numbers import Real
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad data or settings. The command line prints the message alone, with no traceback."""
 
 
+class UnknownKeyError(InputError):
+    """A command-line key that the composed config does not have."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class DataWarning(UserWarning):
     """The fit succeeded, but something in the data makes its density or cells doubtful."""
+
+
+def describe_error(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def check_choice(name: str, value: Any, choices: Collection) -> None:
+    if not isinstance(value, Hashable) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_number(name: str, value: Any, least: float, below: float = math.inf, kind: type = Real) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < below:  # type: ignore[operator]
+        noun = "a number" if kind is Real else "an integer"
+        limit = f" and below {below}" if below < math.inf else ""
+        raise InputError(f"{name} must be {noun} of at least {least}{limit}; got {value!r}.")

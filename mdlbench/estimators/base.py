@@ -10,17 +10,15 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators.checks import (
-    check_choice,
     check_memory,
-    check_number,
     check_values,
     check_weights,
 )
-from mdlbench.estimators.columns import Column, describe_columns
 from mdlbench.estimators.encoding import GAUSSIANS, Layout, Units, choose_units
 from mdlbench.estimators.mixture import Mixture
+from mdlbench.families import Column, describe_columns
 from mdlbench.shapes import check_rows
 
 
@@ -60,7 +58,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
     def _table(self, X: Any, gaussian: bool, reset: bool) -> np.ndarray | pd.DataFrame:
         """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
         if gaussian and _only_numbers(X):
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+            return validate_data(
+                self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
+            )
         if not isinstance(X, pd.DataFrame):
             values = np.array(X, object) if isinstance(X, list) else X  # or NumPy turns numbers into text
             X = pd.DataFrame(check_array(values, dtype=None, ensure_all_finite=False)).infer_objects()
@@ -79,22 +79,30 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         check_choice("standardize", self.standardize, (True, False))
         check_choice("dtype", self.dtype, ("float64", "float32"))
 
-    def _training(self, X: Any, sample_weight: Any, cells: tuple[int, ...], covariance_type: str) -> Training:
+    def _training(
+        self, X: Any, sample_weight: Any, fewest_rows: int, cells: int, covariance_type: str
+    ) -> Training:
+        """Check a table for a fit that holds this many `cells` in memory at once."""
         self.__dict__.pop("_mixture", None)  # a fit that fails leaves the estimator unfitted
         table = self._table(X, self.family == "gaussian", reset=True)
         weights, kept = check_weights(sample_weight, len(table)), np.s_[:]
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights)  # type: ignore[assignment]
-            table, weights = table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept], weights[kept]
-        check_rows(len(table) if weights is None else max(len(table), weights.sum()), cells[0])
+            table, weights = (
+                table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept],
+                weights[kept],
+            )
+        check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
         layout = self._layout(table, covariance_type)
-        check_memory(layout, len(table), sum(cells), self.dtype)
+        check_memory(layout, len(table), cells, self.dtype)
         numbers = layout.encode(table)
         units, unit = choose_units(layout, numbers, weights, self.standardize)
         lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
         check_values(layout, lowest, highest, units.scale, self.dtype)
         weights = np.ones(len(table)) if weights is None else weights
-        return Training(layout, numbers, weights, kept, units, unit, bool(np.isnan(numbers).any()), lowest == highest)
+        return Training(
+            layout, numbers, weights, kept, units, unit, bool(np.isnan(numbers).any()), lowest == highest
+        )
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -131,7 +139,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
             old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
             if old.hasnans:
                 keeps_type = column.levels and isinstance(old.dtype, pd.CategoricalDtype)
-                result.isetitem(position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new)
+                result.isetitem(
+                    position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new
+                )
         return result
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:
@@ -140,7 +150,10 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         check_number("n_samples", n_samples, 1, kind=Integral)
         numbers, cells = self._mixture.sample(n_samples, check_random_state(self.random_state))
         frame = self._mixture.layout.decode(numbers)
-        return frame.to_numpy(float) if _only_numbers(frame) else frame, cells
+        return frame.to_numpy(float) if _only_numbers(frame) else frame, self._sampled_cells(numbers, cells)
+
+    def _sampled_cells(self, numbers: np.ndarray, drawn_from: np.ndarray) -> np.ndarray:
+        return drawn_from
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model to one versioned file with no pickle inside. `mdlbench.load` reads it."""

@@ -81,7 +81,9 @@ class Batch:
         self.units, unit = choose_units(self.layout, tables, None, self.network.standardize)
         values = (tables.mT - self.units.centre[..., None]) / self.units.scale[..., None]
         rows = Rows(np.ascontiguousarray(values[:, None], dtype), np.ones((self.size, 1, self.rows), dtype))
-        settings = jax.tree.map(lambda leaf: np.repeat(leaf[None], self.size, 0), make_settings(self.network, 0, unit[0]))
+        settings = jax.tree.map(
+            lambda leaf: np.repeat(leaf[None], self.size, 0), make_settings(self.network, 0, unit[0])
+        )
         settings = settings._replace(seed=self._padded(seeds), unit=unit.astype(dtype))
         settings.max_iter[self.count :] = 0
         self.result = fit_batch(self.plan, rows, settings, self.lanes)
@@ -90,7 +92,9 @@ class Batch:
     @property
     def unsound(self) -> np.ndarray:
         """Which splits need the precise arithmetic, and so a fit of their own."""
-        lost = cancels(self.result.cancellation, np.dtype(self.network.dtype)) | ~np.isfinite(self.result.state.cost)
+        lost = cancels(self.result.cancellation, np.dtype(self.network.dtype)) | ~np.isfinite(
+            self.result.state.cost
+        )
         return lost[: self.count]
 
     def score(self, tables: np.ndarray) -> Scores:
@@ -100,7 +104,9 @@ class Batch:
     def model_lengths(self) -> tuple[np.ndarray, float]:
         """What `mdl` adds to the training rows' negative log-likelihood, and what `bic` adds to twice it."""
         family, widths = self.plan.family, self.plan.widths
-        length = _novelty(family, self._layers)[: self.count] + queries.precision_cost(family, widths, self.rows)
+        length = _novelty(family, self._layers)[: self.count] + queries.precision_cost(
+            family, widths, self.rows
+        )
         return length, queries.bic_penalty(family, widths[0], self.rows)
 
     def member(self, index: int) -> Network:

@@ -1,8 +1,5 @@
 """Refusing settings, weights and sizes that cannot be fitted, each with its cause and its mend."""
 
-import math
-from collections.abc import Collection
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,25 +14,15 @@ _COPIES_OF_A_CELL = 16
 _START_ROWS = 8192
 
 
-def check_choice(name: str, value: Any, choices: Collection) -> None:
-    if not isinstance(value, str | bool | np.bool_) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-
-
-def check_number(name: str, value: Any, least: float, below: float = math.inf, kind: type = Real) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < below:  # type: ignore[operator]
-        noun = "a number" if kind is Real else "an integer"
-        limit = f" and below {below}" if below < math.inf else ""
-        raise InputError(f"{name} must be {noun} of at least {least}{limit}; got {value!r}.")
-
-
 def check_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, float)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each.")
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each."
+        )
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(np.argmax(wrong))
         raise InputError(f"sample_weight must be finite and not negative; row {row} has {weights[row]}.")
@@ -44,7 +31,9 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     return weights
 
 
-def check_values(layout: Layout, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str) -> None:
+def check_values(
+    layout: Layout, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str
+) -> None:
     """Each column, given by its extremes, needs an observed value and squares that stay finite."""
     farthest = FARTHEST if dtype == "float64" else 1e15
     for position in np.flatnonzero(~((highest - lowest) / scale < farthest)):

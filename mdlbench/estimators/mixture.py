@@ -67,7 +67,9 @@ class Mixture:
     def fill(self, numbers: np.ndarray) -> np.ndarray:
         filled, gaps = numbers.astype(float), np.isnan(numbers).any(1)
         if gaps.any():
-            guesses = self.units.centre + self.units.scale * np.concatenate(list(self._ask("filled", filled[gaps])))
+            guesses = self.units.centre + self.units.scale * np.concatenate(
+                list(self._ask("filled", filled[gaps]))
+            )
             filled[gaps] = np.where(np.isnan(filled[gaps]), guesses, filled[gaps])
         return filled
 
@@ -76,5 +78,8 @@ class Mixture:
         chosen = np.repeat(np.arange(len(self.weights)), random.multinomial(count, self.weights))
         blocks = np.pad(chosen, (0, -count % SMALLEST_BLOCK)).reshape(-1, SMALLEST_BLOCK)
         family = self.layout.family()
-        drawn = [draw(family, random.randint(2**63, dtype=np.int64), block, self.cells, self.dof) for block in blocks]
+        drawn = [
+            draw(family, random.randint(2**63, dtype=np.int64), block, self.cells, self.dof)
+            for block in blocks
+        ]
         return self.units.centre + self.units.scale * np.concatenate(drawn)[:count], chosen

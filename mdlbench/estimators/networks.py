@@ -9,13 +9,13 @@ import jax
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import diagnosis
 from mdlbench.estimators.base import MixtureEstimator, Training
-from mdlbench.estimators.checks import check_choice, check_number
 from mdlbench.estimators.encoding import CellParameters, Layout, Units, in_data_units
 from mdlbench.estimators.mixture import Mixture, cancels
 from mdlbench.estimators.options import check_start, make_plan, make_settings
+from mdlbench.geometry import trees
 from mdlbench.network import queries
 from mdlbench.network.blocks import block_size, pack
 from mdlbench.network.compiling import compiled
@@ -131,23 +131,30 @@ class Network(MixtureEstimator):
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Fit to `(rows, columns)` data, where NaN is missing. `sample_weight` counts each row."""
-        training = self._training(X, sample_weight, self._check_settings(), self.covariance_type)
+        widths = self._check_settings()
+        training = self._training(X, sample_weight, widths[0], sum(widths), self.covariance_type)
         start = None if isinstance(self.init, str) else check_start(self, training, sample_weight)
-        self._fit(training, start)
+        self._fit(training, start, widths)
         self._warn(training)
         return self
 
-    def _fit(self, training: Training, start: np.ndarray | None) -> None:
+    def _fit(self, training: Training, start: np.ndarray | None, rooms: tuple[int, ...]) -> None:
+        """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
         settings = make_settings(self, self._seed(), training.unit)
         plan = make_plan(self, training.layout, training.missing)
         for precise in (False, True):
-            plan = replace(plan, family=training.layout.family(training.missing, precise))
+            plan = replace(plan, widths=rooms, family=training.layout.family(training.missing, precise))
             result = self._run(plan, training, settings, start)
             if np.isfinite(result.state.cost) and not cancels(result.cancellation, np.dtype(self.dtype)):
                 break
         else:
-            raise InputError(f"The fit broke down: a cell is singular in {self.dtype}. Use more blur or fewer cells.")
-        self._adopt(training.layout, training.units, result.state.layers, result.links)
+            raise InputError(
+                f"The fit broke down: a cell is singular in {self.dtype}. Use more blur or fewer cells."
+            )
+        used = [np.s_[:width] for width in settings.cells]
+        layers = [trees.take(layer, cells) for layer, cells in zip(result.state.layers, used, strict=True)]
+        links = [upward[used[depth + 1], used[depth]] for depth, upward in enumerate(result.links)]
+        self._adopt(training.layout, training.units, layers, links)
         self.n_iter_, self.converged_ = int(result.state.iterations), bool(result.state.converged)
         self.cost_history_ = np.array(result.state.history, float)[: self.n_iter_]
         self.collapsed_cells_ = diagnosis.collapsed_cells(training, self._mixture, result.state.blur)
@@ -163,7 +170,9 @@ class Network(MixtureEstimator):
         if not self.converged_:
             message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        diagnosis.warn(training, self._mixture, self.collapsed_cells_, shrinks=self.link in ("shape", "reverse"))
+        diagnosis.warn(
+            training, self._mixture, self.collapsed_cells_, shrinks=self.link in ("shape", "reverse")
+        )
 
     def _adopt(self, layout: Layout, units: Units, layers: Any, links: list[np.ndarray]) -> None:
         """Become the network with these layers, in fitted units, and `(parents, children)` links."""
@@ -184,7 +193,9 @@ class Network(MixtureEstimator):
 
     def _links_up_to(self, layer: int) -> list[Any]:
         if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= len(self.layers_):
-            raise InputError(f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}.")
+            raise InputError(
+                f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}."
+            )
         return [below.links for below in self.layers_[: layer - 1]]
 
     def predict(self, X: Any, layer: int = 1) -> np.ndarray:
@@ -220,7 +231,9 @@ class Network(MixtureEstimator):
 
 
 class SoftN(Network):
-    __doc__ = f"A network in which each row and cell links to all parents, by degrees.\n\n    {Network.__doc__}"
+    __doc__ = (
+        f"A network in which each row and cell links to all parents, by degrees.\n\n    {Network.__doc__}"
+    )
     _hard = False
 
 

@@ -24,7 +24,9 @@ def make_plan(network: "Network", layout: Layout, missing: bool) -> Plan:
     if network.link == "shape" and not layout.gaussians:
         raise InputError('link="shape" ties covariances, and no column is Gaussian. Use link="reverse".')
     if discrete and network.blur != "auto" and float(network.blur) >= 1:
-        raise InputError(f"blur is a share of each row for discrete columns, so it must be below 1; got {network.blur}.")
+        raise InputError(
+            f"blur is a share of each row for discrete columns, so it must be below 1; got {network.blur}."
+        )
     limit = 1 if network._hard else network.max_parents
     return Plan(
         family=layout.family(missing),
@@ -63,8 +65,12 @@ def check_start(network: "Network", training: Training, sample_weight: Any) -> n
     if start.shape == (rows,):
         start = (start[:, None] == np.arange(cells)).astype(float)
     if start.shape != (rows, cells):
-        raise InputError(f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}.")
+        raise InputError(
+            f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}."
+        )
     start = start[training.kept]
     if not (np.isfinite(start).all() and (start >= 0).all() and start.any(1).all()):
-        raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
+        raise InputError(
+            f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount."
+        )
     return start / start.sum(1, keepdims=True)

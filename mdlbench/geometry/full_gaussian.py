@@ -58,7 +58,9 @@ class FullGaussian(Gaussian):
         values, vectors = matrices.eigh(matmul(root.T, matmul(scatter, root)))
         # Rounding can push an eigenvalue of a nearly singular scatter below zero.
         values = jnp.maximum(values, jnp.finfo(values.dtype).eps * jnp.max(values))
-        half = matmul(inverse_root.T, vectors) * jnp.sqrt(balanced_variance(left_weight, values, right_weight))
+        half = matmul(inverse_root.T, vectors) * jnp.sqrt(
+            balanced_variance(left_weight, values, right_weight)
+        )
         return matmul(half, half.T)
 
     def residuals(self, rows: Array, cells: Normal, blur: Array) -> Residuals:
@@ -99,7 +101,9 @@ class FullGaussian(Gaussian):
         """A row's distance and log-determinant, the observed block's precision, and its deviation filled."""
         seen = ~jnp.isnan(row)
         block = seen[:, None] & seen
-        precision, log_det = self.invert(jnp.where(block, cell.covariance, jnp.eye(self.width, dtype=row.dtype)))
+        precision, log_det = self.invert(
+            jnp.where(block, cell.covariance, jnp.eye(self.width, dtype=row.dtype))
+        )
         precision = jnp.where(block, precision, 0)
         deviation = jnp.where(seen, row - cell.mean, 0)
         pulled = matmul(precision, deviation)

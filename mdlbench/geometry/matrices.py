@@ -9,13 +9,16 @@ import jax.numpy as jnp
 from jax import Array
 
 UNROLLED = 4
+_SWEPT = 32
 
 
 def matmul(first: Array, second: Array) -> Array:
     size = len(second)
     if size > UNROLLED:
         return first @ second
-    terms = [first[:, i, None] * second[i] if second.ndim > 1 else first[:, i] * second[i] for i in range(size)]
+    terms = [
+        first[:, i, None] * second[i] if second.ndim > 1 else first[:, i] * second[i] for i in range(size)
+    ]
     return sum(terms[1:], terms[0])
 
 
@@ -41,14 +44,28 @@ def factor(matrix: Array) -> tuple[Array, Array]:
     return _assemble(lower), _assemble(inverse)
 
 
+def _sweep(matrix: Array) -> tuple[Array, Array]:
+    """Gauss-Jordan elimination in its symmetric form: one rank-one update of the whole matrix a pivot."""
+    index = jnp.arange(len(matrix))
+
+    def eliminate(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        swept, log_det = state
+        pivot, here = swept[i, i], index == i
+        row = jnp.where(here, -1, swept[i])
+        return jnp.where(here[:, None] | here, 0, swept) - row[:, None] * row * (
+            1 / pivot
+        ), log_det + jnp.log(pivot)
+
+    swept, log_det = jax.lax.fori_loop(0, len(matrix), eliminate, (matrix, jnp.zeros((), matrix.dtype)))
+    return -swept, log_det
+
+
 def invert(matrix: Array) -> tuple[Array, Array]:
     """The inverse, and the log-determinant of the matrix itself."""
+    if UNROLLED < len(matrix) <= _SWEPT:
+        return _sweep(matrix)
     root, whitener = factor(matrix)
-    if len(matrix) > UNROLLED:
-        log_root = jnp.sum(jnp.log(jnp.diagonal(root)))
-    else:
-        log_root = sum(jnp.log(root[i, i]) for i in range(len(matrix)))
-    return matmul(whitener.T, whitener), 2 * log_root
+    return matmul(whitener.T, whitener), 2 * jnp.sum(jnp.log(jnp.diagonal(root)))
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

@@ -41,5 +41,5 @@ def assign(scores: Array, max_parents: int | None) -> tuple[Array, Array]:
 
 def drop(key: Array, scores: Array, rate: Array) -> Array:
     """Forbid each link with probability `rate`, except to a child that would be left with none."""
-    dropped = jnp.where(jax.random.uniform(key, scores.shape[::-1]).T < rate, -jnp.inf, scores)
+    dropped = jnp.where(rate > jax.random.uniform(key, scores.shape[::-1]).T, -jnp.inf, scores)
     return jnp.where(jnp.max(dropped, 0) > -jnp.inf, dropped, scores)

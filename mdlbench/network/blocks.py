@@ -40,7 +40,10 @@ def pack(
 ) -> Rows:
     """`(table − centre) / scale` as blocks of `size` rows, with no second copy of the table on the way."""
     count = _block_count(len(table), size)
-    values, padded = _aligned_zeros((count, table.shape[1], size), dtype), _aligned_zeros((count, size), dtype)
+    values, padded = (
+        _aligned_zeros((count, table.shape[1], size), dtype),
+        _aligned_zeros((count, size), dtype),
+    )
     padded.reshape(-1)[: len(table)] = weights
     for block, first in zip(values, range(0, len(table), size), strict=False):
         part = table[first : first + size].T

@@ -35,15 +35,23 @@ def _advance(plan: Plan, rows: Rows, settings: Settings, state: State, until: Ar
     )
 
 
+def _is_shared(rows: Rows) -> bool:
+    """Whether the fits of a batch differ only in their weights, as the folds of one table do."""
+    return rows.values.ndim == rows.weights.ndim
+
+
 def _advance_in_lanes(plan: Plan, lanes: int, rows: Rows, settings: Settings, states: State) -> State:
     """Give a few unfinished fits a turn at a time, so that the slowest does not hold up the whole batch."""
-    size = len(states.cost)
+    size, shared = len(states.cost), _is_shared(rows)
+    advance = jax.vmap(partial(_advance, plan), (Rows(None if shared else 0, 0), 0, 0, 0))  # type: ignore[arg-type]
 
     def turn(states: State) -> State:
         (chosen,) = jnp.nonzero(_unfinished(settings, states), size=lanes, fill_value=size)
-        some_rows, some_settings, some = trees.take((rows, settings, states), jnp.minimum(chosen, size - 1))
+        index = jnp.minimum(chosen, size - 1)
+        some_rows = Rows(rows.values if shared else rows.values[index], rows.weights[index])
+        some_settings, some = trees.take((settings, states), index)
         until = jnp.where(chosen < size, some.iterations + _ITERATIONS_A_TURN, 0)
-        some = jax.vmap(partial(_advance, plan))(some_rows, some_settings, some, until)
+        some = advance(some_rows, some_settings, some, until)
         return jax.tree.map(lambda every, part: every.at[chosen].set(part, mode="drop"), states, some)
 
     return jax.lax.while_loop(lambda states: jnp.any(_unfinished(settings, states)), turn, states)
@@ -56,7 +64,9 @@ def _cheapest(plan: Plan, converge: Callable[[State], State], starts: State) -> 
 
     def keep_better(best: State, begun: State) -> tuple[State, None]:
         ended = converge(begun)
-        return trees.select((ended.cost < best.cost) | (best.iterations == 0) | jnp.isnan(best.cost), ended, best), None
+        return trees.select(
+            (ended.cost < best.cost) | (best.iterations == 0) | jnp.isnan(best.cost), ended, best
+        ), None
 
     return jax.lax.scan(keep_better, trees.take(starts, 0), starts)[0]
 
@@ -74,9 +84,17 @@ def fit(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None) 
 
 @compiled("plan", "lanes")
 def fit_batch(plan: Plan, rows: Rows, settings: Settings, lanes: int = 32) -> Fit:
-    """`fit` along the leading axis of `rows` and `settings`, with `lanes` fits in the cache at a time."""
+    """`fit` along the leading axis of `rows` and `settings`, with `lanes` fits in the cache at a time.
+
+    `rows.values` may lack that axis, and is then shared.
+    """
+
+    def start_one(index: Array) -> State:
+        values = rows.values if _is_shared(rows) else rows.values[index]
+        return start(plan, Rows(values, rows.weights[index]), trees.take(settings, index))
+
     lanes = min(lanes, len(rows.weights))
-    starts = jax.lax.map(lambda problem: start(plan, *problem), (rows, settings), batch_size=lanes)
+    starts = jax.lax.map(start_one, jnp.arange(len(rows.weights)), batch_size=lanes)
     starts = jax.tree.map(lambda leaf: jnp.swapaxes(leaf, 0, 1), starts)
     states = _cheapest(plan, partial(_advance_in_lanes, plan, lanes, rows, settings), starts)
     return jax.vmap(partial(_finish, plan))(settings, states)

@@ -82,7 +82,11 @@ def move(family: Family, solver: str, cells: Cells, lefts: list[Side], rights: l
         if not rights:
             return left.point
         weights, points = trees.stack(*rights)
-        right = rights[0] if len(rights) == 1 else Side(weights.sum(), trees.weighted_sum(points, shares(weights)))
+        right = (
+            rights[0]
+            if len(rights) == 1
+            else Side(weights.sum(), trees.weighted_sum(points, shares(weights)))
+        )
         if not lefts:
             return trees.select(right.weight > 0, family.from_natural(right.point), cell)
         return family.centroid(Pull(*left, *right), cell, solver)
@@ -122,7 +126,10 @@ class DivergenceLink:
     ) -> Layer:
         lefts, rights = [below] if isinstance(below, Side) else [], []
         # A neighbour pulls from the left if it is the first argument of the divergence.
-        for near, as_left, as_right in ((below, self.forward, self.reverse), (above, self.reverse, self.forward)):
+        for near, as_left, as_right in (
+            (below, self.forward, self.reverse),
+            (above, self.reverse, self.forward),
+        ):
             if isinstance(near, Neighbours):
                 links = settings.strength[0] * near.links
                 if as_left:

@@ -1,12 +1,13 @@
 """What a fit is given, and what it keeps. Only `Plan` and array shapes cause a new compilation."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from jax import Array
-from jax.typing import ArrayLike
 
 from mdlbench.geometry.family import Blur, Cells, Family
+
+Numbers: TypeAlias = Any  # a NumPy array outside a compiled function, and a JAX array inside it
 
 
 @dataclass(frozen=True)
@@ -26,25 +27,26 @@ class Plan:
 class Settings(NamedTuple):
     """The traced arguments of a fit. In a batch, each has a leading axis."""
 
-    seed: ArrayLike
-    cells: ArrayLike  # (layers,) how many cells of each layer are in use
-    blur: ArrayLike  # NaN for "auto"
-    strength: ArrayLike  # (2,) the second is that of the shape link's diagonal parent
-    unit: ArrayLike  # (Gaussian columns,) a standardised column's variance, in the fitted units
-    dropout: ArrayLike
-    tol: ArrayLike
-    max_iter: ArrayLike
+    seed: Numbers
+    cells: Numbers  # (layers,) how many cells of each layer are in use
+    blur: Numbers  # NaN for "auto"
+    strength: Numbers  # (2,) the second is that of the shape link's diagonal parent
+    unit: Numbers  # (Gaussian columns,) a standardised column's variance, in the fitted units
+    dropout: Numbers
+    tol: Numbers
+    max_iter: Numbers
+    emphasis: Numbers | None = None  # (features,) stretches the points of layer 1's k-means
 
 
 class Rows(NamedTuple):
     """Layer 0 in blocks, padded with rows of weight 0."""
 
-    values: Array  # (blocks, columns, rows in a block)
-    weights: Array  # (blocks, rows in a block)
+    values: Numbers  # (blocks, columns, rows in a block)
+    weights: Numbers  # (blocks, rows in a block)
 
 
 class Layer(NamedTuple):
-    weights: Array
+    weights: Numbers
     cells: Cells
     diagonal: Array | None = None  # the shape link's diagonal parents, as covariances
 

@@ -16,7 +16,9 @@ from mdlbench.network.compiling import compiled
 from mdlbench.network.problem import Layer
 
 
-def joint_scores(family: Family, rows: Array, weights: Array, cells: Cells, dof: Array | None = None) -> Array:
+def joint_scores(
+    family: Family, rows: Array, weights: Array, cells: Cells, dof: Array | None = None
+) -> Array:
     """The `(cells, rows)` log of each cell's weight times its density, without blur."""
     return family.log_density(rows, cells, dof) + jnp.log(weights)[:, None]
 
@@ -48,14 +50,18 @@ def cell_novelty(family: Family, layers: Sequence[Layer]) -> Array:
     """The paper's cost E without its ground term."""
     total = jnp.zeros(())
     for children, parents in consecutive(layers):
-        each = jax.vmap(novelty, (None, 0, None, None))(family, children.cells, parents.cells, parents.weights)
+        each = jax.vmap(novelty, (None, 0, None, None))(
+            family, children.cells, parents.cells, parents.weights
+        )
         total += each.sum()
     return total
 
 
 def precision_cost(family: Family, widths: Sequence[int], rows: float) -> float:
     """`(dim S / 2) Σ n_l ln n_{l−1}`: what MDL charges for writing the cells down."""
-    return family.dimension / 2 * sum(width * math.log(below) for below, width in consecutive([rows, *widths]))
+    return (
+        family.dimension / 2 * sum(width * math.log(below) for below, width in consecutive([rows, *widths]))
+    )
 
 
 def bic_penalty(family: Family, cells: int, rows: float) -> float:

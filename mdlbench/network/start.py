@@ -56,9 +56,11 @@ def _lumpiness(column: Array, weights: Array) -> Array:
     return jnp.where(explained < total * (1 - 1e3 * jnp.finfo(column.dtype).eps), explained / total, 0)
 
 
-def _starting_links(plan: Plan, uniforms: Array, values: Array, weights: Array, count: Array) -> Array:
+def _starting_links(plan: Plan, uniforms: Array, values: Array, weights: Array, settings: Settings) -> Array:
     """`(starts, cells, rows)` links: the restarts' k-means, then splits of the lumpiest single columns."""
-    points = plan.family.embed(values)
+    points, count = plan.family.embed(values), settings.cells[0]
+    if settings.emphasis is not None:
+        points *= settings.emphasis[:, None]
     masks = jnp.ones((plan.restarts, len(points)), bool)
     if plan.probes_columns and plan.widths[0] > 1:
         lumpiness = jax.vmap(_lumpiness, (0, None))(points, weights)
@@ -87,7 +89,9 @@ def _build_upward(plan: Plan, settings: Settings, uniforms: Array, first: Layer,
         means = jax.vmap(family.locate, out_axes=1)(children)
         links = kmeans(uniforms[depth, :room, : seeding_trials(room)], means, used, settings.cells[depth])
         cells = expectation_side(family, fill_empty(links), children).point
-        layers.append(LINKS[plan.link].prepare(plan, Layer(layer_weights(plan, settings, depth, links.sum(1)), cells)))
+        layers.append(
+            LINKS[plan.link].prepare(plan, Layer(layer_weights(plan, settings, depth, links.sum(1)), cells))
+        )
     dtype = first.weights.dtype
     history = jnp.full(plan.history, jnp.nan, dtype) if plan.history else None
     return State(tuple(layers), blur, jnp.array(jnp.inf, dtype), jnp.array(0), jnp.array(False), history)
@@ -102,7 +106,7 @@ def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None
     if given is None:
         size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_CELL * plan.widths[0])
         values, weights = sample_rows(uniforms[0, -1, 0, 0], family, rows, size)
-        starts = _starting_links(plan, uniforms[:, 0], values, weights, settings.cells[0])
+        starts = _starting_links(plan, uniforms[:, 0], values, weights, settings)
     else:
         values, weights = _flatten(rows)
         starts = jnp.broadcast_to(given * weights, (plan.restarts, *given.shape))
@@ -115,7 +119,9 @@ def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None
     firsts = jax.vmap(first_layer)(starts)
     if len(starts) > plan.restarts:
         rivals = jnp.array([0, *range(plan.restarts, len(starts))])
-        costs = jax.vmap(lambda layer: _first_cost(plan, values, weights, blur, layer))(trees.take(firsts, rivals))
+        costs = jax.vmap(lambda layer: _first_cost(plan, values, weights, blur, layer))(
+            trees.take(firsts, rivals)
+        )
         cheapest = rivals[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
         firsts = trees.take(firsts, jnp.arange(plan.restarts).at[0].set(cheapest))
     return jax.vmap(lambda draws, first: _build_upward(plan, settings, draws, first, blur))(uniforms, firsts)

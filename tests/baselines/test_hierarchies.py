@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines.two_stage import divergences
 from scipy import integrate, stats
 from sklearn.metrics import adjusted_rand_score
 
+from mdlbench.baselines._gaussians import Mixture
+from mdlbench.baselines.two_stage import divergences
 from mdlbench.errors import InputError
 
 

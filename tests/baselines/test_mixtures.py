@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from mdlbench.baselines.gmm_stacked import stacking_shares
 from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
+
+from mdlbench.baselines.gmm_stacked import stacking_shares
 
 
 def test_gmm_is_scikit_learns(build, clusters):

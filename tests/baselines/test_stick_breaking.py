@@ -1,10 +1,10 @@
 import jax
 import numpy as np
 import pytest
-from mdlbench.baselines import _stick_breaking
-from mdlbench.baselines._stick_breaking import Layout, coefficients, moments, priors
 from scipy import stats
 
+from mdlbench.baselines import _stick_breaking
+from mdlbench.baselines._stick_breaking import Layout, coefficients, moments, priors
 from mdlbench.errors import InputError
 
 

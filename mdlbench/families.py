@@ -26,8 +26,12 @@ class Column:
         if self.levels:
             codes = values.astype(object).map({level: code for code, level in enumerate(self.levels)})
             numbers = codes.to_numpy(float)
-            known = ", ".join(map(repr, self.levels[:_LEVELS_SHOWN])) + ", …" * (len(self.levels) > _LEVELS_SHOWN)
-            problem = f"an unseen category (known: {known}). Set it to missing, or fit on rows that include it"
+            known = ", ".join(map(repr, self.levels[:_LEVELS_SHOWN])) + ", …" * (
+                len(self.levels) > _LEVELS_SHOWN
+            )
+            problem = (
+                f"an unseen category (known: {known}). Set it to missing, or fit on rows that include it"
+            )
         else:
             numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
             problem = 'not a number. Mend it, or use family="auto" if the column holds categories'
@@ -55,7 +59,9 @@ def _levels(values: pd.Series) -> tuple:
     """A column of pandas' categorical type keeps its unused categories, so a split can lack some."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return tuple(map(_plain, values.cat.categories))
-    return tuple(sorted(map(_plain, values.dropna().unique()), key=lambda level: (isinstance(level, str), level)))
+    return tuple(
+        sorted(map(_plain, values.dropna().unique()), key=lambda level: (isinstance(level, str), level))
+    )
 
 
 def _infer_kind(name: str | int, values: pd.Series) -> str:
@@ -68,7 +74,9 @@ def _infer_kind(name: str | int, values: pd.Series) -> str:
     if declared:
         return "categorical"
     # Mostly numbers: a stray word is then reported by `Column.encode`, not made a category.
-    return "gaussian" if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
+    return (
+        "gaussian" if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
+    )
 
 
 def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
@@ -99,4 +107,7 @@ def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column
         raise InputError(f"family names {unknown}, but the columns are {list(names)}.")
     else:
         kinds = [family.get(name, family.get(position, "auto")) for position, name in enumerate(names)]
-    return tuple(_describe(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True)))
+    return tuple(
+        _describe(name, frame.iloc[:, i], kind)
+        for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
+    )

@@ -1,0 +1,30 @@
+defaults:
+  - _self_
+  - dataset: toy
+  - model: softn
+  - experiment: null
+
+task: bench
+train_size: ${oc.select:dataset.train_size,0.7}
+layers: ${oc.select:dataset.layers,[3,1]}
+repeats: 100
+max_repeats: own  # the model's and the dataset's limits; a number replaces them, and null lifts them
+seed: 0
+out: null
+shards: 1
+reference: null
+model_file: null
+
+# What an experiment is made of
+sweeps: []
+studies: []
+views: []
+parts: []
+
+consistency:
+  rows: [200, 400, 800, 1600, 3200, 6400, 12800]
+  repeats: 20
+speed:
+  cases: null  # all of them
+  scale: 1.0  # multiplies the row and fit counts
+  peers: [sklearn, gmmx, pomegranate]

@@ -1,0 +1,3 @@
+# Diabetes patients, 442 x 9
+_target_: mdlbench.datasets.public.diabetes
+layers: [2, 1]

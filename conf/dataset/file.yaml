@@ -1,0 +1,15 @@
+# Your own CSV, TSV, Parquet, xlsx or npy file: dataset.path=my.csv
+_target_: mdlbench.datasets.own.read_file
+path: null
+columns: null
+label: null
+family: auto
+categorical: []
+complete_rows: false
+sep: null
+decimal: null
+encoding: utf-8-sig
+sheet: null
+header: null
+layers: [3, 1]
+train_size: 0.7

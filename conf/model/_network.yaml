@@ -1,0 +1,15 @@
+layers: ${layers}
+covariance_type: ${oc.select:dataset.covariance_type,full}
+blur: ${oc.select:dataset.protocol.blur,auto}
+standardize: ${oc.select:dataset.protocol.standardize,true}
+init: ${oc.select:dataset.protocol.init,auto}
+tol: ${oc.select:dataset.protocol.tol,1.0e-4}
+max_iter: 200
+n_init: 1
+solver: auto
+upper_weights: uniform
+link: kl
+strength: 1.0
+max_parents: null
+dropout: 0.0
+dtype: float64

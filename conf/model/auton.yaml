@@ -1,0 +1,8 @@
+# The network that chooses its own shape, links and strengths: the one to use on your data
+_target_: mdlbench.AutoN
+covariance_type: ${oc.select:dataset.covariance_type,auto}
+criterion: cv
+max_cells: null
+stack: true
+tails: true
+max_repeats: 200

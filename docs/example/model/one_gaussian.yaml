@@ -1,0 +1,3 @@
+# One Gaussian with a shrunk covariance
+_target_: one_gaussian.OneGaussian
+shrinkage: 0.1

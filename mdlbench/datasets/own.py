@@ -1,0 +1,47 @@
+"""A user's table as a sample: its file read, and a family chosen for each column."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.datasets.files import Table, read_table
+from mdlbench.datasets.sample import Sample
+from mdlbench.errors import InputError
+from mdlbench.families import describe_columns
+
+
+def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool = False) -> Sample:
+    frame, left_out = table.frame.rename(columns=str), dict(table.left_out)
+    if family == "gaussian":
+        text = [name for name, values in frame.items() if not pd.api.types.is_numeric_dtype(values)]
+        left_out |= dict.fromkeys(text, "text, and dataset.family is gaussian")
+        frame = frame.drop(columns=text)
+    kept = frame.notna().all(axis=1).to_numpy() if complete_rows else np.ones(len(frame), bool)
+    frame = frame[kept].reset_index(drop=True)
+    if frame.empty:
+        raise InputError(f"Nothing is left to model: {frame.shape[0]} rows of {frame.shape[1]} columns.")
+    columns = describe_columns(frame, family)
+    families = {str(column.name): column.kind for column in columns}
+    gaussian = set(families.values()) == {"gaussian"}
+    # Declaring every category lets a split score the ones that its training rows happen to lack.
+    types = {column.name: pd.CategoricalDtype(column.levels) for column in columns if column.levels}
+    return Sample(
+        values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame.astype(types),
+        names=tuple(frame.columns),
+        labels=None if table.labels is None else pd.factorize(table.labels[kept])[0],
+        families=None if gaussian else families,
+        left_out=left_out,
+        carried=carried_columns(table)[kept].reset_index(drop=True),
+    )
+
+
+def carried_columns(table: Table) -> pd.DataFrame:
+    return pd.concat([table.identifiers, table.labels], axis=1)
+
+
+def read_file(path: str | None, **options: Any) -> Table:
+    if path is None:
+        raise InputError("dataset=file needs the file, as in dataset.path=my.csv")
+    return read_table(str(path), **options)

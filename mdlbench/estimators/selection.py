@@ -1,0 +1,125 @@
+"""AutoN's rules: which networks to try, how to weigh them, and which shape to show."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import jax
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.special import softmax
+from sklearn.metrics import silhouette_score
+
+from mdlbench.estimators.encoding import Layout
+from mdlbench.estimators.folds import Candidate, Predictive, Trial
+from mdlbench.geometry import trees
+from mdlbench.geometry.family import Cells
+
+_FEW_ROWS = 200
+_STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004
+_CLEAR_GROUPS = 0.55
+
+
+def widths(rows: int, most: int | None) -> list[int]:
+    """Few rows cannot tell near widths apart, so they get a coarse list. Beyond 16 it grows by halves."""
+    most = min(most or 64, max(rows // 2, 1))
+    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS else [*range(1, 11), 12, 14, 16]
+    return [
+        width
+        for width in (*listed, 24, 32, 48, 64, 96, 128)
+        if width <= most and (width <= 16 or width <= rows // 16)
+    ]
+
+
+def strengths(link: str, columns: int, rows: int, width: int) -> list[tuple[float, float]]:
+    """For "shape", in rows borrowed from the full and from the diagonal parent."""
+    if link != "shape":
+        return [(strength, 0.0) for strength in (0.3, 1.0, 3.0)]
+    loose = [(0.0, columns / 3 + 0.5), (columns / 2 + 1, 0.3), (0.0, 2.0 * columns)]
+    tight = [(2.0 * columns + 2, 0.3), (2.0 * columns + 2, 2.0 * columns), (16.0 * columns, 2.0 * columns)]
+    if width == 1:  # its only parent is itself
+        return [(0.0, 0.3), (0.0, columns / 2), (0.0, 8.0 * columns)]
+    return loose + tight
+
+
+def candidates(links: Sequence[str], layout: Layout, rows: int, most: int | None) -> list[Candidate]:
+    return [
+        Candidate(width, link, strength)
+        for width, link in product(widths(rows, most), links)
+        for strength in strengths(link, layout.gaussians, rows, width)
+    ]
+
+
+def stacking_shares(trials: Sequence[Trial], weights: np.ndarray) -> np.ndarray:
+    """EM towards the blend with the best held-out likelihood, stopped early so that it stays spread out."""
+    densities = softmax(np.array([trial.held_out for trial in trials]), 0)
+    shares = np.full(len(trials), 1 / len(trials))
+    for _ in range(_STACKING_STEPS):
+        shares *= densities @ (weights / (shares @ densities)) / weights.sum()
+    shares[shares < min(_SMALLEST_SHARE, shares.max())] = 0
+    return shares / shares.sum()
+
+
+def blend(members: Sequence[Predictive], shares: Sequence[float]) -> Predictive:
+    """Stacks of fits as one mixture, padded with weight 0 to a power of two so that few sizes are compiled."""
+    weighted = [
+        member._replace(weights=member.weights * share / len(member.weights))
+        for member, share in zip(members, shares, strict=True)
+    ]
+    flat = jax.tree.map(
+        lambda *leaves: np.concatenate([leaf.reshape(-1, *leaf.shape[2:]) for leaf in leaves]), *weighted
+    )
+    used = np.flatnonzero(flat.weights)
+    blended = trees.take(flat, np.resize(used, 2 ** (len(used) - 1).bit_length()))
+    blended.weights[len(used) :] = 0
+    return blended
+
+
+def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> Trial:
+    """The best candidate of the narrowest width that is within one standard error of the best width.
+
+    A width is scored in each fold by its best candidate there, so that one bad start cannot sink it.
+    """
+    fold, by_width = np.arange(len(weights)) % folds, {}
+    for width in sorted({trial.candidate.cells for trial in trials}):
+        scores = np.array([trial.held_out for trial in trials if trial.candidate.cells == width])
+        best_in_fold = np.argmax(scores @ (weights[:, None] * (fold[:, None] == np.arange(folds))), 0)
+        by_width[width] = scores[best_in_fold[fold], np.arange(len(weights))]
+    best = max(by_width.values(), key=lambda scores: scores @ weights)
+
+    def good(width: int) -> bool:
+        loss = np.average(best - by_width[width], weights=weights)
+        return loss <= np.sqrt(
+            np.average((best - by_width[width] - loss) ** 2, weights=weights) / weights.sum()
+        )
+
+    width = next(filter(good, by_width))
+    return max(
+        (trial for trial in trials if trial.candidate.cells == width),
+        key=lambda trial: trial.held_out @ weights,
+    )
+
+
+def _positions(layout: Layout, weights: np.ndarray, cells: Cells) -> np.ndarray:
+    """The cells' means, in units of the spread within cells."""
+    columns = []
+    for kind, part in layout.parts(cells).items():
+        if kind != "gaussian":
+            columns.append(2 * np.sqrt(part))  # in which a count or a share has noise of about 1
+        elif (pooled := np.tensordot(weights, part.covariance, 1)).ndim == 2:
+            columns.append(np.linalg.solve(np.linalg.cholesky(pooled), part.mean.T).T)
+        else:
+            columns.append(part.mean / np.sqrt(pooled))
+    return np.hstack(columns)[weights > 0]
+
+
+def group_count(layout: Layout, weights: np.ndarray, cells: Cells) -> int:
+    """The width of layer 2: that of the clearest Ward grouping of the cells, or 1 if none is clear.
+
+    Clear means a mean silhouette of at least 0.55, with at most half as many groups as cells.
+    """
+    points = _positions(layout, weights, cells)
+    counts = range(2, len(points) // 2 + 1)
+    if not counts:
+        return 1
+    silhouettes = [silhouette_score(points, labels) for labels in cut_tree(linkage(points, "ward"), counts).T]
+    return counts[int(np.argmax(silhouettes))] if max(silhouettes) >= _CLEAR_GROUPS else 1

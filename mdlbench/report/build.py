@@ -1,0 +1,81 @@
+"""From a folder's stored results to its tables, figures and page."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from mdlbench import __version__, store
+from mdlbench.atomic import replacing
+from mdlbench.errors import InputError, check_choice
+from mdlbench.report import leaderboard, overview, paper, ranks, shapes, studies, style, tables
+from mdlbench.report.evidence import Evidence, gather
+from mdlbench.report.page import Section, write_page
+
+View = Callable[[Evidence], Iterator[Section]]
+VIEWS: dict[str, View] = {
+    "figure5": paper.figure5,
+    "figure6": paper.figure6,
+    "shapes": shapes.shapes,
+    "leaderboard": leaderboard.leaderboard,
+}
+_ALWAYS: tuple[View, ...] = (
+    overview.errors,
+    overview.failures,
+    overview.learning_curves,
+    ranks.mean_ranks,
+    overview.comparisons,
+    overview.networks,
+)
+_PRINTED = ("Testing error", "Failures", "Mean ranks", "Leaderboard", "Consistency", "Speed", "Scaling")
+
+
+def _read_notes(out: Path) -> dict[str, Any]:
+    path = out / "report.json"
+    fresh = {"format": 1, "commands": [], "views": [], "reference": None}
+    return json.loads(path.read_text()) if path.exists() else fresh
+
+
+def note_command(out: Path, typed: list[str], views: list[str], reference: str | None) -> None:
+    """Record what `build_report` cannot learn from the results: the commands, and the views asked for."""
+    for view in views:
+        check_choice("A view", view, VIEWS)
+    notes = _read_notes(out)
+    command = shlex.join(
+        ["python", "-m", "mdlbench", *(word for word in typed if not word.startswith("out="))]
+    )
+    notes["commands"] = list(dict.fromkeys([*notes["commands"], command]))
+    notes["views"] = list(dict.fromkeys([*notes["views"], *views]))
+    notes["reference"] = reference or notes["reference"]
+    with replacing(out / "report.json") as temporary:
+        temporary.write_text(json.dumps(notes, indent=1) + "\n")
+
+
+def build_report(out: Path, reference: str | None = None) -> None:
+    """Write everything, and print the main tables and where the files are."""
+    notes, settings = _read_notes(out), store.list_settings(out)
+    sections: list[Section] = []
+    with style.theme():
+        if len(settings):
+            if reference is not None:
+                check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
+            evidence = gather(out, settings, reference or notes["reference"])
+            for view in (*(VIEWS[name] for name in notes["views"]), *_ALWAYS):
+                sections += view(evidence)
+        sections += studies.sections(out)
+    if not sections:
+        raise InputError(f"There are no stored results in {out}.")
+    write_page(
+        out,
+        "mdlbench report",
+        sections,
+        [*notes["commands"], f"mdlbench {__version__}", *store.stored_versions(out)],
+    )
+    for section in sections:
+        if section.title in _PRINTED and section.table is not None:
+            print(f"\n{section.title}\n{tables.for_terminal(section.table)}")
+    print(f"\nFiles in {out}\n  report.html   everything on one page\n  figures/      PNG and PDF")
+    if len(settings):
+        print("  summary.csv   a row for each setting, in nats a row (also .md and .tex)")
+        print("  store/        a row for each repeat: mdlbench.load_results(folder)")

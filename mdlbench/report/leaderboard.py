@@ -1,0 +1,95 @@
+"""AutoN against the best baseline of each task, and every model's error against its time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.report import style
+from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.page import Section
+from mdlbench.report.statistics import TASK, task_ranks
+
+# AutoN's design was fixed without looking at results on these.
+HELD_BACK = ("crabs", "ais", "olive", "cancer")
+_CLOSE = 0.05
+_SLOW_RIVALS = ("dp", "gmm_stacked")
+
+
+def _duels(summary: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for (dataset, n_train), task in summary.dropna(subset="adjusted_nll").groupby(TASK):
+        own, rivals = task[task["model_name"] == "auton"], task[task["model_name"] != "auton"]
+        if own.empty or rivals.empty:
+            continue
+        auton, best = own.iloc[0], rivals.loc[rivals["adjusted_nll"].idxmin()]
+        seconds = rivals.groupby("model_name")["fit_seconds"].min().reindex(_SLOW_RIVALS)
+        rows.append(
+            {
+                "tables": "held back" if auton["dataset_name"] in HELD_BACK else "design",
+                "dataset": dataset,
+                "n_train": n_train,
+                "auton": auton["adjusted_nll"],
+                "best_other": best["entry"],
+                "its_error": best["adjusted_nll"],
+                "gap": auton["adjusted_nll"] - best["adjusted_nll"],
+                **{f"speed_up_on_{name}": time / auton["fit_seconds"] for name, time in seconds.items()},
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _tally(duels: pd.DataFrame, ranks: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for name, some in [*duels.groupby("tables"), ("all", duels)]:
+        means = ranks.reindex(pd.MultiIndex.from_frame(some[TASK])).mean()
+        others = means.drop("auton", errors="ignore").sort_values()
+        rows.append(
+            {
+                "tables": name,
+                "settings": len(some),
+                "best_in": int((some["gap"] < 0).sum()),
+                f"within_{_CLOSE}_in": int((some["gap"] <= _CLOSE).sum()),
+                "mean_rank": means.get("auton", np.nan),
+                "best_other_rank": ", ".join(f"{entry} {rank:.2f}" for entry, rank in others[:2].items()),
+                **some.filter(like="speed_up").median().add_prefix("median_"),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _error_against_time(evidence: Evidence) -> Section:
+    summary = evidence.summary.dropna(subset="adjusted_nll")
+    excess = summary["adjusted_nll"] - summary.groupby(TASK)["adjusted_nll"].transform("min")
+    models = (
+        summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
+    )
+    figure, (ax,) = style.panels(1, 7, 4)
+    for (name, entry), (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
+        look = {
+            "color": style.colour(name),
+            "marker": style.marker(name),
+            "markersize": 12 if name == "auton" else 7,
+        }
+        ax.plot(seconds, typical, linestyle="", label=style.plain(entry), clip_on=False, **look)
+    ax.set(
+        xscale="log",
+        xlabel="median time a fit (seconds)",
+        ylabel="median error above the best model's (nats a row)",
+    )
+    ax.set_ylim(bottom=0)
+    ax.grid()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    text = "Medians over all settings; the lower left is best. The paper's networks are timed in batches of splits."
+    return Section("Error against time", text, [style.save(figure, evidence.out, "error_against_time")])
+
+
+def leaderboard(evidence: Evidence) -> Iterator[Section]:
+    duels = _duels(evidence.summary)
+    if len(duels):
+        text = "How often AutoN is best, on the tables that its design was chosen on and on those held back."
+        tally = _tally(duels, task_ranks(evidence.summary))
+        yield with_table(Section("Leaderboard", text), evidence.out, "leaderboard", tally)
+        text = "AutoN's testing error against that of the best other model; a positive gap is a loss."
+        yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", duels)
+    yield _error_against_time(evidence)

@@ -1,0 +1,45 @@
+"""Testing error and description length over the shapes of a network."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from mdlbench.report import style
+from mdlbench.report.evidence import Evidence
+from mdlbench.report.page import Section
+from mdlbench.report.statistics import TASK
+
+
+def _draw(ax: Axes, grid: pd.DataFrame, chosen: pd.Series, label: str) -> None:
+    sns.heatmap(grid, annot=True, fmt=".3f", cmap="cividis_r", cbar_kws={"label": label}, ax=ax)
+    for row, width in enumerate(chosen):
+        corner = (grid.columns.get_loc(width) + 0.04, row + 0.04)
+        ax.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, edgecolor="#D55E00", linewidth=2.5))
+    ax.set(xlabel="cells in layer 1", ylabel="layers above")
+    ax.tick_params(axis="y", rotation=0)
+
+
+def shapes(evidence: Evidence) -> Iterator[Section]:
+    rows = evidence.summary.dropna(subset="mdl")
+    parts = [layers.partition(":") for layers in rows["layers"]]
+    rows = rows.assign(width=[int(part[0]) for part in parts], above=[part[2] or "(flat)" for part in parts])
+    groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"]).groupby([*TASK, "model"]))
+    if not groups:
+        return
+    figure, axes = style.panels(2 * len(groups), 5, 3.2, 2)
+    for left, right, ((dataset, n_train, model), group) in zip(axes[::2], axes[1::2], groups, strict=True):
+        error, length = (
+            group.pivot(index="above", columns="width", values=name) for name in ("test_nll", "mdl")
+        )
+        _draw(left, error, length.idxmin(axis=1), style.ERROR_AXIS)
+        _draw(right, length, length.idxmin(axis=1), "description length (nats a row)")
+        for ax in (left, right):
+            ax.set_title(style.plain(f"{model} on {dataset}, {n_train} training rows"))
+    text = (
+        "A frame marks the width of layer 1 that MDL chooses under each upper shape. Upper layers only add to the "
+        "description length, so compare it along rows, never down columns."
+    )
+    yield Section("Shapes", text, [style.save(figure, evidence.out, "shapes")])

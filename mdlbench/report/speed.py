@@ -1,0 +1,58 @@
+"""The tables and the plot of the speed study."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.report import style
+from mdlbench.report.evidence import with_table
+from mdlbench.report.page import Section
+from mdlbench.report.tables import duration, number, readable
+
+_LOOKS = {
+    "mdlbench": {"color": style.colour("softn"), "marker": "o"},
+    "mdlbench float32": {"color": style.colour("softn"), "marker": "o", "markerfacecolor": "white"},
+    "gmmx": {"color": "#AA4499", "marker": "s"},
+    "pomegranate": {"color": "#997700", "marker": "^"},
+}
+
+
+def _plot(out: Path, timings: pd.DataFrame) -> Path:
+    cases = list(timings["case"].unique())
+    figure, (ax,) = style.panels(1, 8, 1.3 + 0.3 * len(cases))
+    for library, rows in (
+        timings[timings["library"].isin(_LOOKS)].dropna(subset="speed_up").groupby("library", sort=False)
+    ):
+        places = [cases.index(case) for case in rows["case"]]
+        ax.plot(rows["speed_up"], places, linestyle="", label=library, **_LOOKS[library])
+    ax.axvline(1, color=style.colour("gmm"), label="scikit-learn")
+    ax.set(xscale="log", xlabel="times as fast as scikit-learn", ylim=(len(cases) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter("{x:g}×")
+    ax.set_yticks(range(len(cases)), cases)
+    ax.grid()
+    figure.legend(loc="outside lower center", ncols=5)
+    return style.save(figure, out, "speed")
+
+
+def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[Section]:
+    reference = timings["case"].map(timings[timings["library"] == "sklearn"].set_index("case")["seconds"])
+    timings = timings.assign(speed_up=reference / timings["seconds"])
+    shown = timings[["case", "library", "setup"]].assign(
+        time=timings["seconds"].map(duration),
+        speed_up=[number(ratio, 1) for ratio in timings["speed_up"]],
+        compiling=timings["compile_seconds"].map(duration),
+        train_error=[number(error, 5) for error in timings["train_nll"]],
+        share_of_peak=[f"{share:.0%}" if np.isfinite(share) else "" for share in timings["share_of_peak"]],
+    )
+    text = (
+        f"Measured on {description['hardware']}, whose best matrix product reached {description['peak_gflops']:.0f} "
+        "GFLOP/s in float64. Each library is shown at the fastest of the set-ups tried. Errors are in nats a row."
+    )
+    yield with_table(Section("Speed", text, [_plot(out, timings)]), out, "speed", timings, readable(shown))
+
+
+def scaling(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
+    text = "A whole fit of 8 columns and 32 cells in a fresh process. Peak memory includes the data and the libraries."
+    yield with_table(Section("Scaling", text), out, "scaling", runs)

@@ -1,0 +1,56 @@
+"""The sections of experiments that are not sweeps, from the tables and figures that they stored."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import seaborn as sns
+
+from mdlbench import store
+from mdlbench.report import speed, style
+from mdlbench.report.evidence import with_table
+from mdlbench.report.page import Section
+
+
+def _illustrations(out: Path, captions: pd.DataFrame, description: dict) -> Iterator[Section]:
+    for row in captions.itertuples():
+        if (path := out / "figures" / f"{row.name}.png").exists():
+            yield Section(row.title, row.text, [path])
+
+
+def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Iterator[Section]:
+    measures = {
+        "divergence": "KL divergence from the truth (nats)",
+        "mean_distance": "distance of the means (data units)",
+    }
+    figure, axes = style.panels(2, 4.2, 3.2)
+    palette = {name: style.colour(name) for name in distances["model"].unique()}
+    markers = {name: style.marker(name) for name in palette}
+    for ax, (column, label) in zip(axes, measures.items(), strict=True):
+        look = {"hue": "model", "style": "model", "palette": palette, "markers": markers, "dashes": False}
+        sns.lineplot(distances, x="rows", y=column, errorbar=("ci", 95), seed=0, ax=ax, **look)
+        ax.set(xscale="log", yscale="log", xlabel="training rows", ylabel=label)
+    text = (
+        "Layer 1 against the nine true blobs: the divergence on fresh rows, and the mean distance between matched "
+        "centres. Bands are 95% intervals. Hard links cut off overlapping tails, which leaves HardN a small bias."
+    )
+    means = distances.groupby(["model", "rows"], as_index=False).agg(
+        repeats=("divergence", "size"), **{column: (column, "mean") for column in measures}
+    )
+    yield with_table(
+        Section("Consistency", text, [style.save(figure, out, "consistency")]), out, "consistency", means
+    )
+
+
+_DRAWERS = {
+    "illustrations": _illustrations,
+    "consistency": _consistency,
+    "speed": speed.comparison,
+    "scaling": speed.scaling,
+}
+
+
+def sections(out: Path) -> Iterator[Section]:
+    for name, draw in _DRAWERS.items():
+        if (path := out / "studies" / f"{name}.parquet").exists():
+            yield from draw(out, *store.read_table(path))

@@ -1,0 +1,82 @@
+"""Measure held-out error: one setting, a sweep, or a whole experiment."""
+
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from mdlbench import store
+from mdlbench.configs import Sweep, compose
+from mdlbench.errors import InputError, describe_error
+from mdlbench.report.build import build_report, note_command
+from mdlbench.runs.launch import launch
+from mdlbench.runs.plan import Plan, experiment_sweeps, make_plan, narrow
+from mdlbench.tasks import Command
+from mdlbench.tasks.columns import print_columns
+
+
+def _default_name(command: Command) -> str:
+    chosen = command.config.hydra.runtime.choices
+    names = ["+".join(command.sweep.get(group, [chosen[group]])) for group in ("dataset", "model")]
+    return chosen.experiment or re.sub(r"[^\w+-]", "_", "-".join(names))[:100]
+
+
+def _contents(command: Command) -> tuple[list[Sweep], list[str], list[str]]:
+    """The sweeps, the studies and the extra views of the experiment and its parts."""
+    sweeps, studies, views = [], [], []
+    parts = [compose({"experiment": name}) for name in command.config.parts]
+    for config in (command.config, *parts):
+        name = config.hydra.runtime.choices.experiment
+        sweeps += [{"experiment": [name], **sweep} for sweep in experiment_sweeps(config)]
+        studies += config.studies
+        views += config.views
+    chosen = {key: values for key, values in command.sweep.items() if key != "experiment" or not parts}
+    if sweeps and chosen.keys() & {"dataset", "model"}:
+        studies = []  # they have no dataset or model to narrow
+    return narrow(sweeps or ([] if studies else [{}]), chosen), studies, views
+
+
+def _failed_settings(plan: Plan, out: Path) -> tuple[list[str], int]:
+    """Settings whose every stored repeat failed, and how many others have results."""
+    failures, working = [], 0
+    for folder, job in {job.setting.folder(out): job for job in plan.jobs}.items():
+        if store.missing_ranges(folder, job.repeats) == [job.repeats]:
+            continue
+        repeats: pd.DataFrame = store.read_repeats(folder)
+        if (repeats["status"] == "ok").any():
+            working += 1
+        else:
+            failures.append(f"{job}: every fit failed. {repeats['message'].iloc[0]}")
+    return failures, working
+
+
+def run(command: Command) -> int:
+    out = command.out(_default_name(command))
+    sweeps, studies, views = _contents(command)
+    compose(
+        {"hydra/launcher": "joblib", **command.launcher}, "launch"
+    )  # refuse a bad launcher before any work
+    plan = make_plan(sweeps, out, command.import_paths)
+    failures = list(plan.refused)
+    if failures and not plan.jobs:
+        raise InputError("\n".join(failures))
+    for source in plan.sources.values():
+        if source.example.left_out or source.example.families or "dataset.path" in command.sweep:
+            print_columns(source.example)
+    if plan.jobs:
+        crashed = launch(plan.jobs, [f"{key}={value}" for key, value in command.launcher.items()])
+        failures += dict.fromkeys(f"{job}: {reason}" for job, reason in crashed)
+    for study in studies:
+        try:
+            import_module(f"mdlbench.studies.{study}").run(command.config, out)
+        except Exception as error:
+            failures.append(f"{study}: {describe_error(error)}")
+    hopeless, working = _failed_settings(plan, out)
+    if working or hopeless or studies:
+        note_command(out, command.typed, views, command.config.reference)
+        build_report(out)
+    for failure in failures + hopeless:
+        print(f"Failed: {failure}", file=sys.stderr)
+    return 1 if failures or hopeless else 0

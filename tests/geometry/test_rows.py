@@ -1,0 +1,84 @@
+"""The fast row kernels and the small-matrix algebra, against plain formulas."""
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from mdlbench.geometry import matrices
+from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
+from mdlbench.geometry.full_gaussian import FullGaussian
+from mdlbench.geometry.gaussian import Normal, NormalBlur
+
+algebra = jax.jit(lambda matrix: (matrices.invert(matrix), matrices.eigh(matrix)))
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(size=st.integers(1, 5), seed=st.integers(0, 2**32 - 1), scale=st.integers(-6, 6), tied=st.booleans())
+def test_small_matrix_algebra_matches_numpy(size, seed, scale, tied):
+    root = np.random.default_rng(seed).normal(size=(size, size + 2))
+    matrix = (np.eye(size) if tied else root @ root.T) * 10.0**scale
+    with jax.enable_x64(True):
+        (inverse, log_det), (values, vectors) = jax.device_get(algebra(matrix))
+    np.testing.assert_allclose(inverse @ matrix, np.eye(size), atol=1e-9)
+    assert log_det == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-9)
+    np.testing.assert_allclose(vectors * values @ vectors.T, matrix, atol=1e-12 * matrix.max())
+    np.testing.assert_allclose(vectors.T @ vectors, np.eye(size), atol=1e-12)
+
+
+def plain_step(rows, links, mean, covariance, blur):
+    """One cell's blurred scores, and the moments of its rows with their missing values conditioned."""
+    scores, means, seconds = [], [], []
+    for row in rows:
+        seen = ~np.isnan(row)
+        block = covariance[np.ix_(seen, seen)]
+        carry = covariance[:, seen] @ np.linalg.inv(block)
+        density = stats.multivariate_normal(mean[seen], block).logpdf(row[seen]) if seen.any() else 0
+        scores.append(density - np.trace(np.linalg.inv(block) * blur[seen]) / 2)
+        means.append(mean + carry @ (row - mean)[seen])
+        unknown = covariance - carry @ covariance[seen] + carry * blur[seen] @ carry.T
+        seconds.append(unknown + np.outer(means[-1], means[-1]))
+    first = np.average(means, 0, links)
+    return scores, first, np.average(seconds, 0, links) - np.outer(first, first)
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize(
+    "mode", [{}, {"precise": True}, {"missing": True}], ids=["expanded", "centred", "missing"]
+)
+@pytest.mark.parametrize(
+    ("kind", "width"), [(FullGaussian, 3), (FullGaussian, 20), (DiagonalGaussian, 3), (SphericalGaussian, 3)]
+)
+def test_gaussian_kernels_match_the_plain_formula(kind, width, mode):
+    random, family = np.random.default_rng(1), kind(width=width, **mode)
+    rows, links, blur = random.normal(size=(40, width)), random.random((2, 40)), random.random(width) / 10
+    if family.missing:
+        rows[random.random(rows.shape) < 0.3] = rows[0] = np.nan
+    roots = random.normal(size=(2, width, 2 * width))
+
+    def restrict(matrix):
+        variances = np.diag(matrix)
+        return {
+            FullGaussian: matrix,
+            DiagonalGaussian: variances,
+            SphericalGaussian: np.full(width, variances.mean()),
+        }[kind]
+
+    cells = Normal(random.normal(size=(2, width)), np.stack([restrict(root @ root.T) for root in roots]))
+
+    @jax.jit
+    def step():
+        scores, collect = family.observe(rows.T, cells, NormalBlur(blur, blur))
+        estimate = jax.vmap(family.estimate, (0, 0, 0, None))
+        return scores, estimate(collect(links), links.sum(1), cells, NormalBlur(blur, blur))
+
+    scores, moved = step()
+    for j, (mean, covariance) in enumerate(zip(*cells, strict=True)):
+        expected = plain_step(
+            rows, links[j], mean, covariance if covariance.ndim == 2 else np.diag(covariance), blur
+        )
+        np.testing.assert_allclose(scores[j], expected[0], atol=1e-9)
+        np.testing.assert_allclose(moved.mean[j], expected[1], atol=1e-9)
+        np.testing.assert_allclose(moved.covariance[j], restrict(expected[2]), atol=1e-9)

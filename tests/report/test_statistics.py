@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import adjusted_rand_score
+
+from mdlbench.report import statistics, tables
+from mdlbench.report.ranks import cliques
+from mdlbench.runs.measures import adjusted_rand
+
+
+def test_paired_differences_use_common_splits_and_match_scipy():
+    random = np.random.default_rng(0)
+    reference = pd.Series(random.normal(5, 1, 30))
+    own = (reference + random.normal(0.1, 0.2, 30)).mask(reference.index >= 20)
+    found, expected = statistics.paired(own, reference), stats.ttest_rel(own[:20], reference[:20])
+    assert found["splits"] == 20
+    assert found["p_value"] == pytest.approx(expected.pvalue)
+    assert (found["difference_low"], found["difference_high"]) == pytest.approx(
+        expected.confidence_interval()
+    )
+    assert "ratio" not in statistics.paired(own - 10, reference - 10)
+
+
+def test_ratio_intervals_cover_the_true_ratio_95_times_in_100():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        reference = pd.Series(random.normal(5, 1, 40))
+        found = statistics.paired(reference - random.normal(1, 0.5, 40), reference)
+        covered += found["ratio_low"] < 0.8 < found["ratio_high"]
+    assert covered / 400 == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_model_run_on_lucky_splits_gains_nothing_by_it():
+    luck = pd.Series([-5.0, -5, 5, 5])
+    errors = pd.DataFrame({"good": luck + 1, "fair": luck + 2, "slow": (luck + 3)[:2]})
+    assert list(statistics.adjusted_errors(errors)) == [1, 2, 3]
+
+
+def test_critical_difference_matches_demsars_example():
+    assert statistics.critical_difference(pd.DataFrame(np.zeros((14, 4)))) == pytest.approx(1.25, abs=0.005)
+    assert cliques(np.array([1.0, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_adjusted_rand_matches_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    classes = random.integers(-1, seed + 1, 60)
+    clusters, known = (
+        np.where(random.random(60) < 0.5, classes.clip(0), random.integers(0, seed + 1, 60)),
+        classes >= 0,
+    )
+    assert adjusted_rand(classes, clusters) == pytest.approx(
+        adjusted_rand_score(classes[known], clusters[known])
+    )
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    table = pd.DataFrame({"model": [r"a_b|<i>&$x$\bad"], "error": ["1.0 ± 0.1"]})
+    assert r"a_b\|\<i>\&\$x\$\\bad" in tables.for_markdown(table)
+    assert (
+        r"a\_b\textbar{}\textless{}i\textgreater{}\&\$x\$\textbackslash bad & 1.0 $\pm$ 0.1"
+        in tables.for_latex(table)
+    )

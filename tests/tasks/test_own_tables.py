@@ -1,0 +1,70 @@
+"""From a file to clusters, and from a saved model to new rows."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from mdlbench import load, plots
+
+
+@pytest.fixture
+def table(base, truth, command):
+    frame = pd.DataFrame(base, columns=["$\\bad{$", "<script>"]).round(3)
+    frame.insert(0, "id", [f"=P{i}" for i in range(300)])
+    frame["town"] = np.array(["north", "=east", "south"])[truth]
+    frame["kind"] = np.array(["a", "b", "c"])[truth]
+    frame.loc[::9, "<script>"] = np.nan
+    frame.to_csv("my table.csv", sep=";", index=False, na_rep="NA")
+    return frame
+
+
+def test_fit_then_apply(command, table, truth):
+    status, printed, _ = command(
+        "task=fit", "dataset=file", "dataset.path=my table.csv", "dataset.label=kind", "out=fit"
+    )
+    assert status == 0
+    assert "Used as categorical: town" in printed
+    assert "Left out (identifier): id" in printed
+    rows, model = pd.read_csv("fit/rows.csv"), load("fit/model.npz")
+    assert list(rows.columns) == ["id", "kind", "cluster", "cluster_2", "probability", "log_density"]
+    assert rows["id"][0] == "'=P0"
+    assert adjusted_rand_score(truth, rows["cluster"]) == 1
+    np.testing.assert_allclose(rows["log_density"], model.score_samples(table[model.feature_names_in_]))
+    page = Path("fit/report.html").read_text(encoding="utf-8")
+    assert "<script>" not in page
+    assert page.count("<img") == 3
+
+    table.iloc[[150, 9], ::-1].to_excel("new.xlsx", index=False)
+    words = ["task=apply", "dataset=file", "model_file=fit/model.npz", "out=applied"]
+    assert command(*words, "dataset.path=new.xlsx")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("applied/rows.csv")["log_density"], rows["log_density"][[150, 9]])
+    table.drop(columns="town").to_csv("short.csv", index=False)
+    assert "no column 'town'" in command(*words, "dataset.path=short.csv")[2]
+
+    _, axes = plt.subplots(3)
+    assert plots.plot_network(model, table[model.feature_names_in_], ax=axes[0]) is axes[0]
+    assert len(axes[0].patches) == 4
+    assert len(plots.plot_layers(model, ax=axes[1]).lines) == 3
+    assert len(plots.plot_profiles(model, ax=axes[2]).get_yticklabels()) == 5
+    plt.close()
+
+
+def test_a_gaussian_baseline_is_refused_on_a_mixed_table_until_mended(command, table):
+    words = ["dataset=file", "dataset.path=my table.csv", "model=gmm", "repeats=2"]
+    for mend in ("dataset.family=gaussian", "dataset.complete_rows=true"):
+        status, _, errors = command(*words)
+        assert status == 1
+        assert mend in errors
+        words.append(mend)
+    assert command(*words)[0] == 0
+
+
+def test_held_out_error_on_a_mixed_table_with_a_rare_category(command, table):
+    table.loc[0, "town"] = "west"
+    table.drop(columns="kind").to_csv("rare.csv", index=False)
+    assert command("dataset=file", "dataset.path=rare.csv", "train_size=0.3", "repeats=6", "out=o")[0] == 0
+    assert list(pd.read_csv("o/summary.csv")["failed"]) == [0]

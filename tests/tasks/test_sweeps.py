@@ -1,0 +1,98 @@
+"""Sweeps in real processes: launchers, failures and kills."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from mdlbench import load_results
+
+MODELS = """
+import os, time
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+class Troubled:
+    def __init__(self, trouble, random_state):
+        self.trouble, self.odd, self.gmm = trouble, random_state % 2, GaussianMixture(2, random_state=random_state)
+
+    def fit(self, X):
+        if self.trouble == "dies":
+            os._exit(1)
+        if self.trouble == "raises" and self.odd:
+            raise RuntimeError("odd seed")
+        if self.trouble == "slow":
+            time.sleep(float(os.environ.get("PAUSE", 0)))
+        self.gmm.fit(X)
+        X[:] = 0
+
+    def score_samples(self, X):
+        return self.gmm.score_samples(X) - (np.inf if self.trouble == "infinite" else 0)
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    """A user's folder, as command-line words."""
+    (tmp_path / "own/model").mkdir(parents=True)
+    (tmp_path / "own/troubled.py").write_text(MODELS)
+    for trouble in ("dies", "raises", "slow", "infinite"):
+        (tmp_path / f"own/model/{trouble}.yaml").write_text(
+            f"_target_: troubled.Troubled\ntrouble: {trouble}\n"
+        )
+    (tmp_path / "own/model/absent.yaml").write_text("_target_: no_such_module.Model\n")
+    return ["--config-dir", str(tmp_path / "own"), "dataset=faithful"]
+
+
+def test_failures_are_named_and_cost_nothing_else(command, own):
+    status, _, errors = command(*own, "model=dies,absent,raises,infinite,gmm", "repeats=8", "out=o")
+    assert status == 1
+    assert all(f"Failed: {name} " in errors for name in ("dies", "absent", "infinite"))
+    results, summary = load_results("o"), pd.read_csv("o/summary.csv").set_index("model")
+    raised = results.query("model == 'raises' and status == 'error'")
+    assert set(raised["message"]) == {"RuntimeError: odd seed"}
+    assert dict(summary["failed"]) == {"gmm": 0, "infinite": 8, "raises": len(raised)}
+    assert list(summary["repeats"]) == [8] * 3
+    assert "odd seed" in Path("o/report.html").read_text(encoding="utf-8")
+
+
+def test_launchers_give_the_serial_numbers(command):
+    errors = []
+    for launcher in ("basic", "joblib", "submitit_local"):
+        words = ["dataset=faithful", "model=hardn", "repeats=6", "shards=2", f"hydra/launcher={launcher}"]
+        assert command(*words, f"out={launcher}")[0] == 0
+        errors.append(list(load_results(launcher)["test_nll"]))
+    assert errors[0] == errors[1] == errors[2]
+    assert len(set(errors[0])) == 6
+
+
+def test_a_killed_run_resumes_to_the_same_scores(command, own, monkeypatch):
+    words = [*own, "model=slow", "repeats=100"]
+    with monkeypatch.context() as patch:
+        patch.setenv("PAUSE", "0.5")
+        process = psutil.Popen(
+            [sys.executable, "-m", "mdlbench", *words, "out=killed"], stderr=subprocess.DEVNULL
+        )
+    while not list(Path("killed").glob("store/*/*.parquet")) and process.poll() is None:
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    before = load_results("killed")
+    assert 0 < len(before) < 100
+    command(*words, "out=killed")
+    command(*words, "out=whole")
+    after = load_results("killed")
+    np.testing.assert_array_equal(after["test_nll"], load_results("whole")["test_nll"])
+    np.testing.assert_array_equal(after["fit_seconds"][: len(before)], before["fit_seconds"])
+
+
+def test_a_file_that_a_built_in_would_hide_is_refused(command, own):
+    Path(own[1], "model/gmm.yaml").write_text("_target_: troubled.Troubled\n")
+    status, _, errors = command(*own, "model=gmm")
+    assert status == 1
+    assert "Rename the file" in errors
