@@ -58,9 +58,7 @@ class SklearnDP(StandardizedDensity):
         rows = self._standardize(X)
         return self._log_joint(self.posterior_, rows).argmax(axis=1)
 
-    def _infer(
-        self, rows: np.ndarray, variance: float, strength: float, n_init: int = 1
-    ) -> BayesianGaussianMixture:
+    def _infer(self, rows: np.ndarray, variance: float, strength: float, n_init: int = 1) -> BayesianGaussianMixture:
         d = rows.shape[1]
         posterior = BayesianGaussianMixture(
             n_components=min(self.n_sticks, len(rows)),

@@ -65,9 +65,7 @@ class BicGMM(StandardizedDensity):
 
     def _choose_structure(self, rows: np.ndarray) -> GaussianMixture:
         most = min(self.max_components, max(1, len(rows) // MIN_ROWS_PER_COMPONENT))
-        base = GaussianMixture(
-            reg_covar=min(self.reg_covars), n_init=self.n_init, random_state=self.random_state
-        )
+        base = GaussianMixture(reg_covar=min(self.reg_covars), n_init=self.n_init, random_state=self.random_state)
         fits = (
             clone(base).set_params(n_components=count, covariance_type=kind).fit(rows)
             for count, kind in product(range(1, most + 1), self.covariance_types)

@@ -74,13 +74,9 @@ class StackedGMM(StandardizedDensity):
         counts = [min(count, n_rows) for count in self.component_counts]
         return list(dict.fromkeys(product(counts, self.covariance_types, self.reg_covars)))
 
-    def _fit_candidate(
-        self, candidate: Candidate, rows: np.ndarray, starts: np.random.RandomState
-    ) -> Mixture:
+    def _fit_candidate(self, candidate: Candidate, rows: np.ndarray, starts: np.random.RandomState) -> Mixture:
         count, covariance_type, reg_covar = candidate
-        gmm = GaussianMixture(
-            count, covariance_type=covariance_type, reg_covar=reg_covar, random_state=starts
-        )
+        gmm = GaussianMixture(count, covariance_type=covariance_type, reg_covar=reg_covar, random_state=starts)
         with ignoring_convergence():
             gmm.fit(rows)
         return Mixture.from_sklearn(gmm).widened(self.units_.blur)

@@ -38,9 +38,7 @@ class TwoStage(DensityMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         check_layers(self.layers)
         check_counts(n_groupings=self.n_groupings)
-        self.flat_ = flat = GMM(self.layers[0], self.covariance_type, self.reg_covar, self.random_state).fit(
-            X
-        )
+        self.flat_ = flat = GMM(self.layers[0], self.covariance_type, self.reg_covar, self.random_state).fit(X)
         self.weights_, self.means_, self.covariances_ = flat.weights_, flat.means_, flat.covariances_
         self.layers_ = [Mixture(flat.weights_, flat.means_, flat.covariances_)]
         self.ancestors_ = [np.arange(self.layers[0])]

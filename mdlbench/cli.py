@@ -40,8 +40,7 @@ keys:
 def _help() -> str:
     groups = {"task": TASKS, **{group: configs.choices(group) for group in configs.GROUPS}}
     listings = [
-        f"{group}=\n"
-        + "\n".join(f"  {name:<14} {textwrap.shorten(about, 100)}" for name, about in names.items())
+        f"{group}=\n" + "\n".join(f"  {name:<14} {textwrap.shorten(about, 100)}" for name, about in names.items())
         for group, names in groups.items()
     ]
     return "\n\n".join([_EXAMPLES.rstrip(), *listings])
@@ -55,9 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="a list a,b,c sweeps the key")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep; implied by any list of values")
-    parser.add_argument(
-        "-cd", "--config-dir", type=Path, help="a folder of your own models, datasets and code"
-    )
+    parser.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own models, datasets and code")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved config, and run nothing")
     parser.add_argument("--debug", action="store_true", help="show tracebacks")
     parser.add_argument("--version", action="version", version=__version__)
@@ -93,9 +90,7 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     if arguments.cfg:
         print(OmegaConf.to_yaml(configs.resolved(configs.compose(first))))
         return 0
-    config = configs.compose(
-        {key: value for key, value in first.items() if not key.startswith(("model.", "dataset."))}
-    )
+    config = configs.compose({key: value for key, value in first.items() if not key.startswith(("model.", "dataset."))})
     check_choice("task", config.task, TASKS)
     paths = _prepare_process(arguments.config_dir, arguments.debug)
     command = Command(arguments.overrides, sweep, launcher, config, paths)

@@ -71,9 +71,7 @@ def choices(group: str) -> dict[str, str]:
     for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
         name = path.name.removesuffix(".yaml")
         if name in found:
-            raise InputError(
-                f"{path} has the name of a built-in {group}, which would hide it. Rename the file."
-            )
+            raise InputError(f"{path} has the name of a built-in {group}, which would hide it. Rename the file.")
         if name != path.name and not name.startswith("_"):
             lines = [line for line in path.read_text(encoding="utf-8").splitlines() if "@package" not in line]
             found[name] = lines[0].lstrip("# ") if lines and lines[0].startswith("#") else ""
@@ -113,11 +111,7 @@ def compose(point: Mapping[str, str], name: str = "config") -> DictConfig:
             compose({key: point[key] for key in point if key.startswith("hydra/") or key in GROUPS}, name),
             parent,
         )
-        keys = (
-            [str(key) for key in node if key not in ("_target_", "hydra")]
-            if isinstance(node, DictConfig)
-            else []
-        )
+        keys = [str(key) for key in node if key not in ("_target_", "hydra")] if isinstance(node, DictConfig) else []
         raise UnknownKeyError(found[1], f"There is no key {found[1]!r}. {_suggestion(leaf, keys)}") from error
 
 

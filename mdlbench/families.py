@@ -26,12 +26,8 @@ class Column:
         if self.levels:
             codes = values.astype(object).map({level: code for code, level in enumerate(self.levels)})
             numbers = codes.to_numpy(float)
-            known = ", ".join(map(repr, self.levels[:_LEVELS_SHOWN])) + ", …" * (
-                len(self.levels) > _LEVELS_SHOWN
-            )
-            problem = (
-                f"an unseen category (known: {known}). Set it to missing, or fit on rows that include it"
-            )
+            known = ", ".join(map(repr, self.levels[:_LEVELS_SHOWN])) + ", …" * (len(self.levels) > _LEVELS_SHOWN)
+            problem = f"an unseen category (known: {known}). Set it to missing, or fit on rows that include it"
         else:
             numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
             problem = 'not a number. Mend it, or use family="auto" if the column holds categories'
@@ -59,9 +55,7 @@ def _levels(values: pd.Series) -> tuple:
     """A column of pandas' categorical type keeps its unused categories, so a split can lack some."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return tuple(map(_plain, values.cat.categories))
-    return tuple(
-        sorted(map(_plain, values.dropna().unique()), key=lambda level: (isinstance(level, str), level))
-    )
+    return tuple(sorted(map(_plain, values.dropna().unique()), key=lambda level: (isinstance(level, str), level)))
 
 
 def _infer_kind(name: str | int, values: pd.Series) -> str:
@@ -74,9 +68,7 @@ def _infer_kind(name: str | int, values: pd.Series) -> str:
     if declared:
         return "categorical"
     # Mostly numbers: a stray word is then reported by `Column.encode`, not made a category.
-    return (
-        "gaussian" if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
-    )
+    return "gaussian" if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
 
 
 def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
@@ -92,8 +84,7 @@ def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
         levels = (False, True) if isinstance(levels[0], bool) else (0, 1)
     if kind == "bernoulli" and len(levels) != 2:
         raise InputError(
-            f"Column {name!r} has {len(levels)} distinct values, and a Bernoulli column needs two. "
-            "Make it categorical."
+            f"Column {name!r} has {len(levels)} distinct values, and a Bernoulli column needs two. Make it categorical."
         )
     return Column(name, kind, levels)
 
@@ -108,6 +99,5 @@ def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column
     else:
         kinds = [family.get(name, family.get(position, "auto")) for position, name in enumerate(names)]
     return tuple(
-        _describe(name, frame.iloc[:, i], kind)
-        for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
+        _describe(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
     )

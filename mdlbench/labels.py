@@ -30,9 +30,7 @@ def _differing(details: list[dict[str, Any]]) -> set[str]:
 
 
 def _label(name: str, detail: dict[str, Any], keys: set[str]) -> str:
-    return " ".join(
-        [name, *(f"{key}={_text(detail[key])}" for key in sorted(keys) if detail.get(key) is not None)]
-    )
+    return " ".join([name, *(f"{key}={_text(detail[key])}" for key in sorted(keys) if detail.get(key) is not None)])
 
 
 def _dataset_labels(configs: list[dict[str, Any]]) -> list[str]:
@@ -54,9 +52,7 @@ def _model_labels(same_model: pd.DataFrame) -> list[str]:
     )
     groups = details.groupby([same_model["dataset"], same_model["layers"]])
     keys = set().union(*(_differing(list(group)) for _, group in groups))
-    return [
-        _label(name, detail, keys) for name, detail in zip(same_model["model_name"], details, strict=True)
-    ]
+    return [_label(name, detail, keys) for name, detail in zip(same_model["model_name"], details, strict=True)]
 
 
 def label_settings(configs: dict[str, dict[str, Any]]) -> pd.DataFrame:
@@ -81,6 +77,4 @@ def label_settings(configs: dict[str, dict[str, Any]]) -> pd.DataFrame:
     for _, same in table.groupby("model_name"):
         table.loc[same.index, "model"] = _model_labels(same)
     table["widths"] = [tuple(config["layers"]) for config in table["config"]]
-    return table.sort_values(["dataset", "n_train", "model", "widths"], ignore_index=True).drop(
-        columns="widths"
-    )
+    return table.sort_values(["dataset", "n_train", "model", "widths"], ignore_index=True).drop(columns="widths")

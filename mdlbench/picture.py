@@ -39,9 +39,7 @@ def _as_numbers(model: Any, frame: pd.DataFrame) -> tuple[np.ndarray, list[str],
     if not hasattr(model, "families_"):
         stored = model.covariances_
         tied = getattr(model, "covariance_type", None) == "tied"
-        blocks = [
-            [_covariance(stored if tied else stored[j], frame.shape[1])] for j in range(len(model.means_))
-        ]
+        blocks = [[_covariance(stored if tied else stored[j], frame.shape[1])] for j in range(len(model.means_))]
         return frame.to_numpy(float), list(map(str, frame.columns)), [(model.weights_, model.means_, blocks)]
     keys, kinds = list(model.families_), np.array(list(model.families_.values()))
     gaussian, counts = np.flatnonzero(kinds == "gaussian"), np.flatnonzero(kinds == "poisson")

@@ -50,17 +50,11 @@ def draw_picture(picture: Picture, ax: Axes) -> Axes:
         ax.hist(picture.points[:, 0], bins=min(40, 5 + len(picture.points) // 4), density=True, color="0.85")
     else:
         size = np.clip(2500 / len(picture.points), 3, 14)
-        ax.scatter(
-            *picture.points.T, s=size, c=[_cell_colour(cell) for cell in picture.clusters], linewidths=0
-        )
+        ax.scatter(*picture.points.T, s=size, c=[_cell_colour(cell) for cell in picture.clusters], linewidths=0)
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
-    ax.set(
-        xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density"
-    )
-    keys = [
-        Line2D([], [], label=f"layer {depth + 1}", **_line(depth)) for depth in range(len(picture.layers))
-    ]
+    ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
+    keys = [Line2D([], [], label=f"layer {depth + 1}", **_line(depth)) for depth in range(len(picture.layers))]
     if len(keys) > 1:
         ax.legend(handles=keys, loc="best")
     return ax
@@ -78,18 +72,14 @@ def plot_layers(model: Any, ax: Axes | None = None) -> Axes:
     for depth in reversed(range(len(layers))):
         weights, _, links = layers[depth]
         # Cells lie in the order of their parents, so that the strongest links do not cross.
-        order = (
-            np.arange(len(weights)) if above is None else np.argsort(above[links.argmax(1)], kind="stable")
-        )
+        order = np.arange(len(weights)) if above is None else np.argsort(above[links.argmax(1)], kind="stable")
         places = (np.argsort(order) + 0.5) / len(weights)
         if above is not None:
             for child, parent in np.argwhere(links > 0.01):
                 ends = [places[child], above[parent]], [depth, depth + 1]
                 ax.plot(*ends, color="0.4", linewidth=0.3 + 1.5 * links[child, parent], zorder=1)
         colours = ["0.85" if depth else _cell_colour(cell) for cell in range(len(weights))]
-        ax.scatter(
-            places, np.full(len(weights), depth), 130 + 500 * weights, colours, edgecolors="0.3", zorder=2
-        )
+        ax.scatter(places, np.full(len(weights), depth), 130 + 500 * weights, colours, edgecolors="0.3", zorder=2)
         for cell, place in enumerate(places):
             dark = not depth and sum(sns.color_palette([colours[cell]])[0]) < 1.35
             ax.text(

@@ -14,9 +14,7 @@ def shape_text(layers: Iterable[int]) -> str:
 def check_layers(layers: Any) -> tuple[int, ...]:
     """The widths as a tuple. A bare number is a flat network."""
     widths = tuple(layers) if isinstance(layers, Iterable) else (layers,)
-    if not widths or not all(
-        isinstance(w, Integral) and not isinstance(w, bool) and int(w) > 0 for w in widths
-    ):
+    if not widths or not all(isinstance(w, Integral) and not isinstance(w, bool) and int(w) > 0 for w in widths):
         raise InputError(f"layers must be a list of positive cell counts, such as [9,3,1]; got {layers!r}.")
     widths = tuple(map(int, widths))
     if list(widths) != (ordered := sorted(widths, reverse=True)):

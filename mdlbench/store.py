@@ -1,4 +1,4 @@
-"""Stored results: Parquet chunks of repeats, in a folder for each setting. See docs/results.md."""
+"""Stored results: Parquet chunks of repeats, in a folder for each setting. See docs/formats.md."""
 
 import hashlib
 import json
@@ -73,9 +73,7 @@ def read_table(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         table = pq.ParquetFile(path).read()
         description = json.loads(table.schema.metadata[_METADATA])
     except (pa.ArrowException, OSError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged. Delete it and run the command again to redo its part."
-        ) from error
+        raise InputError(f"{path} is damaged. Delete it and run the command again to redo its part.") from error
     if description["format"] > FORMAT:
         raise InputError(f"{path} has format {description['format']}, newer than {FORMAT}. Upgrade mdlbench.")
     return table.to_pandas(), description
@@ -125,9 +123,7 @@ def read_results(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
     labels = settings.drop(columns="config", errors="ignore").set_index("setting")
     text: Iterable[str] = labels.select_dtypes(exclude="number").columns
     labels = labels.astype(dict.fromkeys(text, "category"))
-    repeats = pd.concat(
-        {key: read_repeats(out / "store" / key) for key in labels.index}, names=["setting", None]
-    )
+    repeats = pd.concat({key: read_repeats(out / "store" / key) for key in labels.index}, names=["setting", None])
     return labels.join(repeats.droplevel(1)).reset_index()
 
 

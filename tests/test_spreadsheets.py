@@ -22,9 +22,7 @@ def test_formulas_stay_text(tmp_path, formula, dtype):
 
 
 def test_numbers_and_plain_text_are_untouched(tmp_path):
-    frame = pd.DataFrame(
-        {"x": [-0.1, np.nan, -1e-20], "é": ["-1", None, "a\r=b"], 3: [-2, "b", 0.5]}, [7, 8, 9]
-    )
+    frame = pd.DataFrame({"x": [-0.1, np.nan, -1e-20], "é": ["-1", None, "a\r=b"], 3: [-2, "b", 0.5]}, [7, 8, 9])
     assert written(frame, tmp_path / "out.csv") == [
         ["x", "é", "3"],
         ["-0.1", "-1", "-2"],

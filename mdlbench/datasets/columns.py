@@ -78,9 +78,7 @@ class Column:
         # Codes such as ticket numbers have many words among the numbers; a slip of the hand has few.
         if self.holds_numbers and len(self._words.unique()) <= max(_FEW_LABELS, len(text) / 10):
             return None
-        if len(values) > 2 and (
-            len(distinct) == len(text) or len(distinct) > max(_FEW_LABELS, len(text) / 2)
-        ):
+        if len(values) > 2 and (len(distinct) == len(text) or len(distinct) > max(_FEW_LABELS, len(text) / 2)):
             n_words = pc.mean(pc.count_substring(distinct, " ")).as_py() + 1
             return FREE_TEXT if n_words >= _WORDS_IN_A_SENTENCE else IDENTIFIER
         return None

@@ -197,9 +197,7 @@ def _sniff_separator(lines: list[str], decimal: str | None) -> str:
         return sniffed if sniffed and (sniffed != "," or regular in ([], [","])) else (regular or common)[0]
     if common:
         return common[0]
-    if decimal == "," and any(
-        '"' in line and "," in bare for line, bare in zip(lines, unquoted, strict=False)
-    ):
+    if decimal == "," and any('"' in line and "," in bare for line, bare in zip(lines, unquoted, strict=False)):
         return ","  # Decimal commas inside quotes.
     spaced = [line.split() for line in unquoted if " " in line]
     if len(spaced) * 2 > len(unquoted) and any(map(looks_like_number, spaced[-1])) and " " in unquoted[0]:
@@ -248,11 +246,7 @@ def _rectangle(top: Row | None, rows: pa.Array, numbers: np.ndarray) -> Grid:
             f"pass {option('decimal', ',')}; otherwise name both columns."
         )
     one_name_short = (lengths == len(names) + 1).all() and reaches.max() > len(names)
-    if (
-        one_name_short
-        and 1 < len(rows) == len(column(0).unique())
-        and not matches(column(0), _FRACTION).any()
-    ):
+    if one_name_short and 1 < len(rows) == len(column(0).unique()) and not matches(column(0), _FRACTION).any():
         names = ["", *names]  # R's write.table leaves the row names out of the header.
     needed = max((i + 1 for i, name in enumerate(names) if name), default=min(len(names), reaches.max()))
     if (ragged := (lengths < needed) | (reaches > len(names))).any():

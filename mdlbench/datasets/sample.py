@@ -29,9 +29,7 @@ class Sample:
     """Columns that are not modelled but identify rows in the output."""
 
     def rows(self, index: np.ndarray) -> Any:
-        return (
-            self.values.iloc[index] if isinstance(self.values, pd.DataFrame) else self.values.take(index, 0)
-        )
+        return self.values.iloc[index] if isinstance(self.values, pd.DataFrame) else self.values.take(index, 0)
 
 
 class Split(NamedTuple):

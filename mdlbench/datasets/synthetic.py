@@ -34,8 +34,7 @@ def blobs(rows: int = 10_000, random_state: int | np.random.Generator | None = N
     labels = random.integers(9, size=rows)
     noise = random.standard_normal((2, rows))
     columns = [
-        BLOB_MEANS[:, i].take(labels) + sum(_ROOTS[:, i, j].take(labels) * noise[j] for j in range(2))
-        for i in range(2)
+        BLOB_MEANS[:, i].take(labels) + sum(_ROOTS[:, i, j].take(labels) * noise[j] for j in range(2)) for i in range(2)
     ]
     return Sample(np.column_stack(columns), ("x", "y"), labels, labels // 3, _blobs_log_density)
 
@@ -45,11 +44,7 @@ def _half_circles(rows: int) -> tuple[np.ndarray, np.ndarray]:
     return make_moons(rows, shuffle=False)
 
 
-def moons(
-    rows: int = 10_000, noise: float = 0.05, random_state: int | np.random.Generator | None = None
-) -> Sample:
+def moons(rows: int = 10_000, noise: float = 0.05, random_state: int | np.random.Generator | None = None) -> Sample:
     """scikit-learn's two half circles, with noise from a faster generator than its own."""
     points, labels = _half_circles(rows)
-    return Sample(
-        points + noise * np.random.default_rng(random_state).standard_normal((rows, 2)), ("x", "y"), labels
-    )
+    return Sample(points + noise * np.random.default_rng(random_state).standard_normal((rows, 2)), ("x", "y"), labels)

@@ -108,9 +108,7 @@ class AutoN(MixtureEstimator):
     def _layout(self, table: Any, covariance_type: str) -> Layout:
         layout = super()._layout(table, "full" if covariance_type == "auto" else covariance_type)
         return (
-            Layout(layout.columns, "diag")
-            if covariance_type == "auto" and layout.gaussians > _WIDEST_FULL
-            else layout
+            Layout(layout.columns, "diag") if covariance_type == "auto" and layout.gaussians > _WIDEST_FULL else layout
         )
 
     def _links(self, layout: Layout) -> list[str]:
@@ -120,9 +118,7 @@ class AutoN(MixtureEstimator):
         for link in links or [""]:
             check_choice("Each of links", link, LINKS)
         if "shape" in links and not layout.gaussians:
-            raise InputError(
-                'The "shape" link ties covariances, and no column is Gaussian. Use links="auto".'
-            )
+            raise InputError('The "shape" link ties covariances, and no column is Gaussian. Use links="auto".')
         return links
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
@@ -179,60 +175,41 @@ class AutoN(MixtureEstimator):
         total, columns = training.numbers.shape
         seen = random.permutation(total)[: max(min(_SEARCH_ROWS, _SEARCH_NUMBERS // columns), 256)]
         some = training._replace(numbers=training.numbers[seen], weights=training.weights[seen])
-        folds = Folds(
-            some, min(_FOLDS, len(seen)), self.tails and training.layout.gaussians > 0, self.dtype, random
-        )
-        candidates = selection.candidates(
-            self._links(training.layout), training.layout, len(seen), self.max_cells
-        )
+        folds = Folds(some, min(_FOLDS, len(seen)), self.tails and training.layout.gaussians > 0, self.dtype, random)
+        candidates = selection.candidates(self._links(training.layout), training.layout, len(seen), self.max_cells)
         trials: list[Trial] = []
         with tqdm(total=len(candidates), desc="AutoN", unit="network", disable=not self.verbose) as progress:
             for room, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
                 if (
                     room > 16
-                    and max(trials, key=lambda trial: trial.held_out @ some.weights).candidate.cells
-                    <= room // 3 + 2
+                    and max(trials, key=lambda trial: trial.held_out @ some.weights).candidate.cells <= room // 3 + 2
                 ):
                     progress.total = progress.n
                     break
-                for _, same_link in groupby(
-                    sorted(batch, key=lambda each: each.link), lambda each: each.link
-                ):
+                for _, same_link in groupby(sorted(batch, key=lambda each: each.link), lambda each: each.link):
                     tried = folds.run(list(same_link))
                     trials += [trial for trial in tried if np.isfinite(trial.held_out).all()]
                     progress.update(len(tried))
         if not trials:
-            raise InputError(
-                f"No network could be fitted in {self.dtype}. Remove extreme rows or constant columns."
-            )
+            raise InputError(f"No network could be fitted in {self.dtype}. Remove extreme rows or constant columns.")
         return trials, folds
 
-    def _by_held_out_error(
-        self, training: Training, random: np.random.Generator
-    ) -> tuple[SoftN, Mixture, dict]:
+    def _by_held_out_error(self, training: Training, random: np.random.Generator) -> tuple[SoftN, Mixture, dict]:
         trials, folds = self._search(training, random)
         layout, weights, total = training.layout, folds.training.weights, len(training.numbers)
         best = selection.simplest_good(trials, weights, folds.count)
-        votes = sorted(
-            selection.group_count(layout, *trees.take(best.fits, fold)[:2]) for fold in range(folds.count)
-        )
-        network = self._network(
-            training, best.candidate, votes[len(votes) // 2], 1 if total < 200 else 4, random
-        )
+        votes = sorted(selection.group_count(layout, *trees.take(best.fits, fold)[:2]) for fold in range(folds.count))
+        network = self._network(training, best.candidate, votes[len(votes) // 2], 1 if total < 200 else 4, random)
 
         shares = (
-            selection.stacking_shares(trials, weights)
-            if self.stack
-            else np.array([t is best for t in trials], float)
+            selection.stacking_shares(trials, weights) if self.stack else np.array([t is best for t in trials], float)
         )
         if not self.stack:
             members = [self._alone(network, training, folds.tails)]
         elif total > len(weights):  # the fold fits saw a sample only
             shares[np.argsort(-shares)[_REFITTED:]] = 0
             shares /= shares.sum()
-            refits = [
-                self._network(training, trials[i].candidate, 1, 1, random) for i in np.flatnonzero(shares)
-            ]
+            refits = [self._network(training, trials[i].candidate, 1, 1, random) for i in np.flatnonzero(shares)]
             members = [self._alone(refit, training, folds.tails) for refit in refits]
         else:
             members = [trials[i].fits for i in np.flatnonzero(shares)]
@@ -259,9 +236,7 @@ class AutoN(MixtureEstimator):
         )
         return trees.take(found, None)
 
-    def _by_description_length(
-        self, training: Training, random: np.random.Generator
-    ) -> tuple[SoftN, Mixture, dict]:
+    def _by_description_length(self, training: Training, random: np.random.Generator) -> tuple[SoftN, Mixture, dict]:
         """The paper's link under one top cell, widened until three widths in a row are no shorter."""
         networks: list[SoftN] = []
         lengths: list[float] = []

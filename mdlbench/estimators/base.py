@@ -58,9 +58,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
     def _table(self, X: Any, gaussian: bool, reset: bool) -> np.ndarray | pd.DataFrame:
         """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
         if gaussian and _only_numbers(X):
-            return validate_data(
-                self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         if not isinstance(X, pd.DataFrame):
             values = np.array(X, object) if isinstance(X, list) else X  # or NumPy turns numbers into text
             X = pd.DataFrame(check_array(values, dtype=None, ensure_all_finite=False)).infer_objects()
@@ -79,9 +77,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         check_choice("standardize", self.standardize, (True, False))
         check_choice("dtype", self.dtype, ("float64", "float32"))
 
-    def _training(
-        self, X: Any, sample_weight: Any, fewest_rows: int, cells: int, covariance_type: str
-    ) -> Training:
+    def _training(self, X: Any, sample_weight: Any, fewest_rows: int, cells: int, covariance_type: str) -> Training:
         """Check a table for a fit that holds this many `cells` in memory at once."""
         self.__dict__.pop("_mixture", None)  # a fit that fails leaves the estimator unfitted
         table = self._table(X, self.family == "gaussian", reset=True)
@@ -100,9 +96,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
         check_values(layout, lowest, highest, units.scale, self.dtype)
         weights = np.ones(len(table)) if weights is None else weights
-        return Training(
-            layout, numbers, weights, kept, units, unit, bool(np.isnan(numbers).any()), lowest == highest
-        )
+        return Training(layout, numbers, weights, kept, units, unit, bool(np.isnan(numbers).any()), lowest == highest)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -139,9 +133,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
             old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
             if old.hasnans:
                 keeps_type = column.levels and isinstance(old.dtype, pd.CategoricalDtype)
-                result.isetitem(
-                    position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new
-                )
+                result.isetitem(position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new)
         return result
 
     def sample(self, n_samples: int = 1) -> tuple[Any, np.ndarray]:

@@ -19,6 +19,7 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.family import Family
 from mdlbench.network import queries
 from mdlbench.network.assignment import assign, best_parent
+from mdlbench.network.blocks import SMALLEST_BLOCK
 from mdlbench.network.compiling import compiled
 from mdlbench.network.fit import fit_batch
 from mdlbench.network.problem import Layer, Rows
@@ -34,7 +35,7 @@ class Scores(NamedTuple):
     cells: np.ndarray  # each row's likeliest cell
 
 
-@compiled("family")
+@compiled("family", heavy=lambda family, tables, *_: tables.shape[1] > SMALLEST_BLOCK)
 def _score(family: Family, tables: Array, units: Units, first: Layer) -> tuple[Array, Array]:
     def score_one(split: tuple[Array, Units, Layer]) -> tuple[Array, Array]:
         table, (centre, scale), layer = split
@@ -92,9 +93,7 @@ class Batch:
     @property
     def unsound(self) -> np.ndarray:
         """Which splits need the precise arithmetic, and so a fit of their own."""
-        lost = cancels(self.result.cancellation, np.dtype(self.network.dtype)) | ~np.isfinite(
-            self.result.state.cost
-        )
+        lost = cancels(self.result.cancellation, np.dtype(self.network.dtype)) | ~np.isfinite(self.result.state.cost)
         return lost[: self.count]
 
     def score(self, tables: np.ndarray) -> Scores:
@@ -104,9 +103,7 @@ class Batch:
     def model_lengths(self) -> tuple[np.ndarray, float]:
         """What `mdl` adds to the training rows' negative log-likelihood, and what `bic` adds to twice it."""
         family, widths = self.plan.family, self.plan.widths
-        length = _novelty(family, self._layers)[: self.count] + queries.precision_cost(
-            family, widths, self.rows
-        )
+        length = _novelty(family, self._layers)[: self.count] + queries.precision_cost(family, widths, self.rows)
         return length, queries.bic_penalty(family, widths[0], self.rows)
 
     def member(self, index: int) -> Network:

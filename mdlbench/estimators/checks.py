@@ -20,9 +20,7 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     weights = np.asarray(sample_weight, float)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
-        raise InputError(
-            f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each."
-        )
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each.")
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(np.argmax(wrong))
         raise InputError(f"sample_weight must be finite and not negative; row {row} has {weights[row]}.")
@@ -31,9 +29,7 @@ def check_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     return weights
 
 
-def check_values(
-    layout: Layout, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str
-) -> None:
+def check_values(layout: Layout, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str) -> None:
     """Each column, given by its extremes, needs an observed value and squares that stay finite."""
     farthest = FARTHEST if dtype == "float64" else 1e15
     for position in np.flatnonzero(~((highest - lowest) / scale < farthest)):

@@ -36,13 +36,9 @@ def collapsed_cells(training: Training, mixture: Mixture, blur: Blur) -> np.ndar
     covariance = layout.parts(mixture.cells)["gaussian"].covariance
     floor = layout.parts(blur)["gaussian"].variance[varying].astype(float)
     if covariance.ndim == 3:
-        least = np.linalg.eigvalsh(covariance[:, varying][:, :, varying] / np.sqrt(np.outer(floor, floor)))[
-            :, 0
-        ]
+        least = np.linalg.eigvalsh(covariance[:, varying][:, :, varying] / np.sqrt(np.outer(floor, floor)))[:, 0]
     else:
-        least = np.min(
-            covariance[:, varying] / (floor if layout.covariance_type == "diag" else floor.mean()), 1
-        )
+        least = np.min(covariance[:, varying] / (floor if layout.covariance_type == "diag" else floor.mean()), 1)
     return np.flatnonzero((least < _COLLAPSED_BELOW) & (mixture.weights > 0))
 
 

@@ -83,9 +83,7 @@ class Layout:
 
     def decode(self, numbers: np.ndarray) -> pd.DataFrame:
         regrouped = numbers[:, np.argsort(self.order)]
-        return pd.DataFrame(
-            {column.name: column.decode(regrouped[:, i]) for i, column in enumerate(self.columns)}
-        )
+        return pd.DataFrame({column.name: column.decode(regrouped[:, i]) for i, column in enumerate(self.columns)})
 
 
 class Units(NamedTuple):
@@ -119,9 +117,7 @@ def in_data_units(layout: Layout, units: Units, cells: Cells) -> CellParameters:
         if kind == "gaussian":
             centre, scale = units.centre[: len(positions)], units.scale[: len(positions)]
             means[:, positions] = centre + scale * part.mean
-            covariances = part.covariance * (
-                np.outer(scale, scale) if part.covariance.ndim == 3 else scale**2
-            )
+            covariances = part.covariance * (np.outer(scale, scale) if part.covariance.ndim == 3 else scale**2)
             covariances = covariances[:, 0] if layout.covariance_type == "spherical" else covariances
             continue
         if kind == "categorical":

@@ -75,9 +75,7 @@ def _fit_and_score(plan: Plan, tails: bool, rows: Rows, settings: Settings, held
         return found, -assign(joint_scores(plan.family, test, *found), None)[1]
 
     totals = rows.weights.sum((1, 2))
-    scored = jax.vmap(score)(
-        first.weights, first.cells, settings.cells[:, 0], totals, settings.strength, held
-    )
+    scored = jax.vmap(score)(first.weights, first.cells, settings.cells[:, 0], totals, settings.strength, held)
     return *scored, result.cancellation
 
 
@@ -101,9 +99,7 @@ class Folds:
         """The rows with each fold's weights, and each fold's `(columns, rows)` test rows."""
         training, total = self.training, len(self.training.numbers)
         size = min(block_size(family, room, total), max(_FEWEST_ROWS, 2 ** (total - 1).bit_length()))
-        values, weights = pack(
-            training.numbers, training.weights, *training.units, size, np.dtype(self.dtype)
-        )
+        values, weights = pack(training.numbers, training.weights, *training.units, size, np.dtype(self.dtype))
         folds = np.arange(weights.size).reshape(weights.shape) % self.count
         flat = np.pad(np.hstack(values).astype(float), [(0, 0), (0, -weights.size % self.count)])
         held = flat.reshape(len(flat), -1, self.count).transpose(2, 0, 1)
@@ -129,10 +125,7 @@ class Folds:
         family = self.training.layout.family(self.training.missing, self.precise)
         room = room_for(candidates[0].cells)
         plan, (rows, held) = Plan(family, (room, 1), candidates[0].link), self._rows(family, room)
-        footprint = (
-            max(rows.weights.shape[2], held.shape[2]) * room * family.row_footprint[1]
-            + room * family.dimension
-        )
+        footprint = max(rows.weights.shape[2], held.shape[2]) * room * family.row_footprint[1] + room * family.dimension
         lanes = int(np.clip(_NUMBERS_IN_LANES // footprint, 1, _MOST_LANES))
         work = np.arange(len(candidates) * self.count)
         batches = []

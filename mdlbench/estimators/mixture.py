@@ -1,6 +1,6 @@
 """A fitted density in the data's units, queried block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from mdlbench.network.queries import ask, cancellation, draw
 
 # The square of a fitted value must stay finite, even after it is multiplied by a tight cell's precision.
 FARTHEST = 1e130
+_LONG_BLOCK = 2048
 
 
 def cancels(magnification: np.ndarray, dtype: np.dtype | type = np.float64) -> np.ndarray:
@@ -33,25 +34,26 @@ class Mixture:
     def _precise(self) -> bool:
         return bool(cancels(cancellation(self.layout.family(), self.cells)))
 
-    def _ask(self, query: str, numbers: np.ndarray) -> Iterator[np.ndarray]:
-        """The answer for each block, rows first. Only blocks with a NaN pay for marginalising."""
-        plain = self.layout.family(False, self._precise)
-        size = block_size(plain, len(self.weights), 1 if len(numbers) <= 16 * SMALLEST_BLOCK else 2**20)
+    def _blocks(self, query: str, numbers: np.ndarray, missing: bool) -> Iterator[np.ndarray]:
+        family = self.layout.family(missing, self._precise and not missing)
+        # Two block sizes, so that scoring any number of rows takes at most two compilations.
+        size = block_size(family, len(self.weights), 1 if len(numbers) <= 16 * SMALLEST_BLOCK else _LONG_BLOCK)
         for first in range(0, len(numbers), size):
-            part = numbers[first : first + size]
-            missing = query == "filled" or bool(np.isnan(part).any())
-            family = self.layout.family(True) if missing else plain
-            step = min(size, block_size(family, len(self.weights), 1)) if missing else size
-            for start in range(0, len(part), step):
-                some = part[start : start + step]
-                block = np.zeros((family.width, step))
-                with np.errstate(over="ignore"):
-                    block[:, : len(some)] = ((some - self.units.centre) / self.units.scale).T
-                block.clip(-FARTHEST, FARTHEST, out=block)
-                yield ask(family, query, block, self.weights, self.cells, self.dof).T[: len(some)]
+            part, block = numbers[first : first + size].T, np.zeros((family.width, size))
+            with np.errstate(over="ignore"):
+                block[:, : part.shape[1]] = (part - self.units.centre[:, None]) / self.units.scale[:, None]
+            block.clip(-FARTHEST, FARTHEST, out=block)
+            yield ask(family, query, block, self.weights, self.cells, self.dof).T[: part.shape[1]]
+
+    def _ask(self, query: str, numbers: np.ndarray, reduce: Callable = np.asarray) -> np.ndarray:
+        """The answers, rows first, each block reduced as it comes. Only rows with a NaN pay for marginalising."""
+        gaps = np.isnan(numbers).any(1)
+        groups = ((numbers[~gaps], False), (numbers[gaps], True)) if gaps.any() else ((numbers, False),)
+        answers = np.concatenate([reduce(block) for group in groups for block in self._blocks(query, *group)])
+        return answers[np.argsort(np.argsort(gaps, kind="stable"))] if gaps.any() else answers
 
     def log_density(self, numbers: np.ndarray) -> np.ndarray:
-        fitted, log_scale = np.concatenate(list(self._ask("log_density", numbers))), np.log(self.units.scale)
+        fitted, log_scale = self._ask("log_density", numbers), np.log(self.units.scale)
         missing = np.isnan(numbers)
         gaps = missing.any(1)
         fitted[~gaps] -= log_scale.sum()
@@ -59,17 +61,15 @@ class Mixture:
         return fitted
 
     def posterior(self, numbers: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(self._ask("posterior", numbers)))
+        return self._ask("posterior", numbers)
 
     def likeliest_cell(self, numbers: np.ndarray) -> np.ndarray:
-        return np.concatenate([block.argmax(1) for block in self._ask("posterior", numbers)])
+        return self._ask("posterior", numbers, lambda block: block.argmax(1))
 
     def fill(self, numbers: np.ndarray) -> np.ndarray:
         filled, gaps = numbers.astype(float), np.isnan(numbers).any(1)
         if gaps.any():
-            guesses = self.units.centre + self.units.scale * np.concatenate(
-                list(self._ask("filled", filled[gaps]))
-            )
+            guesses = self.units.centre + self.units.scale * self._ask("filled", filled[gaps])
             filled[gaps] = np.where(np.isnan(filled[gaps]), guesses, filled[gaps])
         return filled
 
@@ -78,8 +78,5 @@ class Mixture:
         chosen = np.repeat(np.arange(len(self.weights)), random.multinomial(count, self.weights))
         blocks = np.pad(chosen, (0, -count % SMALLEST_BLOCK)).reshape(-1, SMALLEST_BLOCK)
         family = self.layout.family()
-        drawn = [
-            draw(family, random.randint(2**63, dtype=np.int64), block, self.cells, self.dof)
-            for block in blocks
-        ]
+        drawn = [draw(family, random.randint(2**63, dtype=np.int64), block, self.cells, self.dof) for block in blocks]
         return self.units.centre + self.units.scale * np.concatenate(drawn)[:count], chosen

@@ -148,9 +148,7 @@ class Network(MixtureEstimator):
             if np.isfinite(result.state.cost) and not cancels(result.cancellation, np.dtype(self.dtype)):
                 break
         else:
-            raise InputError(
-                f"The fit broke down: a cell is singular in {self.dtype}. Use more blur or fewer cells."
-            )
+            raise InputError(f"The fit broke down: a cell is singular in {self.dtype}. Use more blur or fewer cells.")
         used = [np.s_[:width] for width in settings.cells]
         layers = [trees.take(layer, cells) for layer, cells in zip(result.state.layers, used, strict=True)]
         links = [upward[used[depth + 1], used[depth]] for depth, upward in enumerate(result.links)]
@@ -170,9 +168,7 @@ class Network(MixtureEstimator):
         if not self.converged_:
             message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        diagnosis.warn(
-            training, self._mixture, self.collapsed_cells_, shrinks=self.link in ("shape", "reverse")
-        )
+        diagnosis.warn(training, self._mixture, self.collapsed_cells_, shrinks=self.link in ("shape", "reverse"))
 
     def _adopt(self, layout: Layout, units: Units, layers: Any, links: list[np.ndarray]) -> None:
         """Become the network with these layers, in fitted units, and `(parents, children)` links."""
@@ -193,9 +189,7 @@ class Network(MixtureEstimator):
 
     def _links_up_to(self, layer: int) -> list[Any]:
         if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= len(self.layers_):
-            raise InputError(
-                f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}."
-            )
+            raise InputError(f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}.")
         return [below.links for below in self.layers_[: layer - 1]]
 
     def predict(self, X: Any, layer: int = 1) -> np.ndarray:
@@ -231,9 +225,7 @@ class Network(MixtureEstimator):
 
 
 class SoftN(Network):
-    __doc__ = (
-        f"A network in which each row and cell links to all parents, by degrees.\n\n    {Network.__doc__}"
-    )
+    __doc__ = f"A network in which each row and cell links to all parents, by degrees.\n\n    {Network.__doc__}"
     _hard = False
 
 

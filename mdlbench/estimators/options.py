@@ -65,12 +65,8 @@ def check_start(network: "Network", training: Training, sample_weight: Any) -> n
     if start.shape == (rows,):
         start = (start[:, None] == np.arange(cells)).astype(float)
     if start.shape != (rows, cells):
-        raise InputError(
-            f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}."
-        )
+        raise InputError(f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}.")
     start = start[training.kept]
     if not (np.isfinite(start).all() and (start >= 0).all() and start.any(1).all()):
-        raise InputError(
-            f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount."
-        )
+        raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
     return start / start.sum(1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Fitted models as one `.npz` file of plain arrays and a JSON header. See docs/results.md."""
+"""Fitted models as one `.npz` file of plain arrays and a JSON header. See docs/formats.md."""
 
 import json
 import zipfile
@@ -68,9 +68,7 @@ def _read_cells(layout: Layout, prefix: str, arrays: Arrays) -> Layer:
         return arrays[f"{prefix}.{kind}"]
 
     parts, weights = tuple(map(part, layout.groups)), arrays[f"{prefix}.weights"]
-    if any(
-        len(leaf) != len(weights) or not np.isfinite(leaf).all() for leaf in jax.tree.leaves((weights, parts))
-    ):
+    if any(len(leaf) != len(weights) or not np.isfinite(leaf).all() for leaf in jax.tree.leaves((weights, parts))):
         raise ValueError(f"the arrays of {prefix} do not agree")
     return Layer(weights, parts if len(parts) > 1 else parts[0])
 
@@ -120,9 +118,7 @@ def save(model: MixtureEstimator, path: str | Path) -> None:
     try:
         text = json.dumps(header)
     except TypeError as error:
-        raise InputError(
-            f"Only text, numbers and booleans can be saved as names and categories: {error}"
-        ) from error
+        raise InputError(f"Only text, numbers and booleans can be saved as names and categories: {error}") from error
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, header=np.array(text), allow_pickle=False, **arrays)
 
@@ -139,12 +135,8 @@ def _restore(header: dict[str, Any], arrays: Arrays) -> MixtureEstimator:
     if "search" not in header:
         return network
     model, stack = _create(header["search"], header), _read_cells(layout, "stack", arrays)
-    results = {
-        name.partition(".")[2]: array for name, array in arrays.items() if name.startswith("cv_results.")
-    }
-    model._adopt(
-        network, Mixture(layout, units, stack.weights, stack.cells, arrays.get("stack.dof")), results
-    )
+    results = {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith("cv_results.")}
+    model._adopt(network, Mixture(layout, units, stack.weights, stack.cells, arrays.get("stack.dof")), results)
     return model
 
 

@@ -24,9 +24,7 @@ def widths(rows: int, most: int | None) -> list[int]:
     most = min(most or 64, max(rows // 2, 1))
     listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS else [*range(1, 11), 12, 14, 16]
     return [
-        width
-        for width in (*listed, 24, 32, 48, 64, 96, 128)
-        if width <= most and (width <= 16 or width <= rows // 16)
+        width for width in (*listed, 24, 32, 48, 64, 96, 128) if width <= most and (width <= 16 or width <= rows // 16)
     ]
 
 
@@ -88,9 +86,7 @@ def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> T
 
     def good(width: int) -> bool:
         loss = np.average(best - by_width[width], weights=weights)
-        return loss <= np.sqrt(
-            np.average((best - by_width[width] - loss) ** 2, weights=weights) / weights.sum()
-        )
+        return loss <= np.sqrt(np.average((best - by_width[width] - loss) ** 2, weights=weights) / weights.sum())
 
     width = next(filter(good, by_width))
     return max(

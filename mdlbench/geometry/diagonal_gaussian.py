@@ -53,15 +53,15 @@ class DiagonalGaussian(Gaussian):
             return terms @ seen.astype(rows.dtype) if self.missing else terms.sum(1, keepdims=True)
 
         if self.expands:
-            squares, linear = rows * rows, precision * cells.mean
-            distance = precision @ squares - 2 * linear @ rows + over_observed(linear * cells.mean)
+            features, linear = jnp.concatenate([rows, rows * rows]), precision * cells.mean
+            distance = jnp.hstack([-2 * linear, precision]) @ features + over_observed(linear * cells.mean)
         else:
             deviations = jnp.where(seen, rows - cells.mean[:, :, None], 0)
             distance = jnp.sum(precision[:, :, None] * deviations**2, 1)
 
-        def collect(links: Array) -> Pair:
+        def collect(links: Array) -> Array | Pair:
             if self.expands:
-                return links @ rows.T, self.from_variances(links @ squares.T)
+                return features @ links.T
             weighted = deviations * links[:, None]
             second = jnp.sum(weighted * deviations, 2)
             if self.missing:
@@ -70,6 +70,9 @@ class DiagonalGaussian(Gaussian):
             return weighted.sum(2), self.from_variances(second)
 
         return Residuals(distance, over_observed(log_variance), over_observed(precision * blur), collect)
+
+    def unpack(self, sums: Array) -> Pair:
+        return sums[: self.width].T, self.from_variances(sums[self.width :].T)
 
     def predict_columns(self, rows: Array, cells: Normal, posterior: Array) -> Array:
         return cells.mean.T @ posterior

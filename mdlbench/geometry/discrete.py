@@ -61,8 +61,8 @@ class Discrete(Family):
         scores = natural @ features - partitions @ (~jnp.isnan(rows)).astype(rows.dtype)
         return scores, lambda links: links @ features.T + cells * (links @ (1 - seen).T)
 
-    def estimate(self, statistics: Array, mass: Array, cell: Array, blur: Array) -> Array:
-        return self.from_expectation(statistics / mass)
+    def estimate(self, statistics: Array, mass: Array, cells: Array, blur: Array) -> Array:
+        return jax.vmap(self.from_expectation)(statistics / mass[:, None])
 
     def log_density(self, rows: Array, cells: Array, dof: Array | None = None) -> Array:
         return self.observe(rows, cells, jnp.zeros((), rows.dtype))[0] + self.log_base(rows)

@@ -114,8 +114,8 @@ class Family(ABC):
         """
 
     @abstractmethod
-    def estimate(self, statistics: Statistics, mass: Array, cell: Cell, blur: Blur) -> Cell:
-        """The mean in η of the blurred rows, of total weight `mass`, that `cell` collected."""
+    def estimate(self, statistics: Statistics, mass: Array, cells: Cells, blur: Blur) -> Cells:
+        """The mean in η of the blurred rows, of total weight `mass`, that each of `cells` collected."""
 
     @abstractmethod
     def log_density(self, rows: Array, cells: Cells, dof: Array | None = None) -> Array:

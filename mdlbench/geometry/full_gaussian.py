@@ -58,9 +58,7 @@ class FullGaussian(Gaussian):
         values, vectors = matrices.eigh(matmul(root.T, matmul(scatter, root)))
         # Rounding can push an eigenvalue of a nearly singular scatter below zero.
         values = jnp.maximum(values, jnp.finfo(values.dtype).eps * jnp.max(values))
-        half = matmul(inverse_root.T, vectors) * jnp.sqrt(
-            balanced_variance(left_weight, values, right_weight)
-        )
+        half = matmul(inverse_root.T, vectors) * jnp.sqrt(balanced_variance(left_weight, values, right_weight))
         return matmul(half, half.T)
 
     def residuals(self, rows: Array, cells: Normal, blur: Array) -> Residuals:
@@ -72,20 +70,21 @@ class FullGaussian(Gaussian):
         return Residuals(distance, log_det[:, None], blur_trace[:, None], collect)
 
     def _expanded(self, rows: Array, cells: Normal, precision: Array) -> tuple:
-        width = self.width
-        first, second = np.tril_indices(width)
-        position = np.zeros((width, width), int)
-        position[first, second] = position[second, first] = width + np.arange(len(first))
-        features = jnp.concatenate([rows, *(rows[i] * rows[: i + 1] for i in range(width))])
+        # t(x) is the products of all pairs from (x, 1), so that the constant term needs no pass of its own.
+        first, second = np.tril_indices(self.width + 1)
+        extended = jnp.concatenate([rows, jnp.ones_like(rows[:1])])
+        features = extended[first] * extended[second]
         linear = jax.vmap(matmul)(precision, cells.mean)
-        quadratic = precision[:, first, second] * np.where(first == second, 1, 2).astype(rows.dtype)
-        constant = jnp.sum(linear * cells.mean, 1, keepdims=True)
+        pairs = np.tril_indices(self.width)
+        quadratic = precision[:, *pairs] * np.where(pairs[0] == pairs[1], 1, 2).astype(rows.dtype)
+        coefficients = jnp.concatenate([quadratic, -2 * linear, jnp.sum(linear * cells.mean, 1, keepdims=True)], 1)
+        return coefficients @ features, lambda links: features @ links.T
 
-        def collect(links: Array) -> Pair:
-            sums = links @ features.T
-            return sums[:, :width], sums[:, position]
-
-        return jnp.concatenate([-2 * linear, quadratic], 1) @ features + constant, collect
+    def unpack(self, sums: Array) -> Pair:
+        first, second = np.tril_indices(self.width + 1)
+        position = np.zeros((self.width + 1, self.width + 1), int)
+        position[first, second] = position[second, first] = np.arange(len(first))
+        return sums.T[:, position[-1, :-1]], sums.T[:, position[:-1, :-1]]
 
     def _centred(self, rows: Array, cells: Normal, precision: Array) -> tuple:
         deviations = rows - cells.mean[:, :, None]
@@ -101,9 +100,7 @@ class FullGaussian(Gaussian):
         """A row's distance and log-determinant, the observed block's precision, and its deviation filled."""
         seen = ~jnp.isnan(row)
         block = seen[:, None] & seen
-        precision, log_det = self.invert(
-            jnp.where(block, cell.covariance, jnp.eye(self.width, dtype=row.dtype))
-        )
+        precision, log_det = self.invert(jnp.where(block, cell.covariance, jnp.eye(self.width, dtype=row.dtype)))
         precision = jnp.where(block, precision, 0)
         deviation = jnp.where(seen, row - cell.mean, 0)
         pulled = matmul(precision, deviation)

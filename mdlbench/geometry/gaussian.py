@@ -12,7 +12,7 @@ from jax.scipy.special import gammaln
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.centroid import Pull, descend
-from mdlbench.geometry.family import Collect, Family, blur_floor, fill_empty
+from mdlbench.geometry.family import Collect, Family, Statistics, blur_floor, fill_empty
 
 LOG_2PI = math.log(2 * math.pi)
 AUTO_BLUR_SHARE = 1e-3
@@ -40,7 +40,7 @@ class Residuals(NamedTuple):
     distance: Array  # squared Mahalanobis distance
     log_det: Array
     blur_trace: Array  # tr(Σ⁻¹ · blur)
-    collect: Collect  # links → the first and second moments about `Gaussian.origin`
+    collect: Collect  # gives sums of t(x) if rows are expanded; else first and second moments about each mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,13 +75,14 @@ class Gaussian(Family):
     @abstractmethod
     def residuals(self, rows: Array, cells: Normal, blur: Array) -> Residuals: ...
 
+    @abstractmethod
+    def unpack(self, sums: Array) -> Pair:
+        """The cells' first and second moments, from their `(features, cells)` sums of t(x)."""
+
     @property
     def expands(self) -> bool:
         """Whether rows are expanded to t(x), which makes each pass two matrix products."""
         return not (self.precise or self.missing)
-
-    def origin(self, cell: Normal) -> Array:
-        return jnp.zeros_like(cell.mean) if self.expands else cell.mean
 
     def statistic(self, row: Array) -> Pair:
         return row, self.outer(row)
@@ -128,9 +129,7 @@ class Gaussian(Family):
         force = pull.right_weight * (pull.right[0] - self.apply(parent, pull.left.mean))
         shift = self.apply(stiffness, force)
         scatter = pull.left.covariance + self.outer(shift)
-        moved = Normal(
-            pull.left.mean + shift, self.balance(pull.left_weight, scatter, pull.right_weight, parent)
-        )
+        moved = Normal(pull.left.mean + shift, self.balance(pull.left_weight, scatter, pull.right_weight, parent))
         return trees.select(pull.right_weight > 0, moved, pull.left)
 
     def sample(self, key: Array, cell: Normal, dof: Array | None = None) -> Array:
@@ -148,12 +147,14 @@ class Gaussian(Family):
         offset = seen.log_det + seen.blur_trace + self._observed(rows) * LOG_2PI
         return -(seen.distance + offset) / 2, seen.collect
 
-    def estimate(self, statistics: Pair, mass: Array, cell: Normal, blur: NormalBlur) -> Normal:
-        shift = statistics[0] / mass
-        covariance = statistics[1] / mass - self.outer(shift)
-        if not self.missing:  # otherwise the statistics hold the blur, of the observed columns only
-            covariance += self.from_variances(blur.variance)
-        return Normal(self.origin(cell) + shift, covariance)
+    def estimate(self, statistics: Statistics, mass: Array, cells: Normal, blur: NormalBlur) -> Normal:
+        def from_moments(first: Array, second: Array, mass: Array, cell: Normal) -> Normal:
+            covariance = second / mass - self.outer(first / mass)
+            if not self.missing:  # otherwise the statistics hold the blur, of the observed columns only
+                covariance += self.from_variances(blur.variance)
+            return Normal(first / mass if self.expands else cell.mean + first / mass, covariance)
+
+        return jax.vmap(from_moments)(*(self.unpack(statistics) if self.expands else statistics), mass, cells)
 
     def log_density(self, rows: Array, cells: Normal, dof: Array | None = None) -> Array:
         seen, count = self.residuals(rows, cells, jnp.zeros(self.width, rows.dtype)), self._observed(rows)
@@ -207,7 +208,7 @@ class Gaussian(Family):
         variance = jnp.where(mass > 0, variance, blur.spread) + blur.variance
         independent = Normal(mean, jax.vmap(self.from_variances)(variance))
         statistics = self.residuals(rows, independent, blur.variance).collect(links)
-        return jax.vmap(self.estimate, (0, 0, 0, None))(statistics, links.sum(1), independent, blur)
+        return self.estimate(statistics, links.sum(1), independent, blur)
 
 
 def balanced_variance(left_weight: Array, scatter: Array, right_weight: Array) -> Array:

@@ -16,9 +16,7 @@ def matmul(first: Array, second: Array) -> Array:
     size = len(second)
     if size > UNROLLED:
         return first @ second
-    terms = [
-        first[:, i, None] * second[i] if second.ndim > 1 else first[:, i] * second[i] for i in range(size)
-    ]
+    terms = [first[:, i, None] * second[i] if second.ndim > 1 else first[:, i] * second[i] for i in range(size)]
     return sum(terms[1:], terms[0])
 
 
@@ -52,9 +50,7 @@ def _sweep(matrix: Array) -> tuple[Array, Array]:
         swept, log_det = state
         pivot, here = swept[i, i], index == i
         row = jnp.where(here, -1, swept[i])
-        return jnp.where(here[:, None] | here, 0, swept) - row[:, None] * row * (
-            1 / pivot
-        ), log_det + jnp.log(pivot)
+        return jnp.where(here[:, None] | here, 0, swept) - row[:, None] * row * (1 / pivot), log_det + jnp.log(pivot)
 
     swept, log_det = jax.lax.fori_loop(0, len(matrix), eliminate, (matrix, jnp.zeros((), matrix.dtype)))
     return -swept, log_det

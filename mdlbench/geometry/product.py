@@ -92,8 +92,8 @@ class Product(Family):
         scores, collectors = zip(*self._each("observe", self._split(rows), cells, blur), strict=True)
         return sum(scores[1:], scores[0]), lambda links: tuple(collect(links) for collect in collectors)
 
-    def estimate(self, statistics: tuple, mass: Array, cell: tuple, blur: tuple) -> tuple:
-        return self._each("estimate", statistics, [mass] * len(self.parts), cell, blur)
+    def estimate(self, statistics: tuple, mass: Array, cells: tuple, blur: tuple) -> tuple:
+        return self._each("estimate", statistics, [mass] * len(self.parts), cells, blur)
 
     def log_density(self, rows: Array, cells: tuple, dof: Array | None = None) -> Array:
         return self._total("log_density", self._split(rows), cells, dof=dof)

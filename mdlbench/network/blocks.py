@@ -7,7 +7,7 @@ import numpy as np
 from mdlbench.geometry.family import Family
 from mdlbench.network.problem import Rows
 
-SMALLEST_BLOCK, _LARGEST_BLOCK = 512, 8192
+SMALLEST_BLOCK, _LARGEST_BLOCK = 512, 2048
 _NUMBERS_IN_CACHE, _MOST_NUMBERS = 2**18, 2**24
 _ALIGNMENT = 64  # JAX uses a NumPy buffer without copying it if it is aligned to this many bytes
 
@@ -15,16 +15,16 @@ _ALIGNMENT = 64  # JAX uses a NumPy buffer without copying it if it is aligned t
 def block_size(family: Family, cells: int, rows: int) -> int:
     shared, per_cell = family.row_footprint
     footprint = shared + cells * per_cell
-    # Short blocks make slow matrix products, so wide rows leave the cache; only the widest go lower.
-    shortest = min(SMALLEST_BLOCK, max(_MOST_NUMBERS // footprint, 16))
-    longest = min(_NUMBERS_IN_CACHE // footprint, _LARGEST_BLOCK, 2 * rows - 1)
-    return 2 ** int(math.log2(max(shortest, longest)))
+    # Every block adds to each cell's statistics, so a large table's blocks hold several rows a cell.
+    fitting = min(max(_NUMBERS_IN_CACHE // footprint, 9 * cells, 128), _LARGEST_BLOCK)
+    wanted = fitting if rows > _LARGEST_BLOCK else max(SMALLEST_BLOCK, 2 * rows - 1)
+    return 2 ** int(math.log2(min(wanted, max(_MOST_NUMBERS // footprint, 16))))
 
 
 def _block_count(rows: int, size: int) -> int:
-    """Enough blocks, rounded up to four leading binary digits: at most an eighth is padding."""
+    """Enough blocks, rounded up to three leading binary digits: at most a fifth is padding."""
     needed = math.ceil(rows / size)
-    unit = 2 ** max(needed.bit_length() - 4, 0)
+    unit = 2 ** max(needed.bit_length() - 3, 0)
     return math.ceil(needed / unit) * unit
 
 

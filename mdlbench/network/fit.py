@@ -15,6 +15,7 @@ from mdlbench.network.problem import Plan, Rows, Settings, State
 from mdlbench.network.start import start
 
 _ITERATIONS_A_TURN = 4
+_MANY_ROWS = 2**16
 
 
 class Fit(NamedTuple):
@@ -64,9 +65,7 @@ def _cheapest(plan: Plan, converge: Callable[[State], State], starts: State) -> 
 
     def keep_better(best: State, begun: State) -> tuple[State, None]:
         ended = converge(begun)
-        return trees.select(
-            (ended.cost < best.cost) | (best.iterations == 0) | jnp.isnan(best.cost), ended, best
-        ), None
+        return trees.select((ended.cost < best.cost) | (best.iterations == 0) | jnp.isnan(best.cost), ended, best), None
 
     return jax.lax.scan(keep_better, trees.take(starts, 0), starts)[0]
 
@@ -75,7 +74,7 @@ def _finish(plan: Plan, settings: Settings, state: State) -> Fit:
     return Fit(state, link_cells(plan, settings, state)[1], plan.family.cancellation(state.layers[0].cells))
 
 
-@compiled("plan")
+@compiled("plan", heavy=lambda plan, rows, *_: rows.weights.size >= _MANY_ROWS)
 def fit(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None) -> Fit:
     """Fit one network. `given` replaces the k-means start by layer 1's `(cells, rows)` links."""
     converge = partial(_advance, plan, rows, settings, until=settings.max_iter)

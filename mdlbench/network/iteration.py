@@ -17,6 +17,7 @@ LINKS: dict[str, Link] = {
     "shape": ShapeLink(),
 }
 DROPOUT_ITERATIONS = 20
+_FEWEST_BLOCKS_TO_SPLIT = 16
 _EMPTY = 1e-20  # less mass than this is too little to divide by
 
 
@@ -57,15 +58,19 @@ def _link_rows(plan: Plan, rows: Rows, settings: Settings, state: State) -> tupl
         links *= weights
         return costs @ weights, links.sum(1), collect(links)
 
-    if len(rows.weights) == 1:
-        cost, mass, statistics = visit(0)
-    else:
+    def sweep(first: int, end: int) -> tuple:
+        if end == first + 1:
+            return visit(first)
         nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(visit, 0))
-        cost, mass, statistics = jax.lax.fori_loop(
-            0, len(rows.weights), lambda index, sums: jax.tree.map(jnp.add, sums, visit(index)), nothing
-        )
+        return jax.lax.fori_loop(first, end, lambda index, sums: jax.tree.map(jnp.add, sums, visit(index)), nothing)
+
+    blocks = len(rows.weights)
+    if blocks < _FEWEST_BLOCKS_TO_SPLIT:
+        cost, mass, statistics = sweep(0, blocks)
+    else:  # XLA runs independent loops side by side, which uses two cores better than it splits one small block
+        cost, mass, statistics = jax.tree.map(jnp.add, sweep(0, blocks // 2), sweep(blocks // 2, blocks))
     mass = jnp.where(mass > _EMPTY, mass, 0)
-    means = jax.vmap(family.estimate, (0, 0, 0, None))(statistics, mass, first.cells, state.blur)
+    means = family.estimate(statistics, mass, first.cells, state.blur)
     return cost, Side(mass, trees.select(mass > 0, means, first.cells))
 
 

@@ -24,9 +24,7 @@ def seeding_trials(room: int) -> int:
     return 2 + int(math.log(room))
 
 
-def kmeans(
-    uniforms: Array, points: Array, weights: Array, count: Array | int, missing: bool = False
-) -> Array:
+def kmeans(uniforms: Array, points: Array, weights: Array, count: Array | int, missing: bool = False) -> Array:
     """The `(room, rows)` hard, weighted links to `count` clusters. The other cells stay empty.
 
     `uniforms` are the `(room, seeding_trials)` random draws.

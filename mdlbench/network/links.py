@@ -82,11 +82,7 @@ def move(family: Family, solver: str, cells: Cells, lefts: list[Side], rights: l
         if not rights:
             return left.point
         weights, points = trees.stack(*rights)
-        right = (
-            rights[0]
-            if len(rights) == 1
-            else Side(weights.sum(), trees.weighted_sum(points, shares(weights)))
-        )
+        right = rights[0] if len(rights) == 1 else Side(weights.sum(), trees.weighted_sum(points, shares(weights)))
         if not lefts:
             return trees.select(right.weight > 0, family.from_natural(right.point), cell)
         return family.centroid(Pull(*left, *right), cell, solver)

@@ -12,18 +12,17 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.family import Cells, Family
 from mdlbench.geometry.prior import novelty
 from mdlbench.network.assignment import assign
+from mdlbench.network.blocks import SMALLEST_BLOCK
 from mdlbench.network.compiling import compiled
 from mdlbench.network.problem import Layer
 
 
-def joint_scores(
-    family: Family, rows: Array, weights: Array, cells: Cells, dof: Array | None = None
-) -> Array:
+def joint_scores(family: Family, rows: Array, weights: Array, cells: Cells, dof: Array | None = None) -> Array:
     """The `(cells, rows)` log of each cell's weight times its density, without blur."""
     return family.log_density(rows, cells, dof) + jnp.log(weights)[:, None]
 
 
-@compiled("family", "query")
+@compiled("family", "query", heavy=lambda family, query, rows, *_: rows.shape[1] > SMALLEST_BLOCK)
 def ask(family: Family, query: str, rows: Array, weights: Array, cells: Cells, dof: Array | None) -> Array:
     """The rows' "log_density", their "posterior" over cells, or their columns "filled"; rows last."""
     posterior, cost = assign(joint_scores(family, rows, weights, cells, dof), None)
@@ -50,18 +49,14 @@ def cell_novelty(family: Family, layers: Sequence[Layer]) -> Array:
     """The paper's cost E without its ground term."""
     total = jnp.zeros(())
     for children, parents in consecutive(layers):
-        each = jax.vmap(novelty, (None, 0, None, None))(
-            family, children.cells, parents.cells, parents.weights
-        )
+        each = jax.vmap(novelty, (None, 0, None, None))(family, children.cells, parents.cells, parents.weights)
         total += each.sum()
     return total
 
 
 def precision_cost(family: Family, widths: Sequence[int], rows: float) -> float:
     """`(dim S / 2) Σ n_l ln n_{l−1}`: what MDL charges for writing the cells down."""
-    return (
-        family.dimension / 2 * sum(width * math.log(below) for below, width in consecutive([rows, *widths]))
-    )
+    return family.dimension / 2 * sum(width * math.log(below) for below, width in consecutive([rows, *widths]))
 
 
 def bic_penalty(family: Family, cells: int, rows: float) -> float:

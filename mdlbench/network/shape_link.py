@@ -93,15 +93,11 @@ class ShapeLink:
             children = natural_side(gaussian, below.links, _shapes(family, below.layer))
             rights.append(Side(settings.strength[0] * children.weight, children.point))
             variances = 1 / jax.vmap(gaussian.variances)(-2 * children.point[1])
-            diagonal = trees.select(
-                children.weight > 0, jax.vmap(gaussian.from_variances)(variances), diagonal
-            )
+            diagonal = trees.select(children.weight > 0, jax.vmap(gaussian.from_variances)(variances), diagonal)
         if above is not None:
             parents = (_shapes(family, above.layer).covariance, above.layer.diagonal)
             for strength, covariances in zip(settings.strength, parents, strict=True):
-                lefts.append(
-                    (strength * above.links.sum(1), trees.weighted_sum(covariances, shares(above.links)))
-                )
+                lefts.append((strength * above.links.sum(1), trees.weighted_sum(covariances, shares(above.links))))
         sides = [Side(sum(weight for weight, _ in lefts), _centred(_average(lefts)))] if lefts else []
         shapes = move(gaussian, plan.solver, _shapes(family, layer), sides, rights)
         moved = Normal(gaussian_part(family, cells).mean, shapes.covariance)

@@ -12,12 +12,18 @@ from mdlbench.network.kmeans import kmeans, seeding_trials
 from mdlbench.network.links import expectation_side
 from mdlbench.network.problem import Layer, Plan, Rows, Settings, State
 
-_SAMPLE_ROWS, _SAMPLE_ROWS_A_CELL = 8192, 256
+_SAMPLE_NUMBERS = 2**20
 _PROBED_COLUMNS, _PROBE_GROUPS, _PROBE_ROUNDS = 3, 3, 4
 
 
 def _flatten(rows: Rows) -> tuple[Array, Array]:
     return jnp.moveaxis(rows.values, 0, 1).reshape(rows.values.shape[1], -1), rows.weights.reshape(-1)
+
+
+def _sample_size(plan: Plan) -> int:
+    """8,192 rows, or 256 a cell if that is more. A wide table gets fewer, down to 32 a cell."""
+    cells = plan.widths[0]
+    return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // plan.family.width), 1024, 32 * cells)
 
 
 def sample_rows(offset: Array, family: Family, rows: Rows, size: int) -> tuple[Array, Array]:
@@ -89,9 +95,7 @@ def _build_upward(plan: Plan, settings: Settings, uniforms: Array, first: Layer,
         means = jax.vmap(family.locate, out_axes=1)(children)
         links = kmeans(uniforms[depth, :room, : seeding_trials(room)], means, used, settings.cells[depth])
         cells = expectation_side(family, fill_empty(links), children).point
-        layers.append(
-            LINKS[plan.link].prepare(plan, Layer(layer_weights(plan, settings, depth, links.sum(1)), cells))
-        )
+        layers.append(LINKS[plan.link].prepare(plan, Layer(layer_weights(plan, settings, depth, links.sum(1)), cells)))
     dtype = first.weights.dtype
     history = jnp.full(plan.history, jnp.nan, dtype) if plan.history else None
     return State(tuple(layers), blur, jnp.array(jnp.inf, dtype), jnp.array(0), jnp.array(False), history)
@@ -104,7 +108,7 @@ def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None
     shape = (plan.restarts, len(plan.widths) + 1, plan.widths[0], seeding_trials(plan.widths[0]))
     uniforms = jax.random.uniform(jax.random.key(settings.seed), shape, jnp.float32).astype(rows.values.dtype)
     if given is None:
-        size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_CELL * plan.widths[0])
+        size = _sample_size(plan)
         values, weights = sample_rows(uniforms[0, -1, 0, 0], family, rows, size)
         starts = _starting_links(plan, uniforms[:, 0], values, weights, settings)
     else:
@@ -119,9 +123,7 @@ def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None
     firsts = jax.vmap(first_layer)(starts)
     if len(starts) > plan.restarts:
         rivals = jnp.array([0, *range(plan.restarts, len(starts))])
-        costs = jax.vmap(lambda layer: _first_cost(plan, values, weights, blur, layer))(
-            trees.take(firsts, rivals)
-        )
+        costs = jax.vmap(lambda layer: _first_cost(plan, values, weights, blur, layer))(trees.take(firsts, rivals))
         cheapest = rivals[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
         firsts = trees.take(firsts, jnp.arange(plan.restarts).at[0].set(cheapest))
     return jax.vmap(lambda draws, first: _build_upward(plan, settings, draws, first, blur))(uniforms, firsts)

@@ -42,9 +42,7 @@ def note_command(out: Path, typed: list[str], views: list[str], reference: str |
     for view in views:
         check_choice("A view", view, VIEWS)
     notes = _read_notes(out)
-    command = shlex.join(
-        ["python", "-m", "mdlbench", *(word for word in typed if not word.startswith("out="))]
-    )
+    command = shlex.join(["python", "-m", "mdlbench", *(word for word in typed if not word.startswith("out="))])
     notes["commands"] = list(dict.fromkeys([*notes["commands"], command]))
     notes["views"] = list(dict.fromkeys([*notes["views"], *views]))
     notes["reference"] = reference or notes["reference"]

@@ -26,13 +26,9 @@ def gather(out: Path, settings: pd.DataFrame, reference: str | None) -> Evidence
         results = store.read_results(out, task[["setting"]])
         summary = statistics.summarise(task, results)
         errors = statistics.errors_by_split(summary, results)
-        summaries.append(
-            summary.join(statistics.adjusted_errors(errors).rename("adjusted_nll"), on="setting")
-        )
+        summaries.append(summary.join(statistics.adjusted_errors(errors).rename("adjusted_nll"), on="setting"))
         comparisons += statistics.compare(summary, errors, statistics.choose_reference(summary, reference))
-    return Evidence(
-        out, pd.concat(summaries, ignore_index=True), statistics.with_corrected_p_values(comparisons)
-    )
+    return Evidence(out, pd.concat(summaries, ignore_index=True), statistics.with_corrected_p_values(comparisons))
 
 
 def with_table(

@@ -32,8 +32,7 @@ def _cells(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
     profile = pd.DataFrame(first.cells.means, columns=list(model.families_))
     for name, table in first.cells.probabilities.items():
         profile[name] = [
-            f"{value} ({share:.0%})"
-            for value, share in zip(table.idxmax(axis=1), table.max(axis=1), strict=True)
+            f"{value} ({share:.0%})" for value, share in zip(table.idxmax(axis=1), table.max(axis=1), strict=True)
         ]
     return pd.concat([pd.DataFrame(about), profile], axis=1)
 
@@ -71,9 +70,7 @@ def report_fit(
     write_csv(cells, out / "cells.csv")
     with style.theme():
         figures = {}
-        height = 1.5 + 0.22 * min(
-            table.shape[1] + sum(t.shape[1] - 1 for t in model.probabilities_.values()), 40
-        )
+        height = 1.5 + 0.22 * min(table.shape[1] + sum(t.shape[1] - 1 for t in model.probabilities_.values()), 40)
         for title, size, draw in (
             ("network", (6.5, 5), lambda ax: plots.plot_network(model, table, ax=ax)),
             ("profiles", (4 + 0.55 * len(cells), height), lambda ax: plots.plot_profiles(model, ax=ax)),
@@ -88,9 +85,7 @@ def report_fit(
             figures[title] = [style.save(figure, out, title)]
     uses = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
     lowest = rows["log_density"].nsmallest(_UNUSUAL_ROWS).index
-    unusual = pd.concat(
-        [pd.Series(lowest + 1, lowest, name="row"), rows.loc[lowest], table.loc[lowest]], axis=1
-    )
+    unusual = pd.concat([pd.Series(lowest + 1, lowest, name="row"), rows.loc[lowest], table.loc[lowest]], axis=1)
     sections = [
         Section(
             "Clusters",

@@ -61,9 +61,7 @@ def _tally(duels: pd.DataFrame, ranks: pd.DataFrame) -> pd.DataFrame:
 def _error_against_time(evidence: Evidence) -> Section:
     summary = evidence.summary.dropna(subset="adjusted_nll")
     excess = summary["adjusted_nll"] - summary.groupby(TASK)["adjusted_nll"].transform("min")
-    models = (
-        summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
-    )
+    models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
     figure, (ax,) = style.panels(1, 7, 4)
     for (name, entry), (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
         look = {

@@ -47,9 +47,7 @@ def errors(evidence: Evidence) -> Iterator[Section]:
         for ax, ((dataset, rows), task) in zip(axes, page, strict=True):
             _draw_task(ax, task)
             ax.set_title(f"{style.plain(dataset, 30)}, {rows} training rows")
-        figures.append(
-            style.save(figure, evidence.out, f"errors_{first // _MOST_PANELS + 1}" if first else "errors")
-        )
+        figures.append(style.save(figure, evidence.out, f"errors_{first // _MOST_PANELS + 1}" if first else "errors"))
     text = (
         "The mean negative log-density of held-out rows, in nats; lower is better. Bars are 95% intervals, and "
         "a dotted line is the true density's error. Repeated splits of one table measure split noise only. "
@@ -65,9 +63,7 @@ def failures(evidence: Evidence) -> Iterator[Section]:
     failed = evidence.summary[evidence.summary["failed"] > 0]
     if len(failed):
         table = tables.readable(failed[[*_LEADING, "first_failure"]])
-        yield Section(
-            "Failures", "Fits that raised an error or gave a score that is not finite.", table=table
-        )
+        yield Section("Failures", "Fits that raised an error or gave a score that is not finite.", table=table)
 
 
 def comparisons(evidence: Evidence) -> Iterator[Section]:
@@ -98,9 +94,7 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame) -> None:
             ax=ax,
             **look,
         )
-        ax.errorbar(
-            curve["n_train"], curve["test_nll"], _margin(curve), fmt="none", color=look["color"], alpha=0.4
-        )
+        ax.errorbar(curve["n_train"], curve["test_nll"], _margin(curve), fmt="none", color=look["color"], alpha=0.4)
     ax.set(xscale="log", xlabel="training rows", ylabel=style.ERROR_AXIS)
     ax.set_xticks(sorted(set(rows["n_train"])), sorted(set(rows["n_train"])))
     ax.xaxis.set_minor_locator(NullLocator())
@@ -119,9 +113,7 @@ def learning_curves(evidence: Evidence) -> Iterator[Section]:
             _draw_curves(ax, rows)
             ax.set_title(style.plain(name))
         path = style.save(figure, evidence.out, "learning_curves")
-        yield Section(
-            "Learning curves", "Testing error over the number of training rows, with 95% intervals.", [path]
-        )
+        yield Section("Learning curves", "Testing error over the number of training rows, with 95% intervals.", [path])
 
 
 def networks(evidence: Evidence) -> Iterator[Section]:
@@ -134,8 +126,6 @@ def networks(evidence: Evidence) -> Iterator[Section]:
         figure, axes = style.panels(len(drawn), *((6, 5) if len(drawn) == 1 else (4, 3.8)))
         for ax, row in zip(axes, drawn.itertuples(), strict=True):
             draw_picture(read_picture(row.path), ax)
-            ax.set_title(
-                f"{style.plain(row.entry, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows"
-            )
+            ax.set_title(f"{style.plain(row.entry, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows")
         text = "The first repeat's training rows, coloured by cell, with each layer's cells at two standard deviations."
         yield Section("Fitted cells", text, [style.save(figure, evidence.out, "network")])

@@ -28,8 +28,6 @@ def write_page(out: Path, title: str, sections: list[Section], notes: list[str])
     """`notes` close the page, in monospace: commands and versions."""
     source = (files("mdlbench.report") / "page.html.jinja").read_text(encoding="utf-8")
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
-    html = template.render(
-        title=title, sections=sections, notes=notes, embedded=_embedded, words=text_columns
-    )
+    html = template.render(title=title, sections=sections, notes=notes, embedded=_embedded, words=text_columns)
     with replacing(out / "report.html") as temporary:
         temporary.write_text(html, encoding="utf-8")

@@ -30,11 +30,7 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
         gmm = task[(task["model_name"] == "gmm_paper") & task["test_nll"].notna()][:1]
         if gmm.empty:
             continue
-        theirs = (
-            values.reindex([(task["dataset_name"].iloc[0], n_train)])
-            .iloc[0]
-            .rename({"gmm_test_nll": "gmm_paper"})
-        )
+        theirs = values.reindex([(task["dataset_name"].iloc[0], n_train)]).iloc[0].rename({"gmm_test_nll": "gmm_paper"})
         errors = errors_by_split(task, store.read_results(evidence.out, task[["setting"]]))
         bars = [{**gmm.iloc[0], "splits": gmm["repeats"].iloc[0], "ratio": gmm["test_nll"].iloc[0]}]
         for bar in bars + compare(task, errors, gmm["setting"].iloc[0]):
@@ -50,9 +46,7 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
                     theirs[bar["model_name"]],
                 ]
             )
-    return pd.DataFrame(
-        rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published"]
-    )
+    return pd.DataFrame(rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published"])
 
 
 def _draw_bars(ax: Axes, task: pd.DataFrame) -> None:
@@ -108,8 +102,7 @@ def _curves(summary: pd.DataFrame) -> pd.DataFrame:
     rows = summary[summary["dataset_name"] == "digit1"]
     rows = rows.assign(n1=[int(layers.split(":")[0]) for layers in rows["layers"]])
     gmm, net = (
-        rows[rows["model_name"] == name].drop_duplicates("n1").set_index("n1")
-        for name in ("gmm_paper", "softn")
+        rows[rows["model_name"] == name].drop_duplicates("n1").set_index("n1") for name in ("gmm_paper", "softn")
     )
     ours = {
         "gmm_train": gmm["train_nll"],

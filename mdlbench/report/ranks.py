@@ -30,9 +30,7 @@ def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float) ->
         side = {"xytext": (-4 if left else 4, 0), "ha": "right" if left else "left", "va": "center"}
         ax.annotate(f"{style.plain(entry)} ({rank:.2f})", (edge, level), textcoords="offset points", **side)
     for level, (first, last) in enumerate(runs, 1):
-        ax.plot(
-            means.iloc[[first, last]], [0.5 * level] * 2, color="0.15", linewidth=3.5, solid_capstyle="round"
-        )
+        ax.plot(means.iloc[[first, last]], [0.5 * level] * 2, color="0.15", linewidth=3.5, solid_capstyle="round")
     ax.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
     ax.set_xlabel(f"mean rank in testing error (critical difference {critical:.2f})")
     ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(15, integer=True))
@@ -49,15 +47,15 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
         return
     means = ranks.mean().sort_values()
     figure, (ax,) = style.panels(1, 7.5, 1.2 + 0.16 * len(means))
-    _draw(
-        ax, means, dict(zip(summary["entry"], summary["model_name"], strict=True)), critical_difference(ranks)
-    )
+    _draw(ax, means, dict(zip(summary["entry"], summary["model_name"], strict=True)), critical_difference(ranks))
     text = (
         f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins models "
         "that Nemenyi's test cannot tell apart at 5%. Sizes of one dataset are not independent, so the test is generous."
     )
     if len(means) > 2 and means.nunique() > 1:
-        text += f" Friedman's test that all are equal gives p = {stats.friedmanchisquare(*ranks.to_numpy().T).pvalue:.2g}."
+        text += (
+            f" Friedman's test that all are equal gives p = {stats.friedmanchisquare(*ranks.to_numpy().T).pvalue:.2g}."
+        )
     values = means.rename("mean_rank").rename_axis("model").reset_index()
     yield with_table(
         Section("Mean ranks", text, [style.save(figure, evidence.out, "ranks")]),

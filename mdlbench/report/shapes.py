@@ -31,9 +31,7 @@ def shapes(evidence: Evidence) -> Iterator[Section]:
         return
     figure, axes = style.panels(2 * len(groups), 5, 3.2, 2)
     for left, right, ((dataset, n_train, model), group) in zip(axes[::2], axes[1::2], groups, strict=True):
-        error, length = (
-            group.pivot(index="above", columns="width", values=name) for name in ("test_nll", "mdl")
-        )
+        error, length = (group.pivot(index="above", columns="width", values=name) for name in ("test_nll", "mdl"))
         _draw(left, error, length.idxmin(axis=1), style.ERROR_AXIS)
         _draw(right, length, length.idxmin(axis=1), "description length (nats a row)")
         for ax in (left, right):

@@ -38,9 +38,7 @@ def summarise(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 def errors_by_split(summary: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     """One task's testing errors as repeats by settings, NaN where a fit failed or was not run."""
     worked = results[results["status"] == "ok"]
-    return worked.pivot(index="repeat", columns="setting", values="test_nll").reindex(
-        columns=summary["setting"]
-    )
+    return worked.pivot(index="repeat", columns="setting", values="test_nll").reindex(columns=summary["setting"])
 
 
 def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
@@ -109,9 +107,7 @@ def with_corrected_p_values(rows: list[dict]) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=[*_LABELS, "entry", "reference", *measures, "p_value", "p_corrected"])
     if (tested := table["p_value"].notna()).any():
-        table.loc[tested, "p_corrected"] = stats.false_discovery_control(
-            table.loc[tested, "p_value"], method="by"
-        )
+        table.loc[tested, "p_corrected"] = stats.false_discovery_control(table.loc[tested, "p_value"], method="by")
     return table
 
 
@@ -126,6 +122,4 @@ def task_ranks(summary: pd.DataFrame) -> pd.DataFrame:
 def critical_difference(ranks: pd.DataFrame) -> float:
     """Nemenyi's test: mean ranks further apart than this differ at the 5% level."""
     tasks, models = ranks.shape
-    return float(
-        stats.studentized_range.ppf(LEVEL, models, np.inf) * np.sqrt(models * (models + 1) / (12 * tasks))
-    )
+    return float(stats.studentized_range.ppf(LEVEL, models, np.inf) * np.sqrt(models * (models + 1) / (12 * tasks)))

@@ -37,9 +37,7 @@ def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Itera
     means = distances.groupby(["model", "rows"], as_index=False).agg(
         repeats=("divergence", "size"), **{column: (column, "mean") for column in measures}
     )
-    yield with_table(
-        Section("Consistency", text, [style.save(figure, out, "consistency")]), out, "consistency", means
-    )
+    yield with_table(Section("Consistency", text, [style.save(figure, out, "consistency")]), out, "consistency", means)
 
 
 _DRAWERS = {

@@ -40,9 +40,7 @@ CELL_COLOURS = [*sns.color_palette("colorblind").as_hex(), "#332288", "#882255"]
 
 
 def colour(model_name: str) -> str:
-    return _MODEL_COLOURS.get(
-        model_name, _OTHER_COLOURS[zlib.crc32(model_name.encode()) % len(_OTHER_COLOURS)]
-    )
+    return _MODEL_COLOURS.get(model_name, _OTHER_COLOURS[zlib.crc32(model_name.encode()) % len(_OTHER_COLOURS)])
 
 
 def marker(model_name: str) -> str:

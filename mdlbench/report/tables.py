@@ -23,18 +23,14 @@ def duration(seconds: float) -> str:
 
 def readable(frame: pd.DataFrame, decimals: int = 3) -> pd.DataFrame:
     """Every cell as text."""
-    return frame.map(
-        lambda cell: number(cell, decimals) if isinstance(cell, float | np.floating) else str(cell)
-    )
+    return frame.map(lambda cell: number(cell, decimals) if isinstance(cell, float | np.floating) else str(cell))
 
 
 def error_table(summary: pd.DataFrame) -> pd.DataFrame:
     spread = summary["test_nll_se"].map(lambda error: f" ± {number(error)}" if pd.notna(error) else "")
     table = summary[["dataset", "n_train", "model", "layers", "repeats", "failed"]].assign(
         **{
-            "test error ± s.e.": summary["test_nll"].map(number)
-            + spread
-            + np.where(summary["failed"] > 0, " †", ""),
+            "test error ± s.e.": summary["test_nll"].map(number) + spread + np.where(summary["failed"] > 0, " †", ""),
             "median": summary["test_nll_median"],
             "train error": summary["train_nll"],
             "time a fit": summary["fit_seconds"].map(duration),
@@ -48,16 +44,11 @@ def error_table(summary: pd.DataFrame) -> pd.DataFrame:
 
 def _interval(comparisons: pd.DataFrame, name: str) -> list[str]:
     ends = zip(comparisons[name], comparisons[f"{name}_low"], comparisons[f"{name}_high"], strict=True)
-    return [
-        number(mid) + (f" [{number(low)}, {number(high)}]" if pd.notna(low) else "")
-        for mid, low, high in ends
-    ]
+    return [number(mid) + (f" [{number(low)}, {number(high)}]" if pd.notna(low) else "") for mid, low, high in ends]
 
 
 def comparison_table(comparisons: pd.DataFrame) -> pd.DataFrame:
-    table = comparisons[["dataset", "n_train", "entry", "reference", "splits"]].rename(
-        columns={"entry": "model"}
-    )
+    table = comparisons[["dataset", "n_train", "entry", "reference", "splits"]].rename(columns={"entry": "model"})
     table["difference [95%]"] = _interval(comparisons, "difference")
     table["ratio [95%]"] = _interval(comparisons, "ratio")
     table["corrected p"] = [

@@ -79,9 +79,7 @@ def total_mass(log_density: Callable[[np.ndarray], Any], rows: np.ndarray) -> fl
         if n_evaluations > MAX_EVALUATIONS:
             break
         # Neighbouring cells share nodes.
-        points, where = np.unique(
-            (cells[:, None] + width * nodes).reshape(-1, d), axis=0, return_inverse=True
-        )
+        points, where = np.unique((cells[:, None] + width * nodes).reshape(-1, d), axis=0, return_inverse=True)
         masses = density(points)[where].reshape(len(cells), -1) * width**d
         sharp_peaks = peaks[heights * width**d > MAX_HIDDEN_MASS]
         is_near_peak = (np.abs(cells[:, None] - sharp_peaks).max(axis=2) < width).any(axis=1)
@@ -95,9 +93,7 @@ def total_mass(log_density: Callable[[np.ndarray], Any], rows: np.ndarray) -> fl
 
 def _score_in_blocks(log_density: Callable[[np.ndarray], Any], points: np.ndarray) -> np.ndarray:
     padded = np.pad(points, ((0, -len(points) % BLOCK_ROWS), (0, 0)), mode="edge")
-    blocks = [
-        np.asarray(log_density(block), dtype=float) for block in np.split(padded, len(padded) // BLOCK_ROWS)
-    ]
+    blocks = [np.asarray(log_density(block), dtype=float) for block in np.split(padded, len(padded) // BLOCK_ROWS)]
     if blocks[0].shape != (BLOCK_ROWS,):
         raise ValueError(f"score_samples gave shape {blocks[0].shape} for {BLOCK_ROWS} rows")
     scores = np.concatenate(blocks)[: len(points)]

@@ -31,9 +31,7 @@ class Plan:
 
 def narrow(sweeps: list[Sweep], chosen: Sweep) -> list[Sweep]:
     """Apply the command line's keys to an experiment's sweeps."""
-    for key in sorted(
-        chosen, key=lambda key: _SELECTING.index(key) if key in _SELECTING else len(_SELECTING)
-    ):
+    for key in sorted(chosen, key=lambda key: _SELECTING.index(key) if key in _SELECTING else len(_SELECTING)):
         values, listed = chosen[key], {value for sweep in sweeps for value in sweep.get(key, ())}
         if key == "dataset" or (key in _SELECTING and listed.issuperset(values)):
             kept = [{**sweep, key: [v for v in values if v in sweep.get(key, ())]} for sweep in sweeps]

@@ -39,9 +39,7 @@ def run(config: DictConfig, out: Path) -> None:
     options = {"blur": 1e-3, "standardize": False, "init": "kmeans", "n_init": _RESTARTS, "tol": 1e-5}
     networks = {"softn": SoftN((9, 3, 1), **options), "hardn": HardN((9, 3, 1), **options)}
     study = config.consistency
-    work = [
-        (name, rows, repeat) for name in networks for rows in study.rows for repeat in range(study.repeats)
-    ]
+    work = [(name, rows, repeat) for name in networks for rows in study.rows for repeat in range(study.repeats)]
     records = [
         {
             "model": name,

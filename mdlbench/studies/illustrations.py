@@ -38,9 +38,7 @@ def _scales(seed: int) -> Figure:
     rows, (figure, axes) = _blob_rows(seed), style.panels(4, 3.3, 3.3, 4)
     axes[0].scatter(rows["x"], rows["y"], s=3, color="0.3", linewidths=0)
     axes[0].set(title="the rows", xlabel="x", ylabel="y")
-    for ax, title, layers in zip(
-        axes[1:], ("3 cells", "9 cells", "9:3:1"), ((3,), (9,), (9, 3, 1)), strict=True
-    ):
+    for ax, title, layers in zip(axes[1:], ("3 cells", "9 cells", "9:3:1"), ((3,), (9,), (9, 3, 1)), strict=True):
         plots.plot_network(_network(layers, rows, seed), rows, ax).set_title(title)
     for ax in axes:
         ax.set(xlim=(-23, 23), ylim=(-21, 30), aspect="equal")
@@ -87,9 +85,7 @@ def _line(seed: int) -> Figure:
     rows, (figure, axes) = pd.DataFrame({"x": along, "y": across}), style.panels(2, 4.6, 2.6)
     for ax, title, layers in zip(axes, ("flat, 3 cells", "the network 3:1"), ((3,), (3, 1)), strict=True):
         ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-        plots.plot_network(_network(layers, rows, seed), rows, ax).set(
-            title=title, xlim=(-2, 9.2), ylim=(-1, 1.3)
-        )
+        plots.plot_network(_network(layers, rows, seed), rows, ax).set(title=title, xlim=(-2, 9.2), ylim=(-1, 1.3))
     return figure
 
 
@@ -123,12 +119,8 @@ def _prior(seed: int) -> Figure:
         _normals(jnp.array(_REFERENCES)),
         style.panels(1, 5.5, 3.4),
     )
-    values = jax.vmap(jax.vmap(lambda cell: log_prior(_LINE, cell, references, jnp.full(3, 1 / 3))))(
-        _normals(grid)
-    )
-    figure.colorbar(
-        ax.contourf(grid[..., 0], grid[..., 1], np.exp(values), 14, cmap="cividis"), label="prior density"
-    )
+    values = jax.vmap(jax.vmap(lambda cell: log_prior(_LINE, cell, references, jnp.full(3, 1 / 3))))(_normals(grid))
+    figure.colorbar(ax.contourf(grid[..., 0], grid[..., 1], np.exp(values), 14, cmap="cividis"), label="prior density")
     ax.plot(*_REFERENCES.T, "o", color="white", markeredgecolor="black")
     ax.set(xlabel="mean μ", ylabel="standard deviation σ")
     return figure
@@ -149,7 +141,5 @@ def run(config: DictConfig, out: Path) -> None:
         warnings.simplefilter("ignore")
         for name, (_, draw) in _FIGURES.items():
             style.save(draw(config.seed), out, name)
-    captions = [
-        {"name": name, "title": title, "text": draw.__doc__} for name, (title, draw) in _FIGURES.items()
-    ]
+    captions = [{"name": name, "title": title, "text": draw.__doc__} for name, (title, draw) in _FIGURES.items()]
     store.write_table(pd.DataFrame(captions), out / "studies" / "illustrations.parquet", seed=config.seed)

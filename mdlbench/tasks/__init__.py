@@ -30,14 +30,10 @@ class Command:
 
     def out(self, default_name: str) -> Path:
         chosen = self.config.out
-        return (
-            Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()
-        ).absolute()
+        return (Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()).absolute()
 
     def single(self) -> dict[str, Any]:
         """The resolved config of a task that cannot sweep."""
         if several := [key for key, values in self.sweep.items() if len(values) > 1]:
-            raise InputError(
-                f"task={self.config.task} takes one value of {several[0]}. Write a list as [a,b]."
-            )
+            raise InputError(f"task={self.config.task} takes one value of {several[0]}. Write a list as [a,b].")
         return resolved(compose({key: values[0] for key, values in self.sweep.items()}))

@@ -30,11 +30,7 @@ def run(command: Command) -> int:
             frame[name] = frame[name].replace({"true": True, "false": False})
     left_out = dict.fromkeys(table.left_out, "not in the model")
     print_uses({names[key]: kind for key, kind in model.families_.items()}, left_out)
-    rows = describe_rows(
-        model, frame if named else frame.set_axis(list(names), axis=1), carried_columns(table)
-    )
+    rows = describe_rows(model, frame if named else frame.set_axis(list(names), axis=1), carried_columns(table))
     write_csv(rows, out / "rows.csv")
-    print(
-        f"Scored {len(rows):,} rows: mean log-density {rows['log_density'].mean():.4f}.\nWrote {out / 'rows.csv'}"
-    )
+    print(f"Scored {len(rows):,} rows: mean log-density {rows['log_density'].mean():.4f}.\nWrote {out / 'rows.csv'}")
     return 0

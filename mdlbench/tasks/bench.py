@@ -55,9 +55,7 @@ def _failed_settings(plan: Plan, out: Path) -> tuple[list[str], int]:
 def run(command: Command) -> int:
     out = command.out(_default_name(command))
     sweeps, studies, views = _contents(command)
-    compose(
-        {"hydra/launcher": "joblib", **command.launcher}, "launch"
-    )  # refuse a bad launcher before any work
+    compose({"hydra/launcher": "joblib", **command.launcher}, "launch")  # refuse a bad launcher before any work
     plan = make_plan(sweeps, out, command.import_paths)
     failures = list(plan.refused)
     if failures and not plan.jobs:

@@ -22,9 +22,7 @@ def run(command: Command) -> int:
     print_columns(sample)
     model = model_maker(config["model"], sample)(config["seed"])
     if not hasattr(model, "save"):
-        raise InputError(
-            f"{config['model_name']} is a baseline and cannot be saved. Use model=auton, softn or hardn."
-        )
+        raise InputError(f"{config['model_name']} is a baseline and cannot be saved. Use model=auton, softn or hardn.")
     if "verbose" in model.get_params():
         model.set_params(verbose=True)
     table = pd.DataFrame(sample.values, columns=sample.names)

@@ -24,9 +24,7 @@ QUICK_SETTINGS = {
 def build_baseline(name, seed=0, layers=(3, 1), covariance_type="full", **settings):
     model = OmegaConf.create((files("mdlbench.conf") / "model" / f"{name}.yaml").read_text())
     model.pop("max_repeats", None)
-    config = OmegaConf.create(
-        {"layers": layers, "dataset": {"covariance_type": covariance_type}, "model": model}
-    )
+    config = OmegaConf.create({"layers": layers, "dataset": {"covariance_type": covariance_type}, "model": model})
     return instantiate(config.model, random_state=seed, **(QUICK_SETTINGS[name] | settings))
 
 

@@ -32,13 +32,9 @@ def test_scikit_learns_checks(kind):
 def test_pipeline_grid_search_and_pickle(base):
     frame = pd.DataFrame(base, columns=["a", "b"])
     pipeline = make_pipeline(StandardScaler(), SoftN(random_state=0))
-    search = GridSearchCV(
-        pipeline, {"softn__blur": [1e-3, 5.0]}, cv=KFold(3, shuffle=True, random_state=0)
-    ).fit(frame)
+    search = GridSearchCV(pipeline, {"softn__blur": [1e-3, 5.0]}, cv=KFold(3, shuffle=True, random_state=0)).fit(frame)
     assert search.best_params_ == {"softn__blur": 1e-3}
-    np.testing.assert_array_equal(
-        pickle.loads(pickle.dumps(search)).score_samples(frame), search.score_samples(frame)
-    )
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).score_samples(frame), search.score_samples(frame))
 
 
 def test_warns_when_it_does_not_converge(base):

@@ -48,9 +48,7 @@ def test_a_mixed_table_scores_as_the_product_of_its_observed_columns(mixed):
         joint *= stats.poisson(mixed.means_[:, 3]).pmf(row["visits"]) if pd.notna(row["visits"]) else 1
         n = 1 + pd.notna(row["height"])
         cells = zip(mixed.means_[:, [1, 4]], mixed.covariances_, strict=True)
-        joint *= [
-            stats.multivariate_normal(m[:n], c[:n, :n]).pdf([row["age"], row["height"]][:n]) for m, c in cells
-        ]
+        joint *= [stats.multivariate_normal(m[:n], c[:n, :n]).pdf([row["age"], row["height"]][:n]) for m, c in cells]
         assert score == pytest.approx(np.log(joint.sum()))
 
 
@@ -83,9 +81,7 @@ def test_unseen_categories_and_stray_words_are_named(mixed):
 
 def test_flat_unsmoothed_bernoulli_is_plain_em():
     random = np.random.default_rng(0)
-    rows = (
-        random.random((200, 5)) < np.repeat([[0, 0.2, 0.3, 0.1, 1], [0.8, 0.9, 0.6, 0.7, 1]], 100, 0)
-    ) * 1.0
+    rows = (random.random((200, 5)) < np.repeat([[0, 0.2, 0.3, 0.1, 1], [0.8, 0.9, 0.6, 0.7, 1]], 100, 0)) * 1.0
     links = random.dirichlet([1, 1], 200)
     with pytest.warns(UserWarning, match="converge"):
         net = SoftN((2,), family="bernoulli", blur=0, init=links, tol=0, max_iter=40).fit(rows)
@@ -122,9 +118,7 @@ def test_models_of_format_1_still_open(name, kind):
     expected = pd.read_csv(FIXTURES / "rows.csv")
     model = load(FIXTURES / f"{name}.npz")
     assert isinstance(model, kind)
-    np.testing.assert_allclose(
-        model.score_samples(expected[model.feature_names_in_]), expected[name], rtol=1e-10
-    )
+    np.testing.assert_allclose(model.score_samples(expected[model.feature_names_in_]), expected[name], rtol=1e-10)
 
 
 def test_damaged_newer_and_pickled_files_are_refused(tmp_path):

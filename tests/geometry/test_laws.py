@@ -69,8 +69,7 @@ def members(family, count):
 def scipy_log_density(family, cell, rows):
     if isinstance(family, Product):
         return sum(
-            scipy_log_density(*pair, rows[:, [i]])
-            for i, pair in enumerate(zip(family.parts, cell, strict=True))
+            scipy_log_density(*pair, rows[:, [i]]) for i, pair in enumerate(zip(family.parts, cell, strict=True))
         )
     if isinstance(family, Gaussian):
         return stats.multivariate_normal(*cell).logpdf(rows)
@@ -199,9 +198,7 @@ def test_metric_determinant_is_that_of_the_statistics_covariance(family):
     def both_sides(free):
         cell = member(family, free)
         metric = jax.hessian(lambda point: family.divergence(cell, member(family, point)))(free)
-        in_eta = (
-            jnp.linalg.slogdet(metric)[1] - 2 * jnp.linalg.slogdet(jax.jacobian(independent_entries)(free))[1]
-        )
+        in_eta = jnp.linalg.slogdet(metric)[1] - 2 * jnp.linalg.slogdet(jax.jacobian(independent_entries)(free))[1]
         return family.log_metric_determinant(cell), -in_eta
 
     np.testing.assert_allclose(*both_sides(np.linspace(-0.5, 0.5, family.dimension)), rtol=1e-8)

@@ -25,9 +25,7 @@ def test_the_papers_bernoulli_gain():
 def test_the_four_parts_of_the_code_length():
     own = stats.norm(0.5, 1.2)
     divergences = [divergence_by_quadrature(own, other) for other in (stats.norm(-1, 0.5), stats.norm(2, 2))]
-    statistic_covariance = [
-        [own.moment(i + j) - own.moment(i) * own.moment(j) for j in (1, 2)] for i in (1, 2)
-    ]
+    statistic_covariance = [[own.moment(i + j) - own.moment(i) * own.moment(j) for j in (1, 2)] for i in (1, 2)]
     expected = [
         -np.log(WEIGHTS @ np.exp(-np.array(divergences))),
         np.log(2 * np.pi),

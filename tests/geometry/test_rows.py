@@ -45,9 +45,7 @@ def plain_step(rows, links, mean, covariance, blur):
 
 
 @pytest.mark.usefixtures("x64")
-@pytest.mark.parametrize(
-    "mode", [{}, {"precise": True}, {"missing": True}], ids=["expanded", "centred", "missing"]
-)
+@pytest.mark.parametrize("mode", [{}, {"precise": True}, {"missing": True}], ids=["expanded", "centred", "missing"])
 @pytest.mark.parametrize(
     ("kind", "width"), [(FullGaussian, 3), (FullGaussian, 20), (DiagonalGaussian, 3), (SphericalGaussian, 3)]
 )
@@ -71,14 +69,11 @@ def test_gaussian_kernels_match_the_plain_formula(kind, width, mode):
     @jax.jit
     def step():
         scores, collect = family.observe(rows.T, cells, NormalBlur(blur, blur))
-        estimate = jax.vmap(family.estimate, (0, 0, 0, None))
-        return scores, estimate(collect(links), links.sum(1), cells, NormalBlur(blur, blur))
+        return scores, family.estimate(collect(links), links.sum(1), cells, NormalBlur(blur, blur))
 
     scores, moved = step()
     for j, (mean, covariance) in enumerate(zip(*cells, strict=True)):
-        expected = plain_step(
-            rows, links[j], mean, covariance if covariance.ndim == 2 else np.diag(covariance), blur
-        )
+        expected = plain_step(rows, links[j], mean, covariance if covariance.ndim == 2 else np.diag(covariance), blur)
         np.testing.assert_allclose(scores[j], expected[0], atol=1e-9)
         np.testing.assert_allclose(moved.mean[j], expected[1], atol=1e-9)
         np.testing.assert_allclose(moved.covariance[j], restrict(expected[2]), atol=1e-9)

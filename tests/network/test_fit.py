@@ -69,17 +69,13 @@ def test_the_stated_cost_never_rises_and_ends_at_a_minimum(net, parents):
     for depth in range(3):
         for step in (1e-3, -1e-3):
             cells = [cells_of(layer) for layer in net.layers_]
-            cells[depth] = [
-                (mean + step * random.normal(size=2), cov * (1 + step)) for mean, cov in cells[depth]
-            ]
+            cells[depth] = [(mean + step * random.normal(size=2), cov * (1 + step)) for mean, cov in cells[depth]]
             assert plain_cost(net, parents, cells) > cost
 
 
 def test_the_solvers_agree():
     options = {**PLAIN, "tol": 1e-12, "max_iter": 1000}
-    exact, descent = (
-        SoftN((3, 1), solver=solver, **options).fit(ROWS) for solver in ("exact", "natural_gradient")
-    )
+    exact, descent = (SoftN((3, 1), solver=solver, **options).fit(ROWS) for solver in ("exact", "natural_gradient"))
     assert np.diff(descent.cost_history_).max() < 1e-12
     np.testing.assert_allclose(descent.means_, exact.means_, atol=1e-4)
     np.testing.assert_allclose(descent.covariances_, exact.covariances_, atol=1e-3)
@@ -87,9 +83,7 @@ def test_the_solvers_agree():
 
 def test_the_shape_link_reaches_its_closed_form():
     rows = ROWS / ROWS.std(0)
-    net = SoftN((3, 1), link="shape", strength=(4, 2), blur=0, tol=1e-14, max_iter=1000, random_state=0).fit(
-        rows
-    )
+    net = SoftN((3, 1), link="shape", strength=(4, 2), blur=0, tol=1e-14, max_iter=1000, random_state=0).fit(rows)
     assert np.diff(net.cost_history_).max() < 1e-12
     precision = np.linalg.inv(net.covariances_).mean(0)
     pull = 4 * np.linalg.inv(precision) + 2 * np.diag(1 / np.diag(precision))
@@ -97,9 +91,7 @@ def test_the_shape_link_reaches_its_closed_form():
     for links, mean, covariance in zip(net.predict_proba(rows).T, net.means_, net.covariances_, strict=True):
         np.testing.assert_allclose(mean, np.average(rows, 0, links), atol=1e-6)
         scatter = (rows - mean).T * links @ (rows - mean)
-        np.testing.assert_allclose(
-            covariance, (scatter + pull + 0.01 * root) / (links.sum() + 6.01), atol=1e-6
-        )
+        np.testing.assert_allclose(covariance, (scatter + pull + 0.01 * root) / (links.sum() + 6.01), atol=1e-6)
 
 
 def test_a_deep_shape_link_with_missing_values_never_raises_its_cost():
@@ -165,9 +157,7 @@ def test_a_batch_equals_its_single_fits():
 def test_new_row_counts_and_settings_do_not_compile_again():
     SoftN((3, 1), **PLAIN).fit(ROWS).score(ROWS)
     with Stopwatch() as watch:
-        SoftN((3, 1), blur=0.3, strength=2, tol=1e-6, max_iter=77, init="kmeans").fit(ROWS[:37]).score(
-            ROWS[:5]
-        )
+        SoftN((3, 1), blur=0.3, strength=2, tol=1e-6, max_iter=77, init="kmeans").fit(ROWS[:37]).score(ROWS[:5])
     assert watch.compile_seconds == 0
     assert not jax.config.jax_enable_x64
 

@@ -16,9 +16,7 @@ def test_paired_differences_use_common_splits_and_match_scipy():
     found, expected = statistics.paired(own, reference), stats.ttest_rel(own[:20], reference[:20])
     assert found["splits"] == 20
     assert found["p_value"] == pytest.approx(expected.pvalue)
-    assert (found["difference_low"], found["difference_high"]) == pytest.approx(
-        expected.confidence_interval()
-    )
+    assert (found["difference_low"], found["difference_high"]) == pytest.approx(expected.confidence_interval())
     assert "ratio" not in statistics.paired(own - 10, reference - 10)
 
 
@@ -50,15 +48,12 @@ def test_adjusted_rand_matches_scikit_learn(seed):
         np.where(random.random(60) < 0.5, classes.clip(0), random.integers(0, seed + 1, 60)),
         classes >= 0,
     )
-    assert adjusted_rand(classes, clusters) == pytest.approx(
-        adjusted_rand_score(classes[known], clusters[known])
-    )
+    assert adjusted_rand(classes, clusters) == pytest.approx(adjusted_rand_score(classes[known], clusters[known]))
 
 
 def test_names_stay_text_in_markdown_and_latex():
     table = pd.DataFrame({"model": [r"a_b|<i>&$x$\bad"], "error": ["1.0 ± 0.1"]})
     assert r"a_b\|\<i>\&\$x\$\\bad" in tables.for_markdown(table)
-    assert (
-        r"a\_b\textbar{}\textless{}i\textgreater{}\&\$x\$\textbackslash bad & 1.0 $\pm$ 0.1"
-        in tables.for_latex(table)
+    assert r"a\_b\textbar{}\textless{}i\textgreater{}\&\$x\$\textbackslash bad & 1.0 $\pm$ 0.1" in tables.for_latex(
+        table
     )

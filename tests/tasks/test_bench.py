@@ -48,9 +48,7 @@ def test_figure5_is_narrowed_and_its_errors_are_those_of_the_estimator(command):
     assert ratios.loc["softn", "ours"] == pytest.approx(errors["softn"].mean() / errors["gmm_paper"].mean())
     assert list(ratios["published"]) == [2.69, 0.922]
     rows, train, test, seed = split(lambda random: Sample(load_iris().data, ()), 45, 0, 2)
-    net = SoftN(blur=1e-3, standardize=False, init="kmeans", tol=1e-3, random_state=seed).fit(
-        rows.rows(train)
-    )
+    net = SoftN(blur=1e-3, standardize=False, init="kmeans", tol=1e-3, random_state=seed).fit(rows.rows(train))
     assert errors.loc[2, "softn"] == pytest.approx(-net.score(rows.rows(test)))
 
 
@@ -63,9 +61,7 @@ def test_more_repeats_add_to_the_store_and_changed_settings_stay_apart(command):
     command(*words, "repeats=300", "shards=2", SERIAL, "out=whole")
     assert first.stat().st_mtime_ns == written
     np.testing.assert_array_equal(load_results("grown")["test_nll"], load_results("whole")["test_nll"])
-    assert all(
-        word in pq.read_schema(first).metadata[b"mdlbench"] for word in (b'"format": 1', b'"jax"', b'"blur"')
-    )
+    assert all(word in pq.read_schema(first).metadata[b"mdlbench"] for word in (b'"format": 1', b'"jax"', b'"blur"'))
     command(*words, "repeats=3", "model.blur=0.1", "out=grown")
     summary = pd.read_csv("grown/summary.csv")
     assert list(zip(summary["model"], summary["repeats"], strict=True)) == [
@@ -129,9 +125,7 @@ def test_keys_narrow_an_experiment():
         sweeps = experiment_sweeps(configs.compose({"experiment": "figure5"}))
 
     def narrowed(*words):
-        return [
-            (sweep["dataset"], sweep["train_size"]) for sweep in narrow(sweeps, configs.parse_sweep(words))
-        ]
+        return [(sweep["dataset"], sweep["train_size"]) for sweep in narrow(sweeps, configs.parse_sweep(words))]
 
     assert narrowed("dataset=moons") == [(["moons"], ["0.005", "0.01"])]
     assert narrowed("train_size=0.3") == [(["iris", "wine"], ["0.3"])]

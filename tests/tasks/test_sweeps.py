@@ -42,9 +42,7 @@ def own(tmp_path):
     (tmp_path / "own/model").mkdir(parents=True)
     (tmp_path / "own/troubled.py").write_text(MODELS)
     for trouble in ("dies", "raises", "slow", "infinite"):
-        (tmp_path / f"own/model/{trouble}.yaml").write_text(
-            f"_target_: troubled.Troubled\ntrouble: {trouble}\n"
-        )
+        (tmp_path / f"own/model/{trouble}.yaml").write_text(f"_target_: troubled.Troubled\ntrouble: {trouble}\n")
     (tmp_path / "own/model/absent.yaml").write_text("_target_: no_such_module.Model\n")
     return ["--config-dir", str(tmp_path / "own"), "dataset=faithful"]
 
@@ -75,9 +73,7 @@ def test_a_killed_run_resumes_to_the_same_scores(command, own, monkeypatch):
     words = [*own, "model=slow", "repeats=100"]
     with monkeypatch.context() as patch:
         patch.setenv("PAUSE", "0.5")
-        process = psutil.Popen(
-            [sys.executable, "-m", "mdlbench", *words, "out=killed"], stderr=subprocess.DEVNULL
-        )
+        process = psutil.Popen([sys.executable, "-m", "mdlbench", *words, "out=killed"], stderr=subprocess.DEVNULL)
     while not list(Path("killed").glob("store/*/*.parquet")) and process.poll() is None:
         time.sleep(0.05)
     process.kill()

@@ -1,0 +1,106 @@
+"""The libraries of the speed study, behind one face."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mdlbench.studies.workloads import REG_COVAR
+
+Scorer = Callable[[np.ndarray], Any]
+
+
+class Request(NamedTuple):
+    """One fit. With `labels` it starts from them; without, from the library's own k-means."""
+
+    table: np.ndarray
+    layers: tuple[int, ...]
+    covariance_type: str
+    iterations: int
+    tol: float
+    labels: np.ndarray | None = None
+    seed: int = 0
+
+
+def _start(request: Request) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weights, means and covariances of the labelled clusters."""
+    clusters = [request.table[request.labels == cell] for cell in range(request.layers[0])]
+    if request.covariance_type == "diag":
+        covariances = np.array([rows.var(0) + REG_COVAR for rows in clusters])
+    else:
+        covariances = np.array([np.cov(rows.T, bias=True) + REG_COVAR * np.eye(rows.shape[1]) for rows in clusters])
+    weights = np.array([len(rows) for rows in clusters]) / len(request.table)
+    return weights, np.array([rows.mean(0) for rows in clusters]), covariances
+
+
+def _mdlbench(request: Request, dtype: str = "float64") -> Scorer:
+    from mdlbench import SoftN
+
+    shared: dict[str, Any] = {
+        "covariance_type": request.covariance_type,
+        "max_iter": request.iterations,
+        "tol": request.tol,
+    }
+    if request.labels is not None:  # the peers' model; a whole fit runs with the defaults
+        shared |= {"blur": REG_COVAR, "standardize": False, "init": request.labels}
+    return SoftN(request.layers, random_state=request.seed, dtype=dtype, **shared).fit(request.table).score_samples
+
+
+def _sklearn(request: Request) -> Scorer:
+    from sklearn.mixture import GaussianMixture
+
+    start = {}
+    if request.labels is not None:
+        weights, means, covariances = _start(request)
+        precisions = 1 / covariances if covariances.ndim == 2 else np.linalg.inv(covariances)
+        start = {"weights_init": weights, "means_init": means, "precisions_init": precisions}
+    options = {"covariance_type": request.covariance_type, "max_iter": request.iterations, "tol": request.tol}
+    model = GaussianMixture(request.layers[0], reg_covar=REG_COVAR, random_state=request.seed, **options, **start)
+    return model.fit(request.table).score_samples
+
+
+def _gmmx(request: Request) -> Scorer:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)  # this process is gmmx's alone
+    from gmmx import EMFitter, GaussianMixtureModelJax
+
+    if request.labels is None:
+        start = GaussianMixtureModelJax.from_k_means(
+            request.table, request.layers[0], REG_COVAR, request.covariance_type, random_state=request.seed
+        )
+    else:
+        weights, means, covariances = _start(request)
+        start = GaussianMixtureModelJax.from_squeezed(means, covariances, weights, request.covariance_type)
+    fitter = EMFitter(max_iter=request.iterations, tol=request.tol, reg_covar=REG_COVAR)
+    model = jax.block_until_ready(fitter.fit(request.table, start)).gmm
+    return lambda rows: np.asarray(model.score_samples(rows))
+
+
+def _pomegranate(request: Request) -> Scorer:
+    import torch
+    from pomegranate.distributions import Normal
+    from pomegranate.gmm import GeneralMixtureModel
+
+    torch.set_default_dtype(torch.float64)
+    options = {"covariance_type": request.covariance_type, "min_cov": REG_COVAR, "check_data": False}
+    weights, cells = None, [Normal(**options) for _ in range(request.layers[0])]
+    if request.labels is not None:
+        weights, means, covariances = map(torch.from_numpy, _start(request))
+        cells = [Normal(mean, covariance, **options) for mean, covariance in zip(means, covariances, strict=True)]
+    # Its tolerance is on the total log-likelihood, and it stops at any fall unless that is −∞.
+    tol = request.tol * len(request.table) or -np.inf
+    model = GeneralMixtureModel(
+        cells, weights, max_iter=request.iterations, tol=tol, random_state=request.seed, check_data=False
+    )
+    model.fit(torch.from_numpy(request.table))
+    return lambda rows: model.log_probability(torch.from_numpy(rows)).numpy()
+
+
+FITTERS: dict[str, Callable[[Request], Scorer]] = {
+    "mdlbench": _mdlbench,
+    "mdlbench float32": lambda request: _mdlbench(request, "float32"),
+    "sklearn": _sklearn,
+    "gmmx": _gmmx,
+    "pomegranate": _pomegranate,
+}

@@ -1,0 +1,141 @@
+"""Speed beside other libraries, each in fresh processes at every thread setting, and memory as rows grow."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import timeit
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+from omegaconf import DictConfig
+from threadpoolctl import threadpool_info
+from tqdm import tqdm
+
+from mdlbench import store
+from mdlbench.errors import check_choice
+from mdlbench.studies.contenders import FITTERS
+from mdlbench.studies.workloads import LARGE, SCALING, SMALL
+
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
+# A forced BLAS kernel would handicap the peers, and a compile cache would hide compile times.
+_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
+_OUR_SMALL_FITS, _PEERS_SMALL_FITS = 8192, 100
+_WHOLE_FIT = "16"
+
+
+class Trial(NamedTuple):
+    library: str
+    work: str
+    name: str
+    size: int
+    processes: int
+    threads: int
+
+
+def _run(trial: Trial) -> dict[str, dict[str, float]]:
+    """The slowest process's measurements, with its time shared among all that ran at once."""
+    environment = {key: value for key, value in os.environ.items() if key not in _UNSET}
+    environment |= dict.fromkeys(_THREAD_SETTINGS, str(trial.threads))
+    command = [sys.executable, "-m", "mdlbench.studies.trial", json.dumps(trial[:4])]
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(subprocess.Popen(command, env=environment, text=True, **pipes))
+            for _ in range(trial.processes)
+        ]
+        if trial.work == "small":
+            ready = [worker for worker in workers if worker.stdout and worker.stdout.readline()]
+            for worker in ready:
+                print(file=worker.stdin, flush=True)
+        outputs = [worker.communicate() for worker in workers]
+    for worker, (_, errors) in zip(workers, outputs, strict=True):
+        if worker.returncode:
+            raise RuntimeError((errors.strip().splitlines() or [f"exit status {worker.returncode}"])[-1][:120])
+    results = [json.loads(printed.splitlines()[-1]) for printed, _ in outputs]
+    slowest = max(results, key=lambda result: sum(part["seconds"] for part in result.values()))
+    return {part: {**found, "seconds": found["seconds"] / trial.processes} for part, found in slowest.items()}
+
+
+def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Trial]:
+    cores = cpu_count()
+    for name in cases:
+        if name in SMALL:
+            for library in ("mdlbench", *peers):
+                fits = max(int(scale * (_OUR_SMALL_FITS if library == "mdlbench" else _PEERS_SMALL_FITS)), 2)
+                for processes, threads in {(cores, 1), (1, cores)}:
+                    yield Trial(library, "small", name, fits, processes, threads)
+        elif name in LARGE:
+            rows = max(int(scale * LARGE[name].rows), 4 * LARGE[name].layers[0] * min(LARGE[name].columns, 64))
+            for work in ("iteration", "fit") if name == _WHOLE_FIT else ("iteration",):
+                for library in (
+                    ("mdlbench", "mdlbench float32", *peers) if work == "iteration" else ("mdlbench", "sklearn")
+                ):
+                    for threads in {cores} if library.startswith("mdlbench") else {1, cores}:
+                        yield Trial(library, work, name, rows, 1, threads)
+
+
+def _title(trial: Trial, part: str) -> str:
+    if trial.work == "small":
+        return f"a fit, {trial.name} {SMALL[trial.name]}"
+    case = LARGE[trial.name]
+    what = {"iteration": "an iteration", "fit": "a fit of 20 iterations", "score": "score_samples"}[part]
+    return f"{what}, {trial.size:,} × {case.columns}, {case.layers[0]}{' diagonal' * (case.covariance_type == 'diag')} cells"
+
+
+def _peak_flops() -> float:
+    """The best rate of a large float64 matrix product, by NumPy's BLAS or by XLA."""
+    size = 2048
+    with jax.enable_x64(True):
+        matrix = np.ones((size, size))
+        on_device = jax.numpy.asarray(matrix)
+        products = (lambda: matrix @ matrix, lambda: (on_device @ on_device).block_until_ready())
+        return 2 * size**3 / min(min(timeit.repeat(product, number=1, repeat=5)) for product in products)
+
+
+def _hardware() -> str:
+    kernels = sorted(
+        {f"{pool['internal_api']} {pool['architecture']}" for pool in threadpool_info() if "architecture" in pool}
+    )
+    device = jax.devices()[0].device_kind
+    return f"{cpu_count()} cores ({platform.machine()}, BLAS kernel {', '.join(kernels)}), JAX device {device}"
+
+
+def run(config: DictConfig, out: Path) -> None:
+    study, known = config.speed, [*SMALL, *LARGE, "scaling"]
+    cases = known if study.cases is None else list(map(str, study.cases))
+    for name in cases:
+        check_choice("Each of speed.cases", name, known)
+    for peer in study.peers:
+        check_choice("Each of speed.peers", peer, FITTERS)
+    peak, records = _peak_flops(), []
+    trials = list(_trials(cases, [peer for peer in study.peers if find_spec(peer)], study.scale))
+    for trial in tqdm(trials, "Speed", unit="trial"):
+        setup = f"{trial.processes} × {trial.threads} threads"
+        try:
+            parts = _run(trial)
+        except RuntimeError as error:
+            if trial.library.startswith("mdlbench"):
+                raise
+            parts, setup = {trial.work: {"seconds": np.nan}}, f"failed: {error}"
+        for part, found in parts.items():
+            counted = part == "iteration" and trial.library == "mdlbench"
+            share = LARGE[trial.name].flops(trial.size) / found["seconds"] / peak if counted else np.nan
+            records.append(
+                {"case": _title(trial, part), "library": trial.library, "setup": setup, **found, "share_of_peak": share}
+            )
+    if records:
+        fastest = pd.DataFrame(records).sort_values("seconds").drop_duplicates(["case", "library"]).sort_index()
+        store.write_table(fastest, out / "studies" / "speed.parquet", hardware=_hardware(), peak_gflops=peak / 1e9)
+    if "scaling" in cases:
+        sizes = [max(int(study.scale * SCALING.rows * share), 100) for share in (0.1, 1)]
+        runs = [_run(Trial("mdlbench", "scaling", "", rows, 1, cpu_count()))["scaling"] for rows in sizes]
+        store.write_table(pd.DataFrame(runs), out / "studies" / "scaling.parquet")
