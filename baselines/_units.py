@@ -31,7 +31,7 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray) -> Self:
         n_distinct = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
-        one_value = np.mean(rows == np.median(rows, axis=0), axis=0) > 0.5
+        one_value = np.mean(rows == np.quantile(rows, 0.5, axis=0, method="lower"), axis=0) >= 0.5
         tied = 2 * n_distinct <= len(rows)
         blur = TIED_COLUMN_BLUR * np.select([one_value, tied], [1, rows.var(axis=0)])
         variance = rows.var(axis=0) + blur

@@ -1,9 +1,11 @@
 """Names for stored settings that tell any two apart, and say no more than that takes."""
 
 import json
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from mdlbench.shapes import shape_text
 
@@ -45,6 +47,14 @@ def _dataset_labels(configs: list[dict[str, Any]]) -> list[str]:
     ]
 
 
+def _built_in_arguments(model: str) -> dict[str, Any]:
+    path = files("mdlbench.conf") / "model" / f"{model}.yaml"
+    arguments = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    for base in arguments.get("defaults", ())[:1]:
+        arguments = _built_in_arguments(base) | arguments
+    return arguments
+
+
 def _model_labels(same_model: pd.DataFrame) -> list[str]:
     """An argument is shown if it differs within a dataset and shape, which set some arguments themselves."""
     details = same_model["config"].map(
@@ -52,7 +62,12 @@ def _model_labels(same_model: pd.DataFrame) -> list[str]:
     )
     groups = details.groupby([same_model["dataset"], same_model["layers"]])
     keys = set().union(*(_differing(list(group)) for _, group in groups))
-    return [_label(name, detail, keys) for name, detail in zip(same_model["model_name"], details, strict=True)]
+    # With several such arguments, as in an ablation, those at the model's built-in value are left unsaid.
+    usual = _built_in_arguments(same_model["model_name"].iloc[0]) if len(keys) > 1 else {}
+    return [
+        _label(name, detail, {key for key in keys if key not in usual or detail.get(key) != usual[key]})
+        for name, detail in zip(same_model["model_name"], details, strict=True)
+    ]
 
 
 def label_settings(configs: dict[str, dict[str, Any]]) -> pd.DataFrame:

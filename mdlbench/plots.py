@@ -32,7 +32,7 @@ def _line(depth: int, cell: int | None = None) -> dict[str, Any]:
 
 def draw_cells(ax: Axes, outline: Outline, depth: int) -> None:
     """An ellipse at two standard deviations for each cell that has weight; for one column, its density."""
-    for cell in np.flatnonzero(outline.weights):
+    for cell in np.flatnonzero(outline.weights).tolist():
         mean, covariance, line = outline.means[cell], outline.covariances[cell], _line(depth, cell)
         variances, axes = np.linalg.eigh(covariance)
         lengths = np.sqrt(variances.clip(0))
@@ -50,7 +50,13 @@ def draw_picture(picture: Picture, ax: Axes) -> Axes:
         ax.hist(picture.points[:, 0], bins=min(40, 5 + len(picture.points) // 4), density=True, color="0.85")
     else:
         size = np.clip(2500 / len(picture.points), 3, 14)
-        ax.scatter(*picture.points.T, s=size, c=[_cell_colour(cell) for cell in picture.clusters], linewidths=0)
+        ax.scatter(
+            picture.points[:, 0],
+            picture.points[:, 1],
+            s=size,
+            c=[_cell_colour(cell) for cell in picture.clusters],
+            linewidths=0,
+        )
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
     ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
@@ -61,7 +67,7 @@ def draw_picture(picture: Picture, ax: Axes) -> Axes:
 
 
 def plot_network(model: Any, X: Any, ax: Axes | None = None) -> Axes:
-    """The rows by cluster, with every layer's cells. More than two columns are seen along their principal components."""
+    """The rows by cluster, with every layer's cells. Over two columns are seen along their principal components."""
     return draw_picture(take_picture(model, X), ax or plt.gca())
 
 

@@ -3,6 +3,7 @@ _target_: mdlbench.AutoN
 covariance_type: ${oc.select:dataset.covariance_type,auto}
 criterion: cv
 max_cells: null
+links: auto
 stack: true
 tails: true
 max_repeats: 200

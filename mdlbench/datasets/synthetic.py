@@ -17,15 +17,16 @@ BLOB_MEANS = (11.5 * _ALONG[:, None] + 4 * _ALONG).reshape(9, 2)
 _ROOTS = np.tile(np.stack([1.8 * _ALONG, 1.2 * _ACROSS], 2), (3, 1, 1))
 BLOB_COVARIANCES = _ROOTS @ _ROOTS.mT
 _WHITENERS = np.linalg.inv(_ROOTS)
+# Maps (x, y, 1) to each blob's two standard normal coordinates.
+_TO_NOISE = np.concatenate([_WHITENERS, -_WHITENERS @ BLOB_MEANS[:, :, None]], 2)
+_EXPONENTS = (-0.5 * _TO_NOISE.mT @ _TO_NOISE).reshape(9, 9)
 
 
 def _blobs_log_density(rows: np.ndarray) -> np.ndarray:
-    density = np.zeros(len(rows))
-    columns = np.ascontiguousarray(rows.T)
-    for mean, whitener in zip(BLOB_MEANS, _WHITENERS, strict=True):
-        first, second = whitener @ (columns - mean[:, None])
-        density += np.exp(-0.5 * (first * first + second * second))
-    return np.log(density * abs(np.linalg.det(_WHITENERS[0])) / (9 * 2 * math.pi))
+    extended = np.ones((3, len(rows)))
+    extended[:2] = rows.T
+    exponents = _EXPONENTS @ (extended[:, None] * extended).reshape(9, -1)
+    return np.log(np.exp(exponents, out=exponents).mean(0) * abs(np.linalg.det(_WHITENERS[0])) / (2 * math.pi))
 
 
 def blobs(rows: int = 10_000, random_state: int | np.random.Generator | None = None) -> Sample:

@@ -24,7 +24,8 @@ _FOLDS = 5
 _WIDEST_FULL = 64
 # The search sees at most this many rows, and fewer of a wide table. The chosen networks see all.
 _SEARCH_ROWS, _SEARCH_NUMBERS = 4096, 2**20
-_REFITTED = 3
+_REFITTED, _RESTARTS = 3, 4
+_FEW_ROWS = 500  # below this the last fit gets one start and a looser tolerance
 _FROM_NETWORK = (
     "weights_",
     "means_",
@@ -157,13 +158,13 @@ class AutoN(MixtureEstimator):
             covariance_type=training.layout.covariance_type,
             standardize=self.standardize,
             n_init=restarts,
-            tol=1e-3 if len(training.numbers) < 1000 else 1e-4,
+            tol=1e-3 if len(training.numbers) < _FEW_ROWS else 1e-4,
             random_state=int(random.integers(2**31)),
             link=link,
             strength=strength if link == "shape" else strength[0],
             dtype=self.dtype,
         )
-        vars(network).update(
+        network.__dict__.update(
             {name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_") if name in vars(self)}
         )
         room = room_for(width)
@@ -198,8 +199,9 @@ class AutoN(MixtureEstimator):
         trials, folds = self._search(training, random)
         layout, weights, total = training.layout, folds.training.weights, len(training.numbers)
         best = selection.simplest_good(trials, weights, folds.count)
-        votes = sorted(selection.group_count(layout, *trees.take(best.fits, fold)[:2]) for fold in range(folds.count))
-        network = self._network(training, best.candidate, votes[len(votes) // 2], 1 if total < 200 else 4, random)
+        fold_scores = [best.held_out[fold :: folds.count].mean() for fold in range(folds.count)]
+        groups = selection.group_count(layout, *trees.take(best.fits, np.argmax(fold_scores))[:2])
+        network = self._network(training, best.candidate, groups, 1 if total < _FEW_ROWS else _RESTARTS, random)
 
         shares = (
             selection.stacking_shares(trials, weights) if self.stack else np.array([t is best for t in trials], float)
@@ -242,7 +244,7 @@ class AutoN(MixtureEstimator):
         lengths: list[float] = []
         widths = selection.widths(max(len(training.numbers), 2), self.max_cells)
         for width in tqdm(widths, "AutoN", unit="network", disable=not self.verbose):
-            networks.append(self._network(training, Candidate(width, "kl", (1.0, 0.0)), 1, 4, random))
+            networks.append(self._network(training, Candidate(width, "kl", (1.0, 0.0)), 1, _RESTARTS, random))
             likelihood = networks[-1]._mixture.log_density(training.numbers) @ training.weights
             lengths.append(networks[-1]._model_length(training.weights.sum()) - likelihood)
             if len(lengths) - np.argmin(lengths) > 3:
@@ -251,7 +253,7 @@ class AutoN(MixtureEstimator):
         best = int(np.argmin(lengths))
         network = networks[best]
         if (groups := selection.group_count(training.layout, network.weights_, network._mixture.cells)) > 1:
-            network = self._network(training, tried[best], groups, 4, random)
+            network = self._network(training, tried[best], groups, _RESTARTS, random)
         return network, network._mixture, _results(tried, mdl=lengths, share=np.eye(len(tried))[best])
 
     def predict(self, X: Any, layer: int = 1) -> np.ndarray:

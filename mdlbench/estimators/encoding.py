@@ -1,5 +1,6 @@
 """The map between a user's table and the numbers that a family is fitted on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +19,11 @@ from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.poisson import Poisson
 from mdlbench.geometry.product import Product
 
-GAUSSIANS = {"full": FullGaussian, "diag": DiagonalGaussian, "spherical": SphericalGaussian}
+GAUSSIANS: dict[str, Callable[..., Family]] = {
+    "full": FullGaussian,
+    "diag": DiagonalGaussian,
+    "spherical": SphericalGaussian,
+}
 
 
 class CellParameters(NamedTuple):

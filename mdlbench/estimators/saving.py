@@ -27,7 +27,7 @@ from mdlbench.network.problem import Layer
 
 FORMAT = 1
 _CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN)}
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Any]
 
 
 def _to_json(value: Any) -> Any:
@@ -160,5 +160,5 @@ def load(path: str | Path) -> Any:
         ) as error:
             raise InputError(f"{path} is damaged, or is not an mdlbench model ({error}).") from error
     raise InputError(
-        f"{path} has model format {header['format']}, newer than the {FORMAT} that this release reads. Upgrade mdlbench."
+        f"{path} has format {header['format']}, newer than the {FORMAT} that this release knows. Upgrade mdlbench."
     )

@@ -5,16 +5,16 @@ from itertools import product
 
 import jax
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.metrics import silhouette_score
 
 from mdlbench.estimators.encoding import Layout
 from mdlbench.estimators.folds import Candidate, Predictive, Trial
 from mdlbench.geometry import trees
 from mdlbench.geometry.family import Cells
 
-_FEW_ROWS = 200
+_FEW_ROWS = 150
 _STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004
 _CLEAR_GROUPS = 0.55
 
@@ -22,28 +22,30 @@ _CLEAR_GROUPS = 0.55
 def widths(rows: int, most: int | None) -> list[int]:
     """Few rows cannot tell near widths apart, so they get a coarse list. Beyond 16 it grows by halves."""
     most = min(most or 64, max(rows // 2, 1))
-    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS else [*range(1, 11), 12, 14, 16]
+    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS else [*range(1, 11), 12, 16]
     return [
         width for width in (*listed, 24, 32, 48, 64, 96, 128) if width <= most and (width <= 16 or width <= rows // 16)
     ]
 
 
-def strengths(link: str, columns: int, rows: int, width: int) -> list[tuple[float, float]]:
-    """For "shape", in rows borrowed from the full and from the diagonal parent."""
+def strengths(link: str, columns: int, place: int) -> list[tuple[float, float]]:
+    """For the width at this place in the list. For "shape": rows borrowed from the full and the diagonal parent."""
     if link != "shape":
         return [(strength, 0.0) for strength in (0.3, 1.0, 3.0)]
-    loose = [(0.0, columns / 3 + 0.5), (columns / 2 + 1, 0.3), (0.0, 2.0 * columns)]
-    tight = [(2.0 * columns + 2, 0.3), (2.0 * columns + 2, 2.0 * columns), (16.0 * columns, 2.0 * columns)]
-    if width == 1:  # its only parent is itself
-        return [(0.0, 0.3), (0.0, columns / 2), (0.0, 8.0 * columns)]
-    return loose + tight
+    d = float(columns)
+    if place == 0:  # a single cell's full parent is itself
+        return [(0.0, 0.3), (0.0, d / 2), (0.0, 8 * d)]
+    # Neighbouring widths take turns at two halves of the grid, which stacks almost as well as the whole.
+    if place % 2:
+        return [(d / 2 + 1, 0.3), (0.0, 2 * d), (16 * d, 2 * d)]
+    return [(0.0, d / 3 + 0.5), (2 * d + 2, 0.3), (2 * d + 2, 2 * d)]
 
 
 def candidates(links: Sequence[str], layout: Layout, rows: int, most: int | None) -> list[Candidate]:
     return [
         Candidate(width, link, strength)
-        for width, link in product(widths(rows, most), links)
-        for strength in strengths(link, layout.gaussians, rows, width)
+        for (place, width), link in product(enumerate(widths(rows, most)), links)
+        for strength in strengths(link, layout.gaussians, place)
     ]
 
 
@@ -73,20 +75,22 @@ def blend(members: Sequence[Predictive], shares: Sequence[float]) -> Predictive:
 
 
 def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> Trial:
-    """The best candidate of the narrowest width that is within one standard error of the best width.
+    """The best candidate of the narrowest width that is not clearly worse than the best width.
 
-    A width is scored in each fold by its best candidate there, so that one bad start cannot sink it.
+    Clearly worse is by more than a standard error and more than ln(rows) nats in all, both on average and
+    in the median fold. A width is scored in each fold by its best candidate there. So bad starts do not sink it.
     """
-    fold, by_width = np.arange(len(weights)) % folds, {}
+    fold, total, by_width = np.arange(len(weights)) % folds, weights.sum(), {}
+    fold_weights = weights[:, None] * (fold[:, None] == np.arange(folds))
     for width in sorted({trial.candidate.cells for trial in trials}):
         scores = np.array([trial.held_out for trial in trials if trial.candidate.cells == width])
-        best_in_fold = np.argmax(scores @ (weights[:, None] * (fold[:, None] == np.arange(folds))), 0)
-        by_width[width] = scores[best_in_fold[fold], np.arange(len(weights))]
+        by_width[width] = scores[np.argmax(scores @ fold_weights, 0)[fold], np.arange(len(weights))]
     best = max(by_width.values(), key=lambda scores: scores @ weights)
 
     def good(width: int) -> bool:
-        loss = np.average(best - by_width[width], weights=weights)
-        return loss <= np.sqrt(np.average((best - by_width[width] - loss) ** 2, weights=weights) / weights.sum())
+        losses = best - by_width[width]
+        standard_error = np.sqrt((losses - losses @ weights / total) ** 2 @ weights)
+        return min(losses @ weights, folds * np.median(losses @ fold_weights)) <= max(standard_error, np.log(total))
 
     width = next(filter(good, by_width))
     return max(
@@ -108,14 +112,25 @@ def _positions(layout: Layout, weights: np.ndarray, cells: Cells) -> np.ndarray:
     return np.hstack(columns)[weights > 0]
 
 
+def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
+    """The mean silhouette of two or more groups. scikit-learn's would take a third of a small fit."""
+    member = labels[:, None] == np.unique(labels)
+    sums, sizes = distances @ member, member.sum(0)
+    others = member @ sizes - 1
+    own, nearest = sums[member] / np.maximum(others, 1), np.where(member, np.inf, sums / sizes).min(1)
+    return float(np.mean((others > 0) * (nearest - own) / np.maximum(own, nearest)))
+
+
 def group_count(layout: Layout, weights: np.ndarray, cells: Cells) -> int:
     """The width of layer 2: that of the clearest Ward grouping of the cells, or 1 if none is clear.
 
     Clear means a mean silhouette of at least 0.55, with at most half as many groups as cells.
     """
     points = _positions(layout, weights, cells)
-    counts = range(2, len(points) // 2 + 1)
-    if not counts:
+    if len(np.unique(points, axis=0)) < 4:
         return 1
-    silhouettes = [silhouette_score(points, labels) for labels in cut_tree(linkage(points, "ward"), counts).T]
-    return counts[int(np.argmax(silhouettes))] if max(silhouettes) >= _CLEAR_GROUPS else 1
+    tree, distances = linkage(points, "ward"), cdist(points, points)
+    groupings = [fcluster(tree, count, "maxclust") for count in range(2, len(points) // 2 + 1)]
+    clarity = {int(labels.max()): silhouette(distances, labels) for labels in groupings if labels.max() > 1}
+    clarity[1] = _CLEAR_GROUPS
+    return max(clarity, key=clarity.__getitem__)

@@ -154,7 +154,8 @@ class Gaussian(Family):
                 covariance += self.from_variances(blur.variance)
             return Normal(first / mass if self.expands else cell.mean + first / mass, covariance)
 
-        return jax.vmap(from_moments)(*(self.unpack(statistics) if self.expands else statistics), mass, cells)
+        first, second = self.unpack(statistics) if self.expands else statistics
+        return jax.vmap(from_moments)(first, second, mass, cells)
 
     def log_density(self, rows: Array, cells: Normal, dof: Array | None = None) -> Array:
         seen, count = self.residuals(rows, cells, jnp.zeros(self.width, rows.dtype)), self._observed(rows)

@@ -9,7 +9,7 @@ from jax import Array
 
 def inner(first: Any, second: Any) -> Array:
     products = jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), first, second))
-    return sum(products[1:], products[0])
+    return jnp.sum(jnp.stack(products))
 
 
 def subtract(first: Any, second: Any) -> Any:

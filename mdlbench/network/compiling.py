@@ -7,7 +7,6 @@ from typing import Any
 import jax
 
 
-
 def _options(heavy: bool) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}

@@ -11,7 +11,7 @@ from jax import Array
 from mdlbench.geometry import trees
 from mdlbench.network.compiling import compiled
 from mdlbench.network.iteration import link_cells, step
-from mdlbench.network.problem import Plan, Rows, Settings, State
+from mdlbench.network.problem import Numbers, Plan, Rows, Settings, State
 from mdlbench.network.start import start
 
 _ITERATIONS_A_TURN = 4
@@ -20,8 +20,8 @@ _MANY_ROWS = 2**16
 
 class Fit(NamedTuple):
     state: State
-    links: list[Array]  # (parents, children), above each layer but the top
-    cancellation: Array  # see `Family.cancellation`
+    links: list[Numbers]  # (parents, children), above each layer but the top
+    cancellation: Numbers  # see `Family.cancellation`
 
 
 def _unfinished(settings: Settings, state: State) -> Array:

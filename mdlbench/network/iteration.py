@@ -1,5 +1,7 @@
 """One iteration of every network: set all links, then relocate the layers from the bottom up."""
 
+from itertools import pairwise
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -78,7 +80,7 @@ def link_cells(plan: Plan, settings: Settings, state: State) -> tuple[Array | fl
     """The cells' cost, and the `(parents, children)` links above each layer but the top."""
     link, layers, upward = LINKS[plan.link], state.layers, []
     cost = jnp.sum(link.root_costs(plan, settings, state.blur, layers[0]) * in_use(plan, settings, 0))
-    for depth, (children, parents) in enumerate(zip(layers, layers[1:], strict=False)):
+    for depth, (children, parents) in enumerate(pairwise(layers)):
         scores = jnp.log(parents.weights)[:, None] - link.costs(plan, settings, children, parents)
         links, costs = _set_links(plan, settings, state, scores, depth)
         used = in_use(plan, settings, depth)

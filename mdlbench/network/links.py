@@ -10,7 +10,7 @@ from jax import Array
 from mdlbench.geometry import trees
 from mdlbench.geometry.centroid import Pull
 from mdlbench.geometry.family import Blur, Cells, Family, Natural
-from mdlbench.network.problem import Layer, Plan, Settings
+from mdlbench.network.problem import Layer, Numbers, Plan, Settings
 
 
 class Neighbours(NamedTuple):
@@ -23,7 +23,7 @@ class Neighbours(NamedTuple):
 class Side(NamedTuple):
     """One side of the relocation of each cell in a layer: a weight, and a cell or its θ."""
 
-    weight: Array
+    weight: Numbers
     point: Cells | Natural
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from mdlbench import __version__, store
 from mdlbench.atomic import replacing
 from mdlbench.errors import InputError, check_choice
-from mdlbench.report import leaderboard, overview, paper, ranks, shapes, studies, style, tables
+from mdlbench.report import ablation, leaderboard, overview, paper, ranks, shapes, studies, style, tables
 from mdlbench.report.evidence import Evidence, gather
 from mdlbench.report.page import Section, write_page
 
@@ -18,6 +18,7 @@ VIEWS: dict[str, View] = {
     "figure5": paper.figure5,
     "figure6": paper.figure6,
     "shapes": shapes.shapes,
+    "ablation": ablation.ablation,
     "leaderboard": leaderboard.leaderboard,
 }
 _ALWAYS: tuple[View, ...] = (
@@ -28,7 +29,7 @@ _ALWAYS: tuple[View, ...] = (
     overview.comparisons,
     overview.networks,
 )
-_PRINTED = ("Testing error", "Failures", "Mean ranks", "Leaderboard", "Consistency", "Speed", "Scaling")
+_PRINTED = ("Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency", "Speed", "Scaling")
 
 
 def _read_notes(out: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """AutoN against the best baseline of each task, and every model's error against its time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def _error_against_time(evidence: Evidence) -> Section:
     models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
     figure, (ax,) = style.panels(1, 7, 4)
     for (name, entry), (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
-        look = {
+        look: dict[str, Any] = {
             "color": style.colour(name),
             "marker": style.marker(name),
             "markersize": 12 if name == "auton" else 7,

@@ -1,6 +1,7 @@
 """The sections that any run or sweep gets."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def _margin(rows: pd.DataFrame) -> np.ndarray:
 def _draw_task(ax: Axes, task: pd.DataFrame) -> None:
     task = task.sort_values("test_nll", ascending=False)
     for place, (row, margin) in enumerate(zip(task.itertuples(), _margin(task), strict=True)):
-        look = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
+        look: dict[str, Any] = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
         ax.errorbar(row.test_nll, place, xerr=margin, **look)
     ax.set_yticks(range(len(task)), [style.plain(entry) for entry in task["entry"]])
     ax.set(xlabel=style.ERROR_AXIS, ylim=(-0.6, len(task) - 0.4))
@@ -84,7 +85,7 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame) -> None:
     variants: dict[str, int] = {}
     for (name, entry), curve in rows.groupby(["model_name", "entry"]):
         variants[name] = variants.get(name, -1) + 1
-        look = {"color": style.colour(name), "linestyle": ["-", "--", ":", "-."][variants[name] % 4]}
+        look: dict[str, Any] = {"color": style.colour(name), "linestyle": ["-", "--", ":", "-."][variants[name] % 4]}
         sns.lineplot(
             curve,
             x="n_train",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,7 @@ def figure5(evidence: Evidence) -> Iterator[Section]:
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     text = (
         "Testing error as a ratio to that of the paper's GMM, on common splits. In the table, the rows of gmm_paper "
-        "hold its error in nats. The paper's Dirichlet process is another program, so that bar is not expected to match."
+        "hold its error in nats. The paper's Dirichlet process is another program, so its bar need not match."
     )
     section = Section("Figure 5", text, [style.save(figure, evidence.out, "figure5")])
     yield with_table(section, evidence.out, "figure5", ratios.drop(columns="model_name"))
@@ -127,7 +128,7 @@ def figure6(evidence: Evidence) -> Iterator[Section]:
     }
     for ax, (title, columns) in zip(axes, layout.items(), strict=True):
         for model, column in zip(("gmm_paper", "softn"), columns, strict=True):
-            look = {"color": style.colour(model), "marker": style.marker(model), "markersize": 4}
+            look: dict[str, Any] = {"color": style.colour(model), "marker": style.marker(model), "markersize": 4}
             ax.plot(curves[column], label=model, **look)
             ax.plot(
                 curves[f"{column}_published"],

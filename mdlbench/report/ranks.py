@@ -1,6 +1,7 @@
 """Mean ranks across datasets, with the critical-difference diagram."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float) ->
         left = place < half
         level, edge = top + (place if left else count - 1 - place), 1 if left else count
         ax.plot([rank, rank, edge], [0, level, level], color=style.colour(names[str(entry)]), clip_on=False)
-        side = {"xytext": (-4 if left else 4, 0), "ha": "right" if left else "left", "va": "center"}
+        side: dict[str, Any] = {"xytext": (-4 if left else 4, 0), "ha": "right" if left else "left", "va": "center"}
         ax.annotate(f"{style.plain(entry)} ({rank:.2f})", (edge, level), textcoords="offset points", **side)
     for level, (first, last) in enumerate(runs, 1):
         ax.plot(means.iloc[[first, last]], [0.5 * level] * 2, color="0.15", linewidth=3.5, solid_capstyle="round")
@@ -49,8 +50,8 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
     figure, (ax,) = style.panels(1, 7.5, 1.2 + 0.16 * len(means))
     _draw(ax, means, dict(zip(summary["entry"], summary["model_name"], strict=True)), critical_difference(ranks))
     text = (
-        f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins models "
-        "that Nemenyi's test cannot tell apart at 5%. Sizes of one dataset are not independent, so the test is generous."
+        f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins those "
+        "that Nemenyi's test cannot tell apart at 5%. Sizes of one dataset are not independent, so it is generous."
     )
     if len(means) > 2 and means.nunique() > 1:
         text += (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 from mdlbench.report.tables import duration, number, readable
 
-_LOOKS = {
+_LOOKS: dict[str, dict[str, Any]] = {
     "mdlbench": {"color": style.colour("softn"), "marker": "o"},
     "mdlbench float32": {"color": style.colour("softn"), "marker": "o", "markerfacecolor": "white"},
     "gmmx": {"color": "#AA4499", "marker": "s"},

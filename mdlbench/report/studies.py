@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -27,7 +28,13 @@ def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Itera
     palette = {name: style.colour(name) for name in distances["model"].unique()}
     markers = {name: style.marker(name) for name in palette}
     for ax, (column, label) in zip(axes, measures.items(), strict=True):
-        look = {"hue": "model", "style": "model", "palette": palette, "markers": markers, "dashes": False}
+        look: dict[str, Any] = {
+            "hue": "model",
+            "style": "model",
+            "palette": palette,
+            "markers": markers,
+            "dashes": False,
+        }
         sns.lineplot(distances, x="rows", y=column, errorbar=("ci", 95), seed=0, ax=ax, **look)
         ax.set(xscale="log", yscale="log", xlabel="training rows", ylabel=label)
     text = (

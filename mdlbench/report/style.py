@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
@@ -57,7 +58,7 @@ def plain(text: object, longest: int = 60) -> str:
 @contextmanager
 def theme() -> Iterator[None]:
     with sns.axes_style("ticks"), sns.plotting_context("paper"):
-        extra = {
+        extra: Any = {
             "axes.spines.top": False,
             "axes.spines.right": False,
             "legend.frameon": False,

@@ -23,7 +23,7 @@ def duration(seconds: float) -> str:
 
 def readable(frame: pd.DataFrame, decimals: int = 3) -> pd.DataFrame:
     """Every cell as text."""
-    return frame.map(lambda cell: number(cell, decimals) if isinstance(cell, float | np.floating) else str(cell))
+    return frame.map(lambda cell: number(cell, decimals) if isinstance(cell, float) else str(cell))
 
 
 def error_table(summary: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def distances(network: Network, rows: int, seed: list[int]) -> dict[str, float]:
 
 
 def run(config: DictConfig, out: Path) -> None:
-    options = {"blur": 1e-3, "standardize": False, "init": "kmeans", "n_init": _RESTARTS, "tol": 1e-5}
+    options: dict[str, Any] = {"blur": 1e-3, "standardize": False, "init": "kmeans", "n_init": _RESTARTS, "tol": 1e-5}
     networks = {"softn": SoftN((9, 3, 1), **options), "hardn": HardN((9, 3, 1), **options)}
     study = config.consistency
     work = [(name, rows, repeat) for name in networks for rows in study.rows for repeat in range(study.repeats)]

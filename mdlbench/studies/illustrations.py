@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.figure import Figure
 from omegaconf import DictConfig
 
@@ -42,7 +43,7 @@ def _scales(seed: int) -> Figure:
         plots.plot_network(_network(layers, rows, seed), rows, ax).set_title(title)
     for ax in axes:
         ax.set(xlim=(-23, 23), ylim=(-21, 30), aspect="equal")
-    axes[-1].get_legend().set_loc("upper left")
+    sns.move_legend(axes[-1], "upper left")
     return figure
 
 

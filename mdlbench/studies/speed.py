@@ -88,7 +88,8 @@ def _title(trial: Trial, part: str) -> str:
         return f"a fit, {trial.name} {SMALL[trial.name]}"
     case = LARGE[trial.name]
     what = {"iteration": "an iteration", "fit": "a fit of 20 iterations", "score": "score_samples"}[part]
-    return f"{what}, {trial.size:,} × {case.columns}, {case.layers[0]}{' diagonal' * (case.covariance_type == 'diag')} cells"
+    cells = "diagonal cells" if case.covariance_type == "diag" else "cells"
+    return f"{what}, {trial.size:,} × {case.columns}, {case.layers[0]} {cells}"
 
 
 def _peak_flops() -> float:

@@ -1,5 +1,7 @@
 """The fit loop, through the estimators, against plain NumPy and scikit-learn."""
 
+from itertools import pairwise
+
 import jax
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def plain_cost(net, parents, cells=None):
         for cell in cells[0]
     ]
     scores = [np.array(ground)]
-    for below, above in zip(cells, cells[1:], strict=False):
+    for below, above in pairwise(cells):
         scores.append(-net.strength * np.array([[LINK_COSTS[net.link](a, b) for a in below] for b in above]))
     joint = [np.log(layer.weights)[:, None] + score for layer, score in zip(net.layers_, scores, strict=True)]
     return sum(-logsumexp(np.sort(score, 0)[::-1][:parents], 0).sum() for score in joint) / len(ROWS)

@@ -84,7 +84,7 @@ def test_an_edited_file_never_meets_its_old_results_and_its_name_stays_text(comm
 def test_results_of_format_1_still_open():
     results = load_results(Path(__file__).parent / "format1")
     assert list(results["model"]) == ["gmm"] * 3
-    assert list(results["test_nll"].round(4)) == FORMAT1_ERRORS
+    assert list(results["test_nll"].round(4)) == [4.2858, 4.3522, 4.8303]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,20 @@
+# @package _global_
+# Each link, sparse links, and the parts of AutoN, on three small-sample settings
+repeats: 200
+reference: softn
+views: [ablation]
+sweeps:
+  - dataset=moons train_size=0.005 model=soft1,softn,hardn
+  - dataset=moons train_size=0.005 model=softn model.link=kl,reverse,symmetric model.strength=1.0,4.0
+  - dataset=moons train_size=0.005 model=softn model.link=shape model.strength=[4,0.3],[4,4],[32,4]
+  - dataset=moons train_size=0.005 model=softn model.max_parents=2
+  - dataset=moons train_size=0.005 model=softn model.dropout=0.2
+  - dataset=moons train_size=0.005 model=auton max_repeats=20 model.stack=true,false model.tails=true,false
+  - dataset=moons train_size=0.005 model=auton max_repeats=20 model.links=[kl] model.stack=true,false model.tails=false
+  - dataset=iris,wine train_size=0.3 model=soft1,softn,hardn
+  - dataset=iris,wine train_size=0.3 model=softn model.link=kl,reverse,symmetric model.strength=1.0,4.0
+  - dataset=iris,wine train_size=0.3 model=softn model.link=shape model.strength=[4,0.3],[4,4],[32,4]
+  - dataset=iris,wine train_size=0.3 model=softn model.max_parents=2
+  - dataset=iris,wine train_size=0.3 model=softn model.dropout=0.2
+  - dataset=iris,wine train_size=0.3 model=auton max_repeats=20 model.stack=true,false model.tails=true,false
+  - dataset=iris,wine train_size=0.3 model=auton max_repeats=20 model.links=[kl] model.stack=true,false model.tails=false

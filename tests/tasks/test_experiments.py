@@ -1,0 +1,77 @@
+"""Each experiment, narrowed until it is quick."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.mixture import GaussianMixture
+
+from mdlbench import configs, load_results, store
+from mdlbench.report.build import build_report, note_command
+from mdlbench.runs.plan import experiment_sweeps
+from mdlbench.studies import contenders, workloads
+
+
+def test_the_papers_own_networks_and_auton_keep_the_contract(command):
+    status, printed, _ = command("task=check", "model=softn,hardn,soft1,hard1,auton", "layers=[3,1]")
+    assert (status, printed.count("pass")) == (0, 20)
+
+
+def test_the_check_fails_scikit_learns_raw_variational_score(command):
+    Path("own/model").mkdir(parents=True)
+    Path("own/model/raw.yaml").write_text("_target_: sklearn.mixture.BayesianGaussianMixture\nn_components: 3\n")
+    status, printed, _ = command("--config-dir", "own", "task=check", "model=raw")
+    assert status == 1
+    assert "FAIL  integrates to 1" in printed
+
+
+def test_every_experiment_names_real_models_and_datasets():
+    with configs.searching(None):
+        for name in configs.choices("experiment"):
+            config = configs.compose({"experiment": name})
+            assert config.sweeps or config.studies or config.parts
+            for sweep in experiment_sweeps(config):
+                assert all(set(sweep[group]) <= set(configs.choices(group)) for group in ("dataset", "model"))
+
+
+def test_figure6_scales_the_criteria_as_the_paper_does(command):
+    assert command("experiment=figure6", "layers=[5,1]", "repeats=1", "hydra/launcher=basic", "out=o")[0] == 0
+    (row,) = pd.read_csv("o/figure6.csv").itertuples()
+    assert row.bic - row.gmm_train == pytest.approx(row.bic_published - row.gmm_train_published, abs=0.2)
+    assert row.mdl - row.softn_train == pytest.approx(row.mdl_published - row.softn_train_published, abs=2)
+
+
+def test_illustrations_are_drawn(command):
+    assert command("experiment=illustrations", "out=o")[0] == 0
+    assert len(list(Path("o/figures").glob("*.pdf"))) == 6
+    assert Path("o/report.html").read_text(encoding="utf-8").count("<img") == 6
+
+
+def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
+    errors = {("iris", "auton"): 1.0, ("iris", "dp"): 1.5, ("crabs", "auton"): 2.04, ("crabs", "dp"): 2.0}
+    for (dataset, model), error in errors.items():
+        for rows in (10, 20, 40):
+            records = pd.DataFrame(
+                dict.fromkeys(store.MEASURES, 1.0) | {"repeat": [0, 1], "status": "ok", "message": ""}
+            )
+            records = records.assign(test_nll=[error, error + 1], fit_seconds=6.0 if model == "dp" else 1.0)
+            store.write_chunk(tmp_path, store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0), records)
+    note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
+    build_report(tmp_path)
+    tally = pd.read_csv(tmp_path / "leaderboard.csv").set_index("tables")
+    assert dict(tally["best_in"]) == {"design": 3, "held back": 0, "all": 3}
+    assert list(tally.loc["all", ["within_0.05_in", "mean_rank", "median_speed_up_on_dp"]]) == [6, 1.5, 6]
+    assert pd.read_csv(tmp_path / "ablation.csv").loc[0, "iris 10"] == -0.5
+    assert len(load_results(tmp_path)) == 24
+    assert all((tmp_path / f"figures/{name}.png").exists() for name in ("shapes", "learning_curves", "ranks"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_speed_study_gives_every_library_the_same_work():
+    case = workloads.LARGE["2"]
+    table, labels = workloads.large_table(case, 500)
+    request = contenders.Request(table, case.layers, "full", 3, 0, labels)
+    ours, theirs = (contenders.FITTERS[library](request) for library in ("mdlbench", "sklearn"))
+    assert isinstance(theirs.__self__, GaussianMixture)
+    assert ours.__self__.n_iter_ == theirs.__self__.n_iter_ == 3
+    assert ours(table).mean() == pytest.approx(theirs(table).mean(), abs=0.01)
