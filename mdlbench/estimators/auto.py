@@ -17,6 +17,7 @@ from mdlbench.estimators.folds import Candidate, Folds, Predictive, Trial, predi
 from mdlbench.estimators.mixture import Mixture
 from mdlbench.estimators.networks import SoftN
 from mdlbench.geometry import trees
+from mdlbench.network.blocks import gaps_last
 from mdlbench.network.compiling import compiled
 from mdlbench.network.iteration import LINKS
 
@@ -173,8 +174,7 @@ class AutoN(MixtureEstimator):
 
     def _search(self, training: Training, random: np.random.Generator) -> tuple[list[Trial], Folds]:
         """Widths are tried in batches, from the narrowest, for as long as the last batch holds the best."""
-        total, columns = training.numbers.shape
-        seen = random.permutation(total)[: max(min(_SEARCH_ROWS, _SEARCH_NUMBERS // columns), 256)]
+        seen = _search_rows(training, random)
         some = training._replace(numbers=training.numbers[seen], weights=training.weights[seen])
         folds = Folds(some, min(_FOLDS, len(seen)), self.tails and training.layout.gaussians > 0, self.dtype, random)
         candidates = selection.candidates(self._links(training.layout), training.layout, len(seen), self.max_cells)
@@ -275,6 +275,16 @@ class AutoN(MixtureEstimator):
 
     def _sampled_cells(self, numbers: np.ndarray, drawn_from: np.ndarray) -> np.ndarray:
         return self.best_estimator_._mixture.likeliest_cell(numbers)
+
+
+def _search_rows(training: Training, random: np.random.Generator) -> np.ndarray:
+    """Shuffled rows, fewer the more each costs. One with a gap costs a matrix inverse if covariances are full."""
+    (total, columns), layout = training.numbers.shape, training.layout
+    cost = float(columns)
+    if training.missing and layout.covariance_type == "full":
+        cost += 30 * layout.gaussians**2 * np.isnan(training.numbers).any(1).mean()
+    seen = random.permutation(total)[: int(np.clip(_SEARCH_NUMBERS / cost, 256, _SEARCH_ROWS))]
+    return seen[gaps_last(training.numbers[seen])]
 
 
 def _results(candidates: list[Candidate], **measures: Any) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from mdlbench.estimators.checks import check_memory
 from mdlbench.estimators.encoding import Units, choose_units
 from mdlbench.estimators.mixture import cancels
-from mdlbench.estimators.networks import Network
+from mdlbench.estimators.networks import HardN, Network, SoftN
 from mdlbench.estimators.options import make_plan, make_settings
 from mdlbench.geometry import trees
 from mdlbench.geometry.family import Family
@@ -70,7 +70,7 @@ class Batch:
 
     @staticmethod
     def accepts(model: Any) -> bool:
-        return isinstance(model, Network) and model.family == "gaussian" and isinstance(model.init, str)
+        return type(model) in (SoftN, HardN) and model.family == "gaussian" and isinstance(model.init, str)
 
     def _padded(self, stacked: np.ndarray) -> np.ndarray:
         spare = self.size - len(stacked)

@@ -17,7 +17,7 @@ from mdlbench.estimators.mixture import Mixture, cancels
 from mdlbench.estimators.options import check_start, make_plan, make_settings
 from mdlbench.geometry import trees
 from mdlbench.network import queries
-from mdlbench.network.blocks import block_size, pack
+from mdlbench.network.blocks import block_size, gaps_last, pack
 from mdlbench.network.compiling import compiled
 from mdlbench.network.fit import Fit, fit
 from mdlbench.network.iteration import LINKS
@@ -159,9 +159,10 @@ class Network(MixtureEstimator):
 
     def _run(self, plan: Plan, training: Training, settings: Any, start: np.ndarray | None) -> Fit:
         size = block_size(plan.family, plan.widths[0], len(training.numbers))
-        rows = pack(training.numbers, training.weights, *training.units, size, np.dtype(self.dtype))
+        order = gaps_last(training.numbers) if training.missing else np.s_[:]
+        rows = pack(training.numbers[order], training.weights[order], *training.units, size, np.dtype(self.dtype))
         if start is not None:
-            start = np.pad(start.T.astype(self.dtype), [(0, 0), (0, rows.weights.size - len(start))])
+            start = np.pad(start[order].T.astype(self.dtype), [(0, 0), (0, rows.weights.size - len(start))])
         return fit(plan, rows, settings, start)
 
     def _warn(self, training: Training) -> None:

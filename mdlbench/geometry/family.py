@@ -102,6 +102,10 @@ class Family(ABC):
         """About how many numbers a pass holds for one row: in all, and for each cell."""
         return self.dimension + self.width, 2
 
+    def without_gaps(self) -> "Family":
+        """A family that collects the same statistics, and is faster on rows that hold no NaN."""
+        return self
+
     def log_base(self, rows: Array) -> Array:
         """The log of the base measure at each row's observed columns."""
         return jnp.zeros(rows.shape[1], rows.dtype)

@@ -1,7 +1,7 @@
 """Gaussians with a full covariance matrix."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,11 @@ _WIDEST_EXPANSION = 96
 
 @dataclass(frozen=True, kw_only=True)
 class FullGaussian(Gaussian):
+    gapless: bool = False  # set by `without_gaps`
+
+    def without_gaps(self) -> "FullGaussian":
+        return replace(self, gapless=self.missing)
+
     @property
     def dimension(self) -> int:
         return self.width * (self.width + 3) // 2
@@ -62,11 +67,11 @@ class FullGaussian(Gaussian):
         return matmul(half, half.T)
 
     def residuals(self, rows: Array, cells: Normal, blur: Array) -> Residuals:
-        if self.missing:
+        if self.missing and not self.gapless:
             return self._marginal(rows, cells, blur)
         precision, log_det = jax.vmap(self.invert)(cells.covariance)
         blur_trace = jnp.sum(precision * self.from_variances(blur), (1, 2))
-        distance, collect = (self._expanded if self.expands else self._centred)(rows, cells, precision)
+        distance, collect = self._expanded(rows, cells, precision) if self.expands else self._centred(rows, cells, blur)
         return Residuals(distance, log_det[:, None], blur_trace[:, None], collect)
 
     def _expanded(self, rows: Array, cells: Normal, precision: Array) -> tuple:
@@ -86,13 +91,16 @@ class FullGaussian(Gaussian):
         position[first, second] = position[second, first] = np.arange(len(first))
         return sums.T[:, position[-1, :-1]], sums.T[:, position[:-1, :-1]]
 
-    def _centred(self, rows: Array, cells: Normal, precision: Array) -> tuple:
+    def _centred(self, rows: Array, cells: Normal, blur: Array) -> tuple:
         deviations = rows - cells.mean[:, :, None]
         _, whitener = jax.vmap(matrices.factor)(cells.covariance)
 
         def collect(links: Array) -> Pair:
             weighted = deviations * links[:, None]
-            return weighted.sum(2), jnp.einsum("kin,kjn->kij", weighted, deviations)
+            second = jnp.einsum("kin,kjn->kij", weighted, deviations)
+            if self.missing:
+                second += links.sum(1)[:, None, None] * self.from_variances(blur)
+            return weighted.sum(2), (second + second.mT) / 2
 
         return jnp.sum((whitener @ deviations) ** 2, 1), collect
 

@@ -85,6 +85,9 @@ class Product(Family):
         shared, per_cell = zip(*(part.row_footprint for part in self.parts), strict=True)
         return sum(shared), sum(per_cell)
 
+    def without_gaps(self) -> "Product":
+        return Product.of(*(part.without_gaps() for part in self.parts))
+
     def log_base(self, rows: Array) -> Array:
         return self._total("log_base", self._split(rows))
 

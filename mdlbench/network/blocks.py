@@ -17,8 +17,13 @@ def block_size(family: Family, cells: int, rows: int) -> int:
     footprint = shared + cells * per_cell
     # Every block adds to each cell's statistics, so a large table's blocks hold several rows a cell.
     fitting = min(max(_NUMBERS_IN_CACHE // footprint, 9 * cells, 128), _LARGEST_BLOCK)
-    wanted = fitting if rows > _LARGEST_BLOCK else max(SMALLEST_BLOCK, 2 * rows - 1)
+    wanted = fitting if rows > SMALLEST_BLOCK * (1 if family.missing else 4) else max(SMALLEST_BLOCK, 2 * rows - 1)
     return 2 ** int(math.log2(min(wanted, max(_MOST_NUMBERS // footprint, 16))))
+
+
+def gaps_last(table: np.ndarray) -> np.ndarray:
+    """An order that gathers the rows with a NaN in few blocks, since only those pay for marginalising."""
+    return np.argsort(np.isnan(table).any(1), kind="stable")
 
 
 def _block_count(rows: int, size: int) -> int:

@@ -1,5 +1,6 @@
 """One iteration of every network: set all links, then relocate the layers from the bottom up."""
 
+from functools import partial
 from itertools import pairwise
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mdlbench.geometry import trees
+from mdlbench.geometry.family import Family
 from mdlbench.network.assignment import assign, drop
 from mdlbench.network.links import DivergenceLink, Link, Neighbours, Side
 from mdlbench.network.problem import Layer, Plan, Rows, Settings, State
@@ -53,12 +55,18 @@ def _link_rows(plan: Plan, rows: Rows, settings: Settings, state: State) -> tupl
     family, first = plan.family, state.layers[0]
     log_weights = jnp.log(first.weights)[:, None]
 
-    def visit(index: Array | int) -> tuple:
+    def link_block(family: Family, index: Array | int) -> tuple:
         values, weights = trees.take(rows, index)
         scores, collect = family.observe(values, first.cells, state.blur)
         links, costs = _set_links(plan, settings, state, scores + log_weights, len(plan.widths) + index)
         links *= weights
         return costs @ weights, links.sum(1), collect(links)
+
+    def visit(index: Array | int) -> tuple:
+        if (faster := family.without_gaps()) == family or len(rows.weights) == 1:
+            return link_block(family, index)
+        gaps = jnp.isnan(rows.values[index]).any()
+        return jax.lax.cond(gaps, partial(link_block, family), partial(link_block, faster), index)
 
     def sweep(first: int, end: int) -> tuple:
         if end == first + 1:

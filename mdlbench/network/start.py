@@ -7,6 +7,7 @@ from jax import Array
 from mdlbench.geometry import trees
 from mdlbench.geometry.family import Blur, Family, fill_empty
 from mdlbench.network.assignment import assign, best_only
+from mdlbench.network.blocks import SMALLEST_BLOCK
 from mdlbench.network.iteration import LINKS, in_use, layer_weights
 from mdlbench.network.kmeans import kmeans, seeding_trials
 from mdlbench.network.links import expectation_side
@@ -21,17 +22,18 @@ def _flatten(rows: Rows) -> tuple[Array, Array]:
 
 
 def _sample_size(plan: Plan) -> int:
-    """8,192 rows, or 256 a cell if that is more. A wide table gets fewer, down to 32 a cell."""
-    cells = plan.widths[0]
-    return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // plan.family.width), 1024, 32 * cells)
+    """8,192 rows, or 256 a cell if that is more. Rows that take much room get fewer, down to 32 a cell."""
+    cells, family = plan.widths[0], plan.family
+    room = max(family.width, cells * family.row_footprint[1] // 16)
+    return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), SMALLEST_BLOCK, 32 * cells)
 
 
 def sample_rows(offset: Array, family: Family, rows: Rows, size: int) -> tuple[Array, Array]:
-    """At most `size` weighted rows that stand for all. Far rows are favoured, so none is overlooked.
+    """`size` weighted rows that stand for a table over twice as long. Far rows are favoured, so none is missed.
 
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
-    if rows.weights.size <= size:
+    if rows.weights.size <= 2 * size:
         return _flatten(rows)
     reach = jax.lax.map(lambda block: jnp.nansum(family.embed(block) ** 2, 0), rows.values)
     weights, reach = rows.weights.reshape(-1), reach.reshape(-1)

@@ -53,13 +53,9 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
 def _draw_bars(ax: Axes, task: pd.DataFrame) -> None:
     gmm, bars = task.iloc[0], task.iloc[1:]
     places = np.arange(len(bars))
-    ax.bar(
-        places,
-        bars["ours"],
-        color=[style.colour(name) for name in bars["model_name"]],
-        label="ours, 95% interval",
-    )
-    ax.vlines(places, bars["low"], bars["high"], color="black", linewidth=1)
+    ax.bar(places, bars["ours"] - 1, bottom=1, color=[style.colour(name) for name in bars["model_name"]])
+    ax.vlines(places, bars["low"], bars["high"], color="black", linewidth=1, label="95% interval of our bar")
+    ax.use_sticky_edges = False
     ax.plot(
         places + 0.24,
         bars["published"],

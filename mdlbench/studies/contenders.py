@@ -1,6 +1,7 @@
 """The libraries of the speed study, behind one face."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,35 +60,46 @@ def _sklearn(request: Request) -> Scorer:
     return model.fit(request.table).score_samples
 
 
-def _gmmx(request: Request) -> Scorer:
+@cache
+def _gmmx_fitter(iterations: int, tol: float) -> Callable:
+    """Jitted here, since its own `fit` would compile again at every call."""
     import jax
+    from gmmx import EMFitter
 
-    jax.config.update("jax_enable_x64", True)  # this process is gmmx's alone
-    from gmmx import EMFitter, GaussianMixtureModelJax
+    return jax.jit(
+        lambda table, start: EMFitter(max_iter=iterations, tol=tol, reg_covar=REG_COVAR).fit(table, start).gmm
+    )
 
+
+def _gmmx(request: Request) -> Scorer:
+    """In float32, as it refuses float64."""
+    import jax
+    from gmmx import GaussianMixtureModelJax as Model
+
+    table, kind = request.table.astype(np.float32), request.covariance_type
     if request.labels is None:
-        start = GaussianMixtureModelJax.from_k_means(
-            request.table, request.layers[0], REG_COVAR, request.covariance_type, random_state=request.seed
-        )
+        start = Model.from_k_means(table, request.layers[0], REG_COVAR, kind, random_state=request.seed)
     else:
-        weights, means, covariances = _start(request)
-        start = GaussianMixtureModelJax.from_squeezed(means, covariances, weights, request.covariance_type)
-    fitter = EMFitter(max_iter=request.iterations, tol=request.tol, reg_covar=REG_COVAR)
-    model = jax.block_until_ready(fitter.fit(request.table, start)).gmm
-    return lambda rows: np.asarray(model.score_samples(rows))
+        weights, means, covariances = (array.astype(np.float32) for array in _start(request))
+        start = Model.from_squeezed(means, covariances, weights, kind)
+    model = jax.block_until_ready(_gmmx_fitter(request.iterations, request.tol)(table, start))
+    return lambda rows: np.asarray(model.score_samples(rows.astype(np.float32)))
 
 
 def _pomegranate(request: Request) -> Scorer:
     import torch
     from pomegranate.distributions import Normal
     from pomegranate.gmm import GeneralMixtureModel
+    from sklearn.cluster import KMeans
 
     torch.set_default_dtype(torch.float64)
     options = {"covariance_type": request.covariance_type, "min_cov": REG_COVAR, "check_data": False}
-    weights, cells = None, [Normal(**options) for _ in range(request.layers[0])]
-    if request.labels is not None:
-        weights, means, covariances = map(torch.from_numpy, _start(request))
-        cells = [Normal(mean, covariance, **options) for mean, covariance in zip(means, covariances, strict=True)]
+    if request.labels is None:  # its own k-means refuses float64
+        request = request._replace(
+            labels=KMeans(request.layers[0], random_state=request.seed).fit_predict(request.table)
+        )
+    weights, means, covariances = map(torch.from_numpy, _start(request))
+    cells = [Normal(mean, covariance, **options) for mean, covariance in zip(means, covariances, strict=True)]
     # Its tolerance is on the total log-likelihood, and it stops at any fall unless that is −∞.
     tol = request.tol * len(request.table) or -np.inf
     model = GeneralMixtureModel(

@@ -1,4 +1,4 @@
-"""Speed beside other libraries, each in fresh processes at every thread setting, and memory as rows grow."""
+"""Speed beside other libraries, each in fresh processes, and memory as rows grow."""
 
 import json
 import os
@@ -71,16 +71,15 @@ def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Trial]
         if name in SMALL:
             for library in ("mdlbench", *peers):
                 fits = max(int(scale * (_OUR_SMALL_FITS if library == "mdlbench" else _PEERS_SMALL_FITS)), 2)
-                for processes, threads in {(cores, 1), (1, cores)}:
-                    yield Trial(library, "small", name, fits, processes, threads)
+                # A tiny fit has no use for threads: a process for each core is every library's best.
+                yield Trial(library, "small", name, fits, cores, 1)
         elif name in LARGE:
             rows = max(int(scale * LARGE[name].rows), 4 * LARGE[name].layers[0] * min(LARGE[name].columns, 64))
             for work in ("iteration", "fit") if name == _WHOLE_FIT else ("iteration",):
                 for library in (
                     ("mdlbench", "mdlbench float32", *peers) if work == "iteration" else ("mdlbench", "sklearn")
                 ):
-                    for threads in {cores} if library.startswith("mdlbench") else {1, cores}:
-                        yield Trial(library, work, name, rows, 1, threads)
+                    yield Trial(library, work, name, rows, 1, cores)
 
 
 def _title(trial: Trial, part: str) -> str:
@@ -120,9 +119,10 @@ def run(config: DictConfig, out: Path) -> None:
     peak, records = _peak_flops(), []
     trials = list(_trials(cases, [peer for peer in study.peers if find_spec(peer)], study.scale))
     for trial in tqdm(trials, "Speed", unit="trial"):
-        setup = f"{trial.processes} × {trial.threads} threads"
         try:
             parts = _run(trial)
+            threads = min(int(found.pop("threads", trial.threads)) for found in parts.values())
+            setup = f"{trial.processes} × {threads} threads"
         except RuntimeError as error:
             if trial.library.startswith("mdlbench"):
                 raise
@@ -134,8 +134,8 @@ def run(config: DictConfig, out: Path) -> None:
                 {"case": _title(trial, part), "library": trial.library, "setup": setup, **found, "share_of_peak": share}
             )
     if records:
-        fastest = pd.DataFrame(records).sort_values("seconds").drop_duplicates(["case", "library"]).sort_index()
-        store.write_table(fastest, out / "studies" / "speed.parquet", hardware=_hardware(), peak_gflops=peak / 1e9)
+        path = out / "studies" / "speed.parquet"
+        store.write_table(pd.DataFrame(records), path, hardware=_hardware(), peak_gflops=peak / 1e9)
     if "scaling" in cases:
         sizes = [max(int(study.scale * SCALING.rows * share), 100) for share in (0.1, 1)]
         runs = [_run(Trial("mdlbench", "scaling", "", rows, 1, cpu_count()))["scaling"] for rows in sizes]

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from mdlbench.runs.timing import Stopwatch
 from mdlbench.studies.contenders import FITTERS, Request, Scorer
@@ -60,13 +62,28 @@ def _iteration(library: str, case: Large, table: np.ndarray, labels: np.ndarray)
     def fitting(iterations: int) -> Callable[[], Scorer]:
         return lambda: FITTERS[library](Request(table, case.layers, case.covariance_type, iterations, 0, labels))
 
-    short, compiling, score = _timed(fitting(2))
-    for extra in (4, 16, 64, 256):
-        longer = _timed(fitting(2 + extra))[0] - short
-        if longer > max(short, 0.5):
-            break
-    seconds = longer / extra
-    return {"seconds": seconds, "compile_seconds": compiling, "train_nll": -float(np.mean(score(table)))}
+    short, compiling, _ = _timed(fitting(1))
+    longer, _, score = _timed(fitting(3))
+    extra, error = 2, -float(np.mean(score(table)))
+    while longer - short < max(short / 2, 1) and extra < 100:
+        extra *= 4
+        longer = _timed(fitting(1 + extra))[0]
+    return {"seconds": (longer - short) / extra, "compile_seconds": compiling, "train_nll": error}
+
+
+def _best_threads(library: str, case: Large, table: np.ndarray, labels: np.ndarray) -> int:
+    """One thread or all, whichever is faster on a part of the rows. XLA's pool is not changed by this."""
+    if library not in ("sklearn", "pomegranate"):
+        return cpu_count()
+    part = np.s_[: max(len(table) // 16, 8192)]
+    request = Request(table[part], case.layers, case.covariance_type, 1, 0, labels[part])
+    FITTERS[library](request)  # loads the libraries whose pools are then limited
+
+    def seconds(threads: int) -> float:
+        with threadpool_limits(threads):
+            return _timed(lambda: FITTERS[library](request), 1)[0]
+
+    return min(sorted({1, cpu_count()}), key=seconds)
 
 
 def _scaling(rows: int) -> dict[str, float]:
@@ -86,16 +103,17 @@ def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str
         return {work: _scaling(size)}
     case = LARGE[name]
     table, labels = large_table(case, size)
-    if work == "iteration":
-        return {work: _iteration(library, case, table, labels)}
-    seconds, compiling, score = _timed(
-        lambda: FITTERS[library](Request(table, case.layers, case.covariance_type, 20, 0))
-    )
-    scoring, score_compiling, scores = _timed(lambda: score(table))
-    error = -float(np.mean(scores))
+    threads = _best_threads(library, case, table, labels)
+    with threadpool_limits(threads):
+        if work == "iteration":
+            return {work: {**_iteration(library, case, table, labels), "threads": threads}}
+        request = Request(table, case.layers, case.covariance_type, 20, 0)
+        seconds, compiling, score = _timed(lambda: FITTERS[library](request))
+        scoring, score_compiling, scores = _timed(lambda: score(table))
+    shared = {"train_nll": -float(np.mean(scores)), "threads": threads}
     return {
-        "fit": {"seconds": seconds, "compile_seconds": compiling, "train_nll": error},
-        "score": {"seconds": scoring, "compile_seconds": score_compiling, "train_nll": error},
+        "fit": {"seconds": seconds, "compile_seconds": compiling, **shared},
+        "score": {"seconds": scoring, "compile_seconds": score_compiling, **shared},
     }
 
 

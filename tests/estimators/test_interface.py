@@ -134,3 +134,11 @@ def test_a_fit_too_large_for_memory_is_refused():
 def test_importing_changes_no_jax_setting():
     code = "import jax; before = dict(jax.config.values); from mdlbench import *; assert jax.config.values == before"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_blocks_without_gaps_collect_the_same_statistics(base, truth):
+    base[::30, 0] = np.nan
+    options = {"layers": (3,), "max_iter": 8, "tol": 1e-3, "blur": 0.1}
+    one_block = SoftN(init=truth, **options).fit(base, sample_weight=8)
+    many_blocks = SoftN(init=np.tile(truth, 8), **options).fit(np.tile(base, (8, 1)))
+    np.testing.assert_allclose(many_blocks.covariances_, one_block.covariances_, rtol=1e-9)
