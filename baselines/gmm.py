@@ -55,6 +55,10 @@ class GMM(DensityMixin, BaseEstimator):
         rows = self._rows(X)
         return self.gmm_.predict(rows)
 
+    def bic(self, X: ArrayLike) -> float:
+        rows = self._rows(X)
+        return float(self.gmm_.bic(rows))
+
     def _start(self, rows: np.ndarray) -> dict[str, Any]:
         """The arguments of `GaussianMixture` that set its start."""
         return {}

@@ -14,7 +14,7 @@ from mdlbench.estimators.folds import Candidate, Predictive, Trial
 from mdlbench.geometry import trees
 from mdlbench.geometry.family import Cells
 
-_FEW_ROWS = 150
+_FEW_ROWS, _MANY_COLUMNS = 150, 32
 _STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004
 _CLEAR_GROUPS = 0.55
 
@@ -42,6 +42,8 @@ def strengths(link: str, columns: int, place: int) -> list[tuple[float, float]]:
 
 
 def candidates(links: Sequence[str], layout: Layout, rows: int, most: int | None) -> list[Candidate]:
+    if layout.covariance_type == "full" and layout.gaussians > max(rows, _MANY_COLUMNS):
+        most = min(most or 4, 4)  # more cells would cost most of the time, and hold too few rows to help
     return [
         Candidate(width, link, strength)
         for (place, width), link in product(enumerate(widths(rows, most)), links)

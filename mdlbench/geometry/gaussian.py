@@ -117,7 +117,9 @@ class Gaussian(Family):
     def pool(self, cells: Normal, shares: Array) -> Normal:
         mean = shares @ cells.mean
         scatter = cells.covariance + jax.vmap(self.outer)(cells.mean - mean)
-        return Normal(mean, trees.weighted_sum(scatter, shares))
+        pooled = trees.weighted_sum(scatter, shares)
+        # Cells 10⁸ s.d. apart on one line would pool to a matrix that rounding has made singular.
+        return Normal(mean, pooled + self.from_variances(256 * jnp.finfo(mean.dtype).eps * self.variances(pooled)))
 
     def centroid(self, pull: Pull, cell: Normal, solver: str) -> Normal:
         """Unless the natural gradient is asked for: the exact mean, then the exact covariance for it."""

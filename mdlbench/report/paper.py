@@ -109,7 +109,7 @@ def _curves(summary: pd.DataFrame) -> pd.DataFrame:
         "softn_test": net["test_nll"],
         "mdl": net["mdl"] / net["n_train"],
     }
-    return pd.DataFrame(ours).sort_index().join(published("figure6").set_index("n1"), rsuffix="_published")
+    return pd.DataFrame(ours).sort_index().join(published("figure6").set_index("n1").add_suffix("_published"))
 
 
 def figure6(evidence: Evidence) -> Iterator[Section]:

@@ -38,10 +38,10 @@ def test_fit_then_apply(command, table, truth):
     assert "<script>" not in page
     assert page.count("<img") == 3
 
-    table.iloc[[150, 9], ::-1].to_excel("new.xlsx", index=False)
+    table.iloc[[250, 9], :0:-1].to_excel("new.xlsx", index=False)
     words = ["task=apply", "dataset=file", "model_file=fit/model.npz", "out=applied"]
     assert command(*words, "dataset.path=new.xlsx")[0] == 0
-    np.testing.assert_allclose(pd.read_csv("applied/rows.csv")["log_density"], rows["log_density"][[150, 9]])
+    np.testing.assert_allclose(pd.read_csv("applied/rows.csv")["log_density"], rows["log_density"][[250, 9]])
     table.drop(columns="town").to_csv("short.csv", index=False)
     assert "no column 'town'" in command(*words, "dataset.path=short.csv")[2]
 
