@@ -35,6 +35,7 @@ keys:
   model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
   hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
 """
+_REPLACED = {"hydra.run.dir": "out=DIR", "hydra.sweep.dir": "out=DIR", "model.family": "dataset.family"}
 
 
 def _help() -> str:
@@ -82,6 +83,9 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         print(parser.format_help(), _help(), sep="\n")
         return 0
     sweep = configs.parse_sweep(arguments.overrides)
+    for key, instead in _REPLACED.items():
+        if key in sweep:
+            raise InputError(f"{key} is not used here. Use {instead}.")
     launcher = {key: ",".join(sweep.pop(key)) for key in list(sweep) if key.lstrip("+").startswith("hydra")}
     for key in ("task", "experiment", "out"):
         if len(sweep.get(key, ())) > 1:

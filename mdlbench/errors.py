@@ -18,6 +18,13 @@ class UnknownKeyError(InputError):
         self.key = key
 
 
+class RowError(InputError):
+    """A fault in one row. Its arguments are the row's position and the rest of the message."""
+
+    def __str__(self) -> str:
+        return "Row {} (counting from 0), {}".format(*self.args)
+
+
 class DataWarning(UserWarning):
     """The fit succeeded, but something in the data makes its density or cells doubtful."""
 

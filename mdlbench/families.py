@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, RowError
 
 # Also the order in which the families' columns are fitted.
 KINDS = ("gaussian", "bernoulli", "categorical", "poisson")
@@ -44,7 +44,7 @@ class Column:
         if wrong.any():
             row = int(np.argmax(wrong))
             value = _plain(values.iloc[row])
-            raise InputError(f"Row {row} (counting from 0), column {self.name!r}: {value!r} is {problem}.")
+            raise RowError(row, f"column {self.name!r}: {value!r} is {problem}.")
 
 
 def _plain(value: Any) -> Any:

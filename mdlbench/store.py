@@ -46,7 +46,7 @@ class Setting:
     n_train: int
     model: str
     model_config: dict[str, Any]
-    code: str | None  # a fingerprint of a user's own model
+    code: str | None  # a fingerprint of a baseline's or a user's code
     layers: list[int]
     seed: int
     release: str = __version__

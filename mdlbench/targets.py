@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from mdlbench.errors import InputError
+
+_BASELINES = "mdlbench.baselines"
+_IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 
 
 def build(config: Mapping[str, Any]) -> partial:
@@ -31,18 +36,29 @@ def accepts(target: Callable, argument: str) -> bool:
     return argument in inspect.signature(target).parameters
 
 
+def _with_helpers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
+    """Add a module's text, and that of each module beside it that one of its import statements names."""
+    found[path] = path.read_bytes()
+    for statement in _IMPORT.findall(found[path]):
+        for word in re.findall(r"\w+", statement.decode(errors="replace")):
+            if (helper := path.with_name(f"{word}.py")) not in found and helper.is_file():
+                _with_helpers(helper, found)
+    return found
+
+
 def source_digest(config: Mapping[str, Any]) -> str | None:
-    """A hash of a user's own module, found without importing it. This package has its version instead."""
-    module = str(config.get("_target_", "")).partition(".")[0]
-    spec = PathFinder.find_spec(module) if module != "mdlbench" else None
+    """A hash of a baseline's or a user's code, found without importing it. Libraries have versions instead."""
+    target = str(config.get("_target_", ""))
+    if target.startswith(f"{_BASELINES}."):
+        spec = PathFinder.find_spec(target.split(".")[2], import_module(_BASELINES).__path__)
+    else:
+        spec = None if target.startswith("mdlbench.") else PathFinder.find_spec(target.partition(".")[0])
+        if spec and "site-packages" in Path(str(spec.origin)).parts:
+            return None
     if spec is None:
         return None
-    folders = spec.submodule_search_locations
-    files = (
-        sorted(path for folder in folders for path in Path(folder).rglob("*.py"))
-        if folders
-        else [Path(str(spec.origin))]
-    )
-    if any("site-packages" in path.parts for path in files[:1]):
-        return None
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+    if folders := list(spec.submodule_search_locations or ()):
+        texts = {path: path.read_bytes() for folder in folders for path in Path(folder).rglob("*.py")}
+    else:
+        texts = _with_helpers(Path(str(spec.origin)), {})
+    return hashlib.sha256(b"".join(texts[path] for path in sorted(texts))).hexdigest()[:12]

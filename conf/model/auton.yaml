@@ -6,4 +6,6 @@ max_cells: null
 links: auto
 stack: true
 tails: true
+standardize: true
+dtype: float64
 max_repeats: 200

@@ -22,13 +22,19 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
     frame = frame[kept].reset_index(drop=True)
     if frame.empty:
         raise InputError(f"Nothing is left to model: {frame.shape[0]} rows of {frame.shape[1]} columns.")
+    # The reader has decided what is text, even where it looks like numbers.
+    frame = frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind == np.dtype(object)})
     columns = describe_columns(frame, family)
     families = {str(column.name): column.kind for column in columns}
     gaussian = set(families.values()) == {"gaussian"}
-    # Declaring every category lets a split score the ones that its training rows happen to lack.
-    types = {column.name: pd.CategoricalDtype(column.levels) for column in columns if column.levels}
+    for column in columns:
+        values = frame[column.name]
+        if column.levels:  # declaring every category lets a split score those that its training rows lack
+            frame[column.name] = pd.Categorical(values, column.levels)
+        elif not pd.api.types.is_numeric_dtype(values):
+            frame[column.name] = column.encode(values)
     return Sample(
-        values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame.astype(types),
+        values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame,
         names=tuple(frame.columns),
         labels=None if table.labels is None else pd.factorize(table.labels[kept])[0],
         families=None if gaussian else families,

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mdlbench.errors import InputError, check_choice, check_number
+from mdlbench.errors import InputError, RowError, check_choice, check_number
 from mdlbench.estimators.checks import (
     check_memory,
     check_values,
@@ -81,9 +81,10 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         """Check a table for a fit that holds this many `cells` in memory at once."""
         self.__dict__.pop("_mixture", None)  # a fit that fails leaves the estimator unfitted
         table = self._table(X, self.family == "gaussian", reset=True)
-        weights, kept = check_weights(sample_weight, len(table)), np.s_[:]
+        weights = check_weights(sample_weight, len(table))
+        kept: np.ndarray | slice = np.s_[:]
         if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)  # type: ignore[assignment]
+            kept = np.flatnonzero(weights)
             table, weights = (
                 table.iloc[kept] if isinstance(table, pd.DataFrame) else table[kept],
                 weights[kept],
@@ -91,7 +92,11 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
         layout = self._layout(table, covariance_type)
         check_memory(layout, len(table), cells, self.dtype)
-        numbers = layout.encode(table)
+        try:
+            numbers = layout.encode(table)
+        except RowError as error:  # count the rows of weight 0 too
+            row, fault = error.args
+            raise RowError(row if isinstance(kept, slice) else int(kept[row]), fault) from None
         units, unit = choose_units(layout, numbers, weights, self.standardize)
         lowest, highest = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
         check_values(layout, lowest, highest, units.scale, self.dtype)

@@ -59,7 +59,7 @@ def _dependent_columns(training: Training, mixture: Mixture) -> np.ndarray:
     return varying[np.linalg.norm(vectors[:, values < 1e-10], axis=1) > 1e-3]
 
 
-def _findings(training: Training, mixture: Mixture, collapsed: np.ndarray, shrinks: bool) -> Iterator[str]:
+def _findings(training: Training, mixture: Mixture, collapsed: np.ndarray, shrinks: bool, auto: bool) -> Iterator[str]:
     layout, rows = training.layout, training.weights.sum()
     if len(constant := np.flatnonzero(training.constant[: layout.gaussians])):
         yield (
@@ -77,16 +77,22 @@ def _findings(training: Training, mixture: Mixture, collapsed: np.ndarray, shrin
     elif full and not shrinks and rows / np.count_nonzero(mixture.weights) <= layout.gaussians:
         yield (
             f"{rows:g} rows are too few for {len(mixture.weights)} full covariances of {layout.gaussians} columns: "
-            'the cells are singular, and new rows will score badly. Use AutoN, link="shape" or covariance_type="diag".'
+            "the cells are singular, and new rows will score badly. Use "
+            + ('links="auto"' if auto else 'AutoN, link="shape"')
+            + ' or covariance_type="diag".'
         )
     elif len(collapsed):
         yield (
             f"Cells {_listed(collapsed.tolist())} have collapsed: their rows are repeated, tied or too few, and in "
-            "some direction only the blur gives them a width. Use fewer cells, more blur, or AutoN."
+            "some direction only the blur gives them a width. "
+            + ("Give a column of few values a discrete family." if auto else "Use fewer cells, more blur, or AutoN.")
         )
 
 
-def warn(training: Training, mixture: Mixture, collapsed: np.ndarray, shrinks: bool) -> None:
-    """`shrinks` says that the link keeps the covariance of a cell with few rows well away from singular."""
-    for finding in _findings(training, mixture, collapsed, shrinks):
+def warn(training: Training, mixture: Mixture, collapsed: np.ndarray, shrinks: bool, auto: bool) -> None:
+    """`shrinks` says that the link keeps the covariance of a cell with few rows well away from singular.
+
+    `auto` says that the user is fitting AutoN, whose mends differ.
+    """
+    for finding in _findings(training, mixture, collapsed, shrinks, auto):
         warnings.warn(finding, DataWarning, stacklevel=4)

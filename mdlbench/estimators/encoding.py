@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mdlbench.errors import InputError
+from mdlbench.errors import RowError
 from mdlbench.estimators.scaling import centre_and_scale
 from mdlbench.families import KINDS, Column
 from mdlbench.geometry.bernoulli import Bernoulli
@@ -80,10 +80,8 @@ class Layout:
             table = np.column_stack([self.columns[i].encode(table.iloc[:, i]) for i in self.order])
         if (infinite := np.isinf(table)).any():
             row, position = np.argwhere(infinite)[0]
-            raise InputError(
-                f"Row {row} (counting from 0), column {self.columns[self.order[position]].name!r} is infinite. "
-                "Mend it, or make it NaN to treat it as missing."
-            )
+            name = self.columns[self.order[position]].name
+            raise RowError(int(row), f"column {name!r} is infinite. Mend it, or make it NaN to treat it as missing.")
         return table
 
     def decode(self, numbers: np.ndarray) -> pd.DataFrame:

@@ -165,11 +165,12 @@ class Network(MixtureEstimator):
             start = np.pad(start[order].T.astype(self.dtype), [(0, 0), (0, rows.weights.size - len(start))])
         return fit(plan, rows, settings, start)
 
-    def _warn(self, training: Training) -> None:
+    def _warn(self, training: Training, auto: bool = False) -> None:
         if not self.converged_:
-            message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter or tol."
+            mend = "Try another random_state." if auto else "Raise max_iter or tol."
+            message = f"The fit did not converge in {self.n_iter_} iterations. {mend}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        diagnosis.warn(training, self._mixture, self.collapsed_cells_, shrinks=self.link in ("shape", "reverse"))
+        diagnosis.warn(training, self._mixture, self.collapsed_cells_, self.link in ("shape", "reverse"), auto)
 
     def _adopt(self, layout: Layout, units: Units, layers: Any, links: list[np.ndarray]) -> None:
         """Become the network with these layers, in fitted units, and `(parents, children)` links."""

@@ -19,10 +19,10 @@ _STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004
 _CLEAR_GROUPS = 0.55
 
 
-def widths(rows: int, most: int | None) -> list[int]:
-    """Few rows cannot tell near widths apart, so they get a coarse list. Beyond 16 it grows by halves."""
+def widths(rows: int, most: int | None, every: bool = False) -> list[int]:
+    """Few rows cannot tell near widths apart, so they get a coarse list, unless `every`."""
     most = min(most or 64, max(rows // 2, 1))
-    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS else [*range(1, 11), 12, 16]
+    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS and not every else [*range(1, 11), 12, 16]
     return [
         width for width in (*listed, 24, 32, 48, 64, 96, 128) if width <= most and (width <= 16 or width <= rows // 16)
     ]

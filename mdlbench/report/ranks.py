@@ -51,7 +51,8 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
     _draw(ax, means, dict(zip(summary["entry"], summary["model_name"], strict=True)), critical_difference(ranks))
     text = (
         f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins those "
-        "that Nemenyi's test cannot tell apart at 5%. Sizes of one dataset are not independent, so it is generous."
+        "that Nemenyi's test cannot tell apart at 5%. Sizes and seeds of one dataset count as separate evidence, "
+        "which they are not, so the test finds differences too readily."
     )
     if len(means) > 2 and means.nunique() > 1:
         text += (

@@ -49,7 +49,8 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
     )
     text = (
         f"Measured on {description['hardware']}, whose best matrix product reached {description['peak_gflops']:.0f} "
-        "GFLOP/s in float64. A set-up is processes × threads in each. gmmx runs in float32, its only precision. Errors are in nats a row."
+        "GFLOP/s in float64. A set-up is processes × threads in each. gmmx runs in float32, its only precision. "
+        "Errors are in nats a row."
     )
     yield with_table(Section("Speed", text, [_plot(out, timings)]), out, "speed", timings, readable(shown))
 

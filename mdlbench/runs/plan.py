@@ -81,11 +81,17 @@ def _repeats(config: dict[str, Any]) -> int:
     return min(count for count in (config["repeats"], *limits) if count is not None)
 
 
+def _shape(config: dict[str, Any]) -> tuple[int, ...]:
+    """The run's `layers`, unless a built-in model was given a shape of its own."""
+    model = config["model"]
+    own = model.get("layers", model.get("n_components"))
+    if own is None or config["uses_layers"] or not model.get("_target_", "").startswith("mdlbench."):
+        return check_layers(config["layers"])
+    return check_layers(own if isinstance(own, list) else [own])
+
+
 def _setting(config: dict[str, Any], dataset: dict[str, Any], source: Source) -> Setting:
-    layers, n_train = (
-        check_layers(config["layers"]),
-        training_rows(config["train_size"], len(source.example.values)),
-    )
+    layers, n_train = _shape(config), training_rows(config["train_size"], len(source.example.values))
     model = {key: value for key, value in config["model"].items() if key != "max_repeats"}
     if config["uses_layers"]:
         check_rows(n_train, layers[0])

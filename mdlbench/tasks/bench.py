@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdlbench import store
 from mdlbench.configs import Sweep, compose
-from mdlbench.errors import InputError, describe_error
+from mdlbench.errors import InputError, check_choice, describe_error
 from mdlbench.report.build import build_report, note_command
 from mdlbench.runs.launch import launch
 from mdlbench.runs.plan import Plan, experiment_sweeps, make_plan, narrow
@@ -48,7 +48,7 @@ def _failed_settings(plan: Plan, out: Path) -> tuple[list[str], int]:
         if (repeats["status"] == "ok").any():
             working += 1
         else:
-            failures.append(f"{job}: every fit failed. {repeats['message'].iloc[0]}")
+            failures.append(f"{job}: every fit failed. {repeats['message'].iloc[0]}\n  To try again, delete {folder}")
     return failures, working
 
 
@@ -60,6 +60,9 @@ def run(command: Command) -> int:
     failures = list(plan.refused)
     if failures and not plan.jobs:
         raise InputError("\n".join(failures))
+    if (reference := command.config.reference) and "reference" in command.sweep:
+        models = {job.setting.model for job in plan.jobs} | set(store.list_settings(out)["model_name"])
+        check_choice("reference", str(reference).split()[0], sorted(models))
     for source in plan.sources.values():
         if source.example.left_out or source.example.families or "dataset.path" in command.sweep:
             print_columns(source.example)

@@ -17,6 +17,8 @@ from mdlbench.tasks.rows import describe_rows
 
 def run(command: Command) -> int:
     config = command.single()
+    if config["dataset"].get("complete_rows"):
+        raise InputError("task=fit gives every row a cluster, with or without gaps. Remove dataset.complete_rows.")
     out = command.out(f"fit-{config['dataset_name']}-{config['model_name']}")
     sample = open_source(config["dataset"]).example
     print_columns(sample)

@@ -124,6 +124,8 @@ def test_an_infinite_cell(base):
     base[17, 1] = -np.inf
     with pytest.raises(InputError, match=r"Row 17 .*column 'b' is infinite"):
         fit(pd.DataFrame(base, columns=["a", "b"]))
+    with pytest.raises(InputError, match="Row 17 "):
+        SoftN().fit(base, sample_weight=np.arange(300) % 2)
 
 
 def test_missing_cells(base, truth):

@@ -15,6 +15,7 @@ from sklearn.datasets import load_iris
 from mdlbench import SoftN, configs, load_results
 from mdlbench.datasets.sample import Sample, split
 from mdlbench.runs.plan import experiment_sweeps, narrow
+from mdlbench.targets import source_digest
 
 DOCS = Path(__file__).parents[2] / "docs"
 SERIAL = "hydra/launcher=basic"
@@ -81,6 +82,23 @@ def test_an_edited_file_never_meets_its_old_results_and_its_name_stays_text(comm
     assert "<b>" not in Path("o/report.html").read_text(encoding="utf-8")
 
 
+def test_a_models_own_shape_is_the_one_reported(command):
+    assert command("dataset=iris", "model=gmm", "model.n_components=2", "repeats=2", "out=o")[0] == 0
+    assert set(load_results("o")["layers"]) == {"2"}
+
+
+def test_the_fingerprint_of_code_follows_its_helpers_and_nothing_else(tmp_path, monkeypatch):
+    for name, text in {"mine": "from helper import f", "helper": "import mine", "unrelated": ""}.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = [source_digest({"_target_": "mine.Model"})]
+    for name in ("unrelated", "helper"):
+        (tmp_path / f"{name}.py").write_text("f = 1")
+        digests.append(source_digest({"_target_": "mine.Model"}))
+    assert digests[0] == digests[1] != digests[2]
+    assert len({source_digest({"_target_": f"mdlbench.baselines.{name}.Model"}) for name in ("kde", "gmm")}) == 2
+
+
 def test_results_of_format_1_still_open():
     results = load_results(Path(__file__).parent / "format1")
     assert list(results["model"]) == ["gmm"] * 3
@@ -103,6 +121,9 @@ def test_results_of_format_1_still_open():
         ("model.link=forward", "link must be one of"),
         ("hydra/launcher=ray", "ray"),
         ("dataset=file", "dataset.path"),
+        ("hydra.run.dir=there", "Use out=DIR"),
+        ("model=gmm reference=gnm", "reference must be one of 'gmm'"),
+        ("task=fit dataset=file dataset.complete_rows=true", "gives every row a cluster"),
         ("task=report out=nowhere", "no stored results"),
     ],
 )

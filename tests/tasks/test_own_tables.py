@@ -9,6 +9,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from mdlbench import load, plots
+from mdlbench.datasets.files import read_table
+from mdlbench.datasets.own import as_sample
+from mdlbench.errors import InputError
 
 
 @pytest.fixture
@@ -68,3 +71,17 @@ def test_held_out_error_on_a_mixed_table_with_a_rare_category(command, table):
     table.drop(columns="kind").to_csv("rare.csv", index=False)
     assert command("dataset=file", "dataset.path=rare.csv", "train_size=0.3", "repeats=6", "out=o")[0] == 0
     assert list(pd.read_csv("o/summary.csv")["failed"]) == [0]
+
+
+@pytest.mark.parametrize("last", ["4", "4+"])
+def test_number_codes_are_categories_when_the_user_says_so(tmp_path, last):
+    path = tmp_path / "grades.csv"
+    pd.DataFrame({"grade": ["1", "2", "3", last] * 3, "height": np.arange(12) / 7}).to_csv(path, index=False)
+    sample = as_sample(read_table(path, categorical=["grade"]))
+    assert sample.families == {"grade": "categorical", "height": "gaussian"}
+    assert list(sample.values["grade"].cat.categories) == ["1", "2", "3", last]
+
+
+def test_text_that_is_called_gaussian_is_named(table):
+    with pytest.raises(InputError, match="column 'town': 'north' is not a number"):
+        as_sample(read_table("my table.csv"), {"town": "gaussian"})
