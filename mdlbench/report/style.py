@@ -78,8 +78,11 @@ def panels(count: int, width: float, height: float, across: int = 3) -> tuple[Fi
 
 def save(figure: Figure, folder: Path, name: str) -> Path:
     """Write PDF and PNG, and return the path of the PNG."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None)  # or each format would lay the figure out twice more
+    box = figure.get_tightbbox().padded(0.1)
     for kind, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
         path = folder / "figures" / f"{name}.{kind}"
         with replacing(path) as temporary:
-            figure.savefig(temporary, format=kind, dpi=130, bbox_inches="tight", metadata=metadata)
+            figure.savefig(temporary, format=kind, dpi=130, bbox_inches=box, metadata=metadata)
     return path

@@ -14,6 +14,7 @@ from mdlbench.estimators.folds import Trial
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.slow
 def test_it_finds_nine_cells_in_three_groups():
     sample = blobs(3000, 0)
     auto = AutoN(random_state=0).fit(sample.values)

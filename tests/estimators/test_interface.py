@@ -22,7 +22,7 @@ from mdlbench.estimators.scaling import centre_and_scale
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [SoftN, HardN])
+@pytest.mark.parametrize("kind", [SoftN, pytest.param(HardN, marks=pytest.mark.slow)])
 def test_scikit_learns_checks(kind):
     shuffled = {"check_sample_weight_equivalence_on_dense_data": "the start depends on the order of rows"}
     results = check_estimator(kind(), expected_failed_checks=shuffled)

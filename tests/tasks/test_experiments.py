@@ -13,7 +13,8 @@ from mdlbench.studies import contenders, workloads
 
 
 def test_the_papers_own_networks_and_auton_keep_the_contract(command):
-    status, printed, _ = command("task=check", "model=softn,hardn,soft1,hard1,auton", "layers=[3,1]")
+    words = ["task=check", "model=softn,hardn,soft1,hard1,auton", "layers=[3,1]"]
+    status, printed, _ = command(*words, "model.max_cells=4")
     assert (status, printed.count("pass")) == (0, 20)
 
 
@@ -34,6 +35,7 @@ def test_every_experiment_names_real_models_and_datasets():
                 assert all(set(sweep[group]) <= set(configs.choices(group)) for group in ("dataset", "model"))
 
 
+@pytest.mark.slow
 def test_figure6_scales_the_criteria_as_the_paper_does(command):
     assert command("experiment=figure6", "layers=[5,1]", "repeats=1", "hydra/launcher=basic", "out=o")[0] == 0
     (row,) = pd.read_csv("o/figure6.csv").itertuples()
@@ -41,6 +43,7 @@ def test_figure6_scales_the_criteria_as_the_paper_does(command):
     assert row.mdl - row.softn_train == pytest.approx(row.mdl_published - row.softn_train_published, abs=2)
 
 
+@pytest.mark.slow
 def test_illustrations_are_drawn(command):
     assert command("experiment=illustrations", "out=o")[0] == 0
     assert len(list(Path("o/figures").glob("*.pdf"))) == 6
@@ -55,6 +58,7 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
                 dict.fromkeys(store.MEASURES, 1.0) | {"repeat": [0, 1], "status": "ok", "message": ""}
             )
             records = records.assign(test_nll=[error, error + 1], fit_seconds=6.0 if model == "dp" else 1.0)
+            records["mdl"] = 1.0 if (dataset, model, rows) == ("iris", "auton", 10) else float("nan")
             store.write_chunk(tmp_path, store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0), records)
     note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
     build_report(tmp_path)

@@ -48,9 +48,11 @@ def own(tmp_path):
 
 
 def test_failures_are_named_and_cost_nothing_else(command, own):
-    status, _, errors = command(*own, "model=dies,absent,raises,infinite,gmm", "repeats=8", "out=o")
+    status, _, errors = command(*own, "model=dies,gmm", "repeats=8", "out=o")
+    assert (status, "Failed: dies " in errors) == (1, True)
+    status, _, errors = command(*own, "model=absent,raises,infinite", "repeats=8", "hydra/launcher=basic", "out=o")
     assert status == 1
-    assert all(f"Failed: {name} " in errors for name in ("dies", "absent", "infinite"))
+    assert all(f"Failed: {name} " in errors for name in ("absent", "infinite"))
     results, summary = load_results("o"), pd.read_csv("o/summary.csv").set_index("model")
     raised = results.query("model == 'raises' and status == 'error'")
     assert set(raised["message"]) == {"RuntimeError: odd seed"}
