@@ -14,6 +14,7 @@ from mdlbench.network.links import expectation_side
 from mdlbench.network.problem import Layer, Plan, Rows, Settings, State
 
 _SAMPLE_NUMBERS = 2**20
+_SAMPLE_EFFORT = 8  # seeding a long table's sample costs little beside its fit, so it gets more trials
 _PROBED_COLUMNS, _PROBE_GROUPS, _PROBE_ROUNDS = 3, 3, 4
 
 
@@ -28,12 +29,16 @@ def _sample_size(plan: Plan) -> int:
     return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), SMALLEST_BLOCK, 32 * cells)
 
 
+def _is_long(rows: Rows, size: int) -> bool:
+    return rows.weights.size > 2 * size
+
+
 def sample_rows(offset: Array, family: Family, rows: Rows, size: int) -> tuple[Array, Array]:
     """`size` weighted rows that stand for a table over twice as long. Far rows are favoured, so none is missed.
 
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
-    if rows.weights.size <= 2 * size:
+    if not _is_long(rows, size):
         return _flatten(rows)
     reach = jax.lax.map(lambda block: jnp.nansum(family.embed(block) ** 2, 0), rows.values)
     weights, reach = rows.weights.reshape(-1), reach.reshape(-1)
@@ -105,12 +110,12 @@ def _build_upward(plan: Plan, settings: Settings, uniforms: Array, first: Layer,
 
 def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None) -> State:
     """A state for each restart, stacked. `given` holds layer 1's `(cells, rows)` links, if the user's."""
-    family = plan.family
+    family, size = plan.family, _sample_size(plan)
+    trials = seeding_trials(plan.widths[0]) * (_SAMPLE_EFFORT if _is_long(rows, size) else 1)
     # All draws are made at once, because each call of the generator is slow to compile.
-    shape = (plan.restarts, len(plan.widths) + 1, plan.widths[0], seeding_trials(plan.widths[0]))
+    shape = (plan.restarts, len(plan.widths) + 1, plan.widths[0], trials)
     uniforms = jax.random.uniform(jax.random.key(settings.seed), shape, jnp.float32).astype(rows.values.dtype)
     if given is None:
-        size = _sample_size(plan)
         values, weights = sample_rows(uniforms[0, -1, 0, 0], family, rows, size)
         starts = _starting_links(plan, uniforms[:, 0], values, weights, settings)
     else:

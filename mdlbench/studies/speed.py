@@ -74,7 +74,8 @@ def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Trial]
                 # A tiny fit has no use for threads: a process for each core is every library's best.
                 yield Trial(library, "small", name, fits, cores, 1)
         elif name in LARGE:
-            rows = max(int(scale * LARGE[name].rows), 4 * LARGE[name].layers[0] * min(LARGE[name].columns, 64))
+            case = LARGE[name]
+            rows = max(int(scale * case.rows), 2 * case.layers[0] * min(case.columns, 64))
             for work in ("iteration", "fit") if name == _WHOLE_FIT else ("iteration",):
                 for library in (
                     ("mdlbench", "mdlbench float32", *peers) if work == "iteration" else ("mdlbench", "sklearn")
