@@ -8,3 +8,5 @@ layers: [15, 1]
 train_size: 0.1
 covariance_type: diag
 max_repeats: 10
+protocol:
+  init: global

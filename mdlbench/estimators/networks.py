@@ -45,8 +45,9 @@ class Network(MixtureEstimator):
     blur : the variance added to each row, in the fitted units. For a discrete column, the share of each
         row that is spread over all values. "auto" is a thousandth of the start's variance within cells.
     standardize : fit on columns scaled by their median absolute deviation.
-    init : "kmeans"; "auto", which also tries one-column splits; or layer 1's starting links, as a
-        `(rows, cells)` array or a cell number for each row.
+    init : "kmeans"; "auto", which also tries one-column splits; "global", k-means means with equal weights
+        and the covariance of all the rows; or layer 1's starting links, as a `(rows, cells)` array or a cell
+        number for each row.
     n_init : the number of restarts, of which the cheapest is kept.
     solver : "exact" (Gaussians), "natural_gradient", or "auto", which is exact where it can be.
     upper_weights : "uniform" or "learned".
@@ -115,7 +116,7 @@ class Network(MixtureEstimator):
         check_choice("upper_weights", self.upper_weights, ("uniform", "learned"))
         check_choice("link", self.link, LINKS)
         if isinstance(self.init, str):
-            check_choice("init", self.init, ("auto", "kmeans"))
+            check_choice("init", self.init, ("auto", "kmeans", "global"))
         if not (isinstance(self.blur, str) and self.blur == "auto"):
             check_number('blur, unless it is "auto",', self.blur, 0)
         check_number("n_init", self.n_init, 1, kind=Integral)

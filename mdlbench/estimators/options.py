@@ -37,6 +37,7 @@ def make_plan(network: "Network", layout: Layout, missing: bool) -> Plan:
         learn_upper_weights=network.upper_weights == "learned",
         drops_links=network.dropout > 0,
         probes_columns=isinstance(network.init, str) and network.init == "auto" and layout.gaussians > 0,
+        starts_wide=isinstance(network.init, str) and network.init == "global",
         restarts=int(network.n_init),
         history=max(_SHORTEST_HISTORY, 2 ** int(network.max_iter - 1).bit_length()),
     )

@@ -151,6 +151,10 @@ class Family(ABC):
     def initial(self, rows: Array, links: Array, blur: Blur, soften: bool) -> Cells:
         """Cells for weighted links, which `soften` may spread if hard ones would lock the fit in."""
 
+    def widen(self, cells: Cells, others: Cells) -> Cells:
+        """`cells` with the covariances of `others`, if the family has any."""
+        return cells
+
 
 def blur_floor(array: Array) -> float:
     """The share of blur kept even at blur 0, so that a collapsed cell stays inside its family."""

@@ -213,6 +213,9 @@ class Gaussian(Family):
         statistics = self.residuals(rows, independent, blur.variance).collect(links)
         return self.estimate(statistics, links.sum(1), independent, blur)
 
+    def widen(self, cells: Normal, others: Normal) -> Normal:
+        return Normal(cells.mean, others.covariance)
+
 
 def balanced_variance(left_weight: Array, scatter: Array, right_weight: Array) -> Array:
     """The positive root z of `wR z² + (wL − wR) z − wL t = 0`, in the form that does not cancel."""

@@ -118,3 +118,6 @@ class Product(Family):
 
     def initial(self, rows: Array, links: Array, blur: tuple, soften: bool) -> tuple:
         return self._each("initial", self._split(rows), [links] * len(self.parts), blur, soften=soften)
+
+    def widen(self, cells: tuple, others: tuple) -> tuple:
+        return self._each("widen", cells, others)

@@ -20,6 +20,7 @@ class Plan:
     learn_upper_weights: bool = False
     drops_links: bool = False
     probes_columns: bool = False  # whether the first start also tries one-column splits
+    starts_wide: bool = False  # whether layer 1 starts with equal weights and the covariance of all the rows
     restarts: int = 1
     history: int = 0  # room for this many iterations' costs
 

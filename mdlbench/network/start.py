@@ -125,7 +125,11 @@ def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None
     blur = family.choose_blur(values, starts, settings.blur)
 
     def first_layer(links: Array) -> Layer:
-        return Layer(links.sum(1) / links.sum(), family.initial(values, links, blur, soften=given is None))
+        cells, mass = family.initial(values, links, blur, soften=given is None), links.sum(1)
+        if plan.starts_wide:
+            whole = family.initial(values, jnp.broadcast_to(weights, links.shape), blur, soften=False)
+            cells, mass = family.widen(cells, whole), jnp.sign(mass)
+        return Layer(mass / mass.sum(), cells)
 
     firsts = jax.vmap(first_layer)(starts)
     if len(starts) > plan.restarts:

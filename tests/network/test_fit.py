@@ -134,6 +134,20 @@ def test_soft1_without_blur_is_scikit_learns_em(covariance_type):
     assert net.bic(rows) == pytest.approx(gmm.bic(rows))
 
 
+def test_the_global_start_has_equal_weights_and_the_covariance_of_all_rows():
+    rng = np.random.default_rng(0)
+    groups = [rng.normal(size=(count, 2)) + centre for count, centre in ((30, [0, 0]), (90, [12, 5]))]
+    rows, shared = np.concatenate(groups), {"max_iter": 1, "tol": 0}
+    start = {
+        "weights_init": [0.5, 0.5],
+        "means_init": [group.mean(0) for group in groups],
+        "precisions_init": [np.linalg.inv(np.cov(rows.T, bias=True))] * 2,
+    }
+    gmm = GaussianMixture(2, reg_covar=0, **start, **shared).fit(rows)
+    net = SoftN((2,), blur=0, standardize=False, init="global", random_state=0, **shared).fit(rows)
+    np.testing.assert_allclose(net.score_samples(rows), gmm.score_samples(rows), rtol=1e-8)
+
+
 def test_mdl_follows_its_formula():
     net = SoftN((6, 3, 1), **PLAIN).fit(ROWS)
     net.blur = 0
