@@ -80,9 +80,11 @@ def _layers(seed: int) -> Figure:
 
 
 def _line(seed: int) -> Figure:
-    """Figure 4. On ten nearly collinear rows, three flat cells zig-zag; a parent pulls them towards the line."""
-    along = np.array([0, 0.5, 1.0, 3.0, 3.4, 3.8, 4.2, 6.2, 6.7, 7.2])
-    across = np.array([-0.3, 0.08, 0.3, 0.35, 0.05, -0.05, -0.35, -0.3, 0.08, 0.3])
+    """Figure 4. On ten nearly collinear rows, three flat cells zig-zag; a parent pulls them towards the line.
+    These rows were picked to show the pull. On most such rows it is slight.
+    """
+    along = np.array([0.44, 1.07, 1.24, 1.44, 1.93, 2.89, 5.77, 5.98, 6.46, 6.89])
+    across = np.array([-0.09, -0.0, 0.23, 0.05, 0.11, -0.02, 0.2, -0.28, 0.41, 0.05])
     rows, (figure, axes) = pd.DataFrame({"x": along, "y": across}), style.panels(2, 4.6, 2.6)
     for ax, title, layers in zip(axes, ("flat, 3 cells", "the network 3:1"), ((3,), (3, 1)), strict=True):
         ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
