@@ -4,11 +4,11 @@ repeats: 10
 reference: auton
 views: [leaderboard]
 sweeps:
-  - dataset=faithful train_size=0.05,0.1 model=dp_nuts max_repeats=2
+  - dataset=faithful train_size=0.05,0.1 model=dp_nuts max_repeats=10
   - dataset=faithful train_size=0.05,0.1 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde
-  - dataset=blobs,moons train_size=0.005,0.01 model=dp_nuts max_repeats=2
+  - dataset=blobs,moons train_size=0.005,0.01 model=dp_nuts max_repeats=10
   - dataset=blobs,moons train_size=0.005,0.01 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde
-  - dataset=iris,wine train_size=0.3,0.7 model=dp_nuts max_repeats=2
+  - dataset=iris,wine train_size=0.3,0.7 model=dp_nuts max_repeats=10
   - dataset=iris,wine train_size=0.3,0.7 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde
-  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=dp_nuts max_repeats=2
+  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=dp_nuts max_repeats=10
   - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde

@@ -44,11 +44,12 @@ def errors_by_split(summary: pd.DataFrame, results: pd.DataFrame) -> pd.DataFram
 def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
     """Mean errors corrected for the luck of the splits, so that a model run on fewer can be ranked.
 
-    A split's luck is the median error there of the models that ran on most splits. Between models
-    that ran on all splits, the correction cancels.
+    A split's luck is the error there of the best model among those that ran on most splits: a weak model's
+    errors mostly show its own bad fits. Between models that ran on all splits, the correction cancels.
     """
     counts = errors.count()
-    luck = errors.loc[:, counts == counts.max()].median(axis=1)
+    best = errors.loc[:, counts == counts.max()].mean().nsmallest(1).index
+    luck = errors[best].mean(axis=1)
     return errors.sub(luck, axis=0).mean() + luck.mean()
 
 

@@ -35,6 +35,13 @@ def test_a_model_run_on_lucky_splits_gains_nothing_by_it():
     assert list(statistics.adjusted_errors(errors)) == [1, 2, 3]
 
 
+def test_the_bad_fits_of_weak_models_do_not_pass_for_luck():
+    steady, erratic = pd.Series([4.0, 4, 4, 4]), pd.Series([20.0, 20, 5, 5])
+    errors = pd.DataFrame({"good": steady, "weak": erratic, "weaker": erratic + 1, "slow": (steady + 0.5)[:2]})
+    assert list(statistics.adjusted_errors(errors)) == [4, 12.5, 13.5, 4.5]
+    assert statistics.adjusted_errors(errors * np.nan).isna().all()
+
+
 def test_critical_difference_matches_demsars_example():
     assert statistics.critical_difference(pd.DataFrame(np.zeros((14, 4)))) == pytest.approx(1.25, abs=0.005)
     assert cliques(np.array([1.0, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
