@@ -50,6 +50,7 @@ def test_illustrations_are_drawn(command):
     assert Path("o/report.html").read_text(encoding="utf-8").count("<img") == 6
 
 
+@pytest.mark.slow
 def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
     errors = {("iris", "auton"): 1.0, ("iris", "dp"): 1.5, ("crabs", "auton"): 2.04, ("crabs", "dp"): 2.0}
     for (dataset, model), error in errors.items():

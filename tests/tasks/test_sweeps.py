@@ -61,13 +61,14 @@ def test_failures_are_named_and_cost_nothing_else(command, own):
     assert "odd seed" in Path("o/report.html").read_text(encoding="utf-8")
 
 
-def test_launchers_give_the_serial_numbers(command):
+@pytest.mark.parametrize("parallel", [pytest.param("joblib", marks=pytest.mark.slow), "submitit_local"])
+def test_launchers_give_the_serial_numbers(command, parallel):
     errors = []
-    for launcher in ("basic", "joblib", "submitit_local"):
+    for launcher in ("basic", parallel):
         words = ["dataset=faithful", "model=hardn", "repeats=6", "shards=2", f"hydra/launcher={launcher}"]
         assert command(*words, f"out={launcher}")[0] == 0
         errors.append(list(load_results(launcher)["test_nll"]))
-    assert errors[0] == errors[1] == errors[2]
+    assert errors[0] == errors[1]
     assert len(set(errors[0])) == 6
 
 
