@@ -18,6 +18,8 @@ ROW_NAMES, IDENTIFIER, FREE_TEXT, DATES, EMPTY = "row names", "identifier", "fre
 _ROW_NAMES_NAME = re.compile(r"(?i)row[._ ]?names?|unnamed: 0|__index_level_\d+__|\.\.\.1")
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|#)|.*[a-z](Id|ID)")
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?date([\W_].*)?)|.*[a-z]Date")
+# "39.1 mm" or "70 kg", but not a seat or a code such as "12B".
+_WITH_UNIT = r"^[-+−]?(\d+ |\d*[.,]\d+ ?)[\pL°%‰][\pL°%/²³]{0,6}$"
 _FEW_LABELS = 20
 # A short run from 0 is more often a count, as in a frequency table.
 _SHORTEST_COUNTER_FROM = {0: 20, 1: 5}
@@ -46,10 +48,23 @@ class Column:
         return unread.filter(~cells.matches(unread, cells.NUMBER_LIKE))
 
     @cached_property
+    def _too_varied_for_categories(self) -> bool:
+        text = self.text.drop_null()
+        distinct = len(text.unique())
+        return len(self.text) > 2 and (distinct == len(text) or distinct > max(_FEW_LABELS, len(text) / 2))
+
+    @cached_property
+    def _carries_units(self) -> bool:
+        """Measurements typed with their unit. A few values, such as doses, are categories."""
+        distinct = self.text.drop_null().unique()
+        many = self._too_varied_for_categories or len(distinct) > _FEW_LABELS
+        return bool(many and cells.matches(distinct, _WITH_UNIT).mean() > 0.5)
+
+    @cached_property
     def holds_numbers(self) -> bool:
         """Whether the column is meant as numbers, even if some cells are not."""
         values, stray = self._parsed
-        if not stray.any():
+        if not stray.any() or self._carries_units:
             return True
         # Most cells can be one word, such as "<LOD", in a column that is still a measurement.
         distinct_numbers = len(pd.unique(values[np.isfinite(values)]))
@@ -78,7 +93,7 @@ class Column:
         # Codes such as ticket numbers have many words among the numbers; a slip of the hand has few.
         if self.holds_numbers and len(self._words.unique()) <= max(_FEW_LABELS, len(text) / 10):
             return None
-        if len(values) > 2 and (len(distinct) == len(text) or len(distinct) > max(_FEW_LABELS, len(text) / 2)):
+        if self._too_varied_for_categories and not self._carries_units:
             n_words = pc.mean(pc.count_substring(distinct, " ")).as_py() + 1
             return FREE_TEXT if n_words >= _WORDS_IN_A_SENTENCE else IDENTIFIER
         return None
@@ -120,6 +135,8 @@ class Column:
         ]
         if readings:
             return f"{self._cell(stray)} is not read as a number. Pass {', or '.join(readings)}."
+        if self._carries_units:
+            return f"{self._cell(stray)} holds a unit. Move the unit to the column's name. {as_categories}"
         others = f" (nor are {stray.sum() - 1} more cells)" if stray.sum() > 1 else ""
         message = f"{self._cell(stray)} is not a number{others}. Correct it, or leave it empty as missing."
         if stray[0] and cells.is_text(self.content) and not stray.all():

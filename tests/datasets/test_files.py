@@ -223,6 +223,12 @@ def test_a_row_of_na_is_kept_and_none_is_a_category(read):
     assert_frame_equal(frame, pd.DataFrame({"x": [NAN, NAN, 2, 3], "pain": pain}))
 
 
+def test_doses_and_seats_are_not_taken_for_measurements(read):
+    table = read("dose,seat\n5 mg,12A\n10 mg,12B\n5 mg,14C\n")
+    assert values(table) == {"dose": ["5 mg", "10 mg", "5 mg"]}
+    assert table.left_out == {"seat": "identifier"}
+
+
 def test_labels_that_differ_in_case_or_invisibly(read):
     text = "gene\nAa\naa\nAa\n"
     with refused("Row 3, column 'gene': 'aa' differs from 'Aa'"):
@@ -237,6 +243,8 @@ def test_labels_that_differ_in_case_or_invisibly(read):
         ('Title\n\nx,y,z\n1,"a\nb",2\n\nten,c,3\n4,c,5\n', "Row 7, column 'x': 'ten' is not a number"),
         ("x,y\n" + "<LOD,1\n" * 9 + "0.5,2\n0.7,3\n", "Row 2, column 'x': '<LOD'"),
         ("x,y\n$5,1\n$6,2\n$7,2\n", "Row 2, column 'x': '$5'"),
+        ("x,y\n39.1 mm,1\n42 mm,2\n34.4mm,2\n", "Row 2, column 'x': '39.1 mm' holds a unit"),
+        ("w,y\n" + "".join(f"{50 + row % 25} kg,1\n" for row in range(99)), "Row 2, column 'w': '50 kg' holds a unit"),
         ("x,y\ncm,kg\n4,2\n5,6\n", "If the row holds units"),
         ("x,y\n1,2\n3,-Inf\n", "Row 3, column 'y': '-Inf' is infinite"),
         ("x,y\n1,2\n3\n5,6\n", "Row 3 has 1 cells"),
