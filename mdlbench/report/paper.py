@@ -96,7 +96,7 @@ def figure5(evidence: Evidence) -> Iterator[Section]:
 
 def _curves(summary: pd.DataFrame) -> pd.DataFrame:
     """The paper divides MDL by the rows, and BIC by twice the rows."""
-    rows = summary[summary["dataset_name"] == "digit1"]
+    rows = summary[(summary["dataset_name"] == "digit1") & (summary["layers"] != "")]
     rows = rows.assign(n1=[int(layers.split(":")[0]) for layers in rows["layers"]])
     gmm, net = (
         rows[rows["model_name"] == name].drop_duplicates("n1").set_index("n1") for name in ("gmm_paper", "softn")

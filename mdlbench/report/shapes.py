@@ -23,7 +23,7 @@ def _draw(ax: Axes, grid: pd.DataFrame, chosen: pd.Series, label: str) -> None:
 
 
 def shapes(evidence: Evidence) -> Iterator[Section]:
-    rows = evidence.summary.dropna(subset="mdl")
+    rows = evidence.summary[evidence.summary["layers"] != ""].dropna(subset="mdl")
     parts = [layers.partition(":") for layers in rows["layers"]]
     rows = rows.assign(width=[int(part[0]) for part in parts], above=[part[2] or "(flat)" for part in parts])
     groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"]).groupby([*TASK, "model"]))

@@ -85,7 +85,7 @@ class Evaluator:
             if split.sample.labels is not None:
                 clusters = _clusters(model, test[:LABELLED_ROWS])
             depth = len(model.layers_) if hasattr(model, "layers_") else self.depth
-            if split.sample.groups is not None and depth > 1 and accepts(model.predict, "layer"):
+            if split.sample.groups is not None and depth != 1 and accepts(model.predict, "layer"):
                 groups = _clusters(model, test[:LABELLED_ROWS], layer=2)
             if picture and all(hasattr(model, name) for name in ("weights_", "means_", "covariances_")):
                 frame = pd.DataFrame(train, columns=split.sample.names)

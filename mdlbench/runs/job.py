@@ -30,7 +30,8 @@ class Job:
 
     def __str__(self) -> str:
         setting = self.setting
-        return f"{setting.model} {shape_text(setting.layers)} on {setting.dataset} ({setting.n_train} training rows)"
+        model = f"{setting.model} {shape_text(setting.layers)}".strip()
+        return f"{model} on {setting.dataset} ({setting.n_train} training rows)"
 
 
 def _write(job: Job, first: int, records: list[dict[str, Any]]) -> None:

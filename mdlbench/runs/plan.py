@@ -82,11 +82,13 @@ def _repeats(config: dict[str, Any]) -> int:
 
 
 def _shape(config: dict[str, Any]) -> tuple[int, ...]:
-    """The run's `layers`, unless a built-in model was given a shape of its own."""
-    model = config["model"]
+    """The run's `layers`, unless a built-in model was given a shape of its own. Empty if the model takes none."""
+    model, asked = config["model"], check_layers(config["layers"])
     own = model.get("layers", model.get("n_components"))
-    if own is None or config["uses_layers"] or not model.get("_target_", "").startswith("mdlbench."):
-        return check_layers(config["layers"])
+    if config["uses_layers"]:
+        return asked
+    if own is None or not model.get("_target_", "").startswith("mdlbench."):
+        return ()
     return check_layers(own if isinstance(own, list) else [own])
 
 

@@ -87,6 +87,13 @@ def test_a_models_own_shape_is_the_one_reported(command):
     assert set(load_results("o")["layers"]) == {"2"}
 
 
+def test_a_model_that_takes_no_shape_runs_once_and_shows_none(command):
+    words = ["experiment=shapes", "model=gmm,kde", "layers=[3],[6]", "repeats=2", SERIAL, "out=o"]
+    assert command(*words)[0] == 0
+    summary = pd.read_csv("o/summary.csv", dtype=str, keep_default_na=False)
+    assert list(zip(summary["model"], summary["layers"], strict=True)) == [("gmm", "3"), ("gmm", "6"), ("kde", "")]
+
+
 def test_the_fingerprint_of_code_follows_its_helpers_and_nothing_else(tmp_path, monkeypatch):
     for name, text in {"mine": "from helper import f", "helper": "import mine", "unrelated": ""}.items():
         (tmp_path / f"{name}.py").write_text(text)
