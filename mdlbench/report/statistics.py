@@ -1,5 +1,7 @@
 """Summaries and paired comparisons of stored repeats. A *task* is one dataset at one training size."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -54,10 +56,13 @@ def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
 
 
 def choose_reference(summary: pd.DataFrame, wanted: str | None) -> str | None:
-    """The setting asked for; else the paper's GMM, scikit-learn's, or the best. Of several, the best."""
+    """The setting asked for; else the paper's GMM, scikit-learn's, or the best. Of several, the best.
+
+    A whole label comes before a model's name, so that `softn` means the plain one among its variants.
+    """
     ranked = summary.dropna(subset="test_nll").sort_values("test_nll")
-    for name in (wanted, "gmm_paper", "gmm"):
-        named = ranked[(ranked["model_name"] == name) | (ranked["entry"] == name)]
+    for name, column in product((wanted, "gmm_paper", "gmm"), ("entry", "model", "model_name")):
+        named = ranked[ranked[column] == name]
         if len(named):
             return named["setting"].iloc[0]
     return ranked["setting"].iloc[0] if len(ranked) else None

@@ -42,6 +42,30 @@ def test_the_bad_fits_of_weak_models_do_not_pass_for_luck():
     assert statistics.adjusted_errors(errors * np.nan).isna().all()
 
 
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ("softn", "softn 6:1"),
+        ("softn 3:1", "softn 3:1"),
+        ("softn blur=0.1", "softn blur=0.1 3:1"),
+        ("hardn", "hardn blur=2"),
+        (None, "softn blur=0.1 3:1"),
+    ],
+)
+def test_the_reference_is_the_best_of_those_that_match_the_name_most_closely(wanted, expected):
+    summary = pd.DataFrame(
+        [
+            ("softn", "softn", "softn 3:1", 5.0),
+            ("softn", "softn", "softn 6:1", 4.0),
+            ("softn", "softn blur=0.1", "softn blur=0.1 3:1", 1.0),
+            ("hardn", "hardn blur=1", "hardn blur=1", 3.0),
+            ("hardn", "hardn blur=2", "hardn blur=2", 2.0),
+        ],
+        columns=["model_name", "model", "entry", "test_nll"],
+    )
+    assert statistics.choose_reference(summary.assign(setting=summary["entry"]), wanted) == expected
+
+
 def test_critical_difference_matches_demsars_example():
     assert statistics.critical_difference(pd.DataFrame(np.zeros((14, 4)))) == pytest.approx(1.25, abs=0.005)
     assert cliques(np.array([1.0, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
