@@ -1,7 +1,6 @@
 """Checks of the rows and the settings that a baseline is given."""
 
-from collections.abc import Collection, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -25,11 +24,6 @@ def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1) -> np
     return rows
 
 
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}.")
-
-
 def check_counts(minimum: int = 1, **counts: object) -> None:
     for name, count in counts.items():
         if not isinstance(count, Integral) or int(count) < minimum:
@@ -40,10 +34,3 @@ def check_grids(**grids: Sequence[float]) -> None:
     for name, grid in grids.items():
         if np.ndim(grid) != 1 or len(grid) == 0 or min(grid) < 0:
             raise InputError(f"{name} must be a list of one or more non-negative numbers; got {grid!r}.")
-
-
-def check_layers(layers: Sequence[int]) -> None:
-    check_grids(layers=layers)
-    check_counts(**{f"layers[{index}]": size for index, size in enumerate(layers)})
-    if any(above > below for below, above in pairwise(layers)):
-        raise InputError(f"No layer may be wider than the one below it; got layers={list(layers)}.")

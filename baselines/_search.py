@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold
 
-from mdlbench.baselines._inputs import check_choice, check_counts
-from mdlbench.errors import InputError
+from mdlbench.baselines._inputs import check_counts
+from mdlbench.errors import InputError, check_choice
 
 SKLEARN_COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 

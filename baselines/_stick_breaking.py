@@ -18,10 +18,10 @@ from numpyro.infer.util import potential_energy
 from scipy.special import logit
 from sklearn.cluster import KMeans
 
-from mdlbench.baselines._inputs import check_choice, check_counts
+from mdlbench.baselines._inputs import check_counts
 from mdlbench.baselines._search import ignoring_convergence
 from mdlbench.baselines._units import StandardizedDensity
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_choice
 
 # Beyond this, the second moments of the rows and of the draws take gigabytes.
 MAX_FULL_COLUMNS = 100

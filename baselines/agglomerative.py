@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_choice, check_grids, check_layers
+from mdlbench.baselines._inputs import check_grids
 from mdlbench.baselines._search import make_folds
 from mdlbench.baselines._units import StandardizedDensity
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_choice
+from mdlbench.network.shapes import check_layers
 
 
 class Agglomerative(StandardizedDensity):
@@ -41,7 +42,7 @@ class Agglomerative(StandardizedDensity):
 
     def _fit(self, rows: np.ndarray) -> None:
         self._check_settings(len(rows))
-        labels = [self._cut(rows, size) for size in self.layers]
+        labels = [self._cut(rows, size) for size in check_layers(self.layers)]
         members = np.unique(labels[0], return_index=True)[1]
         self.ancestors_ = [layer[members] for layer in labels]
         self.best_params_ = self._cross_validate(rows)
@@ -58,14 +59,14 @@ class Agglomerative(StandardizedDensity):
         return self.ancestors_[layer - 1][self.mixture_.predict(rows)]
 
     def _check_settings(self, n_rows: int) -> None:
-        check_layers(self.layers)
+        cells = check_layers(self.layers)[0]
         check_choice("covariance_type", self.covariance_type, ("full", "diag"))
         check_choice("linkage", self.linkage, ("ward", "average", "complete", "single"))
         check_grids(pooled_shares=self.pooled_shares, reg_covars=self.reg_covars)
         if max(self.pooled_shares) > 1:
             raise InputError(f"pooled_shares must lie between 0 and 1; got {self.pooled_shares}.")
-        if self.layers[0] > n_rows:
-            raise InputError(f"This model needs at least {self.layers[0]} rows, got {n_rows}.")
+        if cells > n_rows:
+            raise InputError(f"This model needs at least {cells} rows, got {n_rows}.")
 
     def _cut(self, rows: np.ndarray, size: int) -> np.ndarray:
         if size == 1 or size >= len(rows):
@@ -79,7 +80,7 @@ class Agglomerative(StandardizedDensity):
         ]
         scores = np.zeros(len(grid))
         for kept, held in make_folds(len(rows), self.n_folds, self.random_state):
-            clusters = self._gaussians(rows[kept], self._cut(rows[kept], self.layers[0]))
+            clusters = self._gaussians(rows[kept], self._cut(rows[kept], check_layers(self.layers)[0]))
             scores += [self._regularize(clusters, **params).log_density(rows[held]).sum() for params in grid]
         return grid[scores.argmax()]
 

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.baselines._inputs import as_rows, check_choice, check_counts
-from mdlbench.errors import InputError
+from mdlbench.baselines._inputs import as_rows, check_counts
+from mdlbench.errors import InputError, check_choice
 
 
 class GMM(DensityMixin, BaseEstimator):

@@ -5,16 +5,18 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._inputs import check_counts, check_grids
 from mdlbench.baselines._search import check_covariance_types, ignoring_convergence, make_folds
 from mdlbench.baselines._units import StandardizedDensity
+from mdlbench.estimators.stacking import stacking_shares
 
 # Lighter candidates are dropped: they would cost most of the scoring time.
 SMALLEST_SHARE = 1e-6
+STACKING_STEPS = 200
 
 Candidate = tuple[int, str, float]
 
@@ -50,7 +52,7 @@ class StackedGMM(StandardizedDensity):
             fits[candidate].append(self._fit_candidate(candidate, rows[kept], starts))
             held_out[held, column] = fits[candidate][-1].log_density(rows[held])
 
-        shares = stacking_shares(held_out)
+        shares = stacking_shares(held_out.T, np.ones(len(rows)), STACKING_STEPS, SMALLEST_SHARE)
         self.shares_ = {each: float(share) for each, share in zip(candidates, shares, strict=True) if share}
         self.members_ = [
             Mixture.blend(fits[candidate], [share / len(folds)] * len(folds))
@@ -80,13 +82,3 @@ class StackedGMM(StandardizedDensity):
         with ignoring_convergence():
             gmm.fit(rows)
         return Mixture.from_sklearn(gmm).widened(self.units_.blur)
-
-
-def stacking_shares(log_densities: np.ndarray, n_steps: int = 200) -> np.ndarray:
-    """The shares that maximise the likelihood of a blend of the columns, by EM."""
-    densities = softmax(log_densities, axis=1)
-    shares = np.full(densities.shape[1], 1 / densities.shape[1])
-    for _ in range(n_steps):
-        shares *= (densities / (densities @ shares)[:, None]).mean(axis=0)
-    shares[shares < SMALLEST_SHARE] = 0
-    return shares / shares.sum()

@@ -9,8 +9,10 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_choice, check_counts, check_layers
+from mdlbench.baselines._inputs import check_counts
 from mdlbench.baselines.gmm import GMM
+from mdlbench.errors import check_choice
+from mdlbench.network.shapes import check_layers
 
 MAX_REGROUPINGS = 100
 
@@ -36,14 +38,14 @@ class TwoStage(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        check_layers(self.layers)
+        layers = check_layers(self.layers)
         check_counts(n_groupings=self.n_groupings)
-        self.flat_ = flat = GMM(self.layers[0], self.covariance_type, self.reg_covar, self.random_state).fit(X)
+        self.flat_ = flat = GMM(layers[0], self.covariance_type, self.reg_covar, self.random_state).fit(X)
         self.weights_, self.means_, self.covariances_ = flat.weights_, flat.means_, flat.covariances_
         self.layers_ = [Mixture(flat.weights_, flat.means_, flat.covariances_)]
-        self.ancestors_ = [np.arange(self.layers[0])]
+        self.ancestors_ = [np.arange(layers[0])]
         rng = np.random.default_rng(self.random_state)
-        for size in self.layers[1:]:
+        for size in layers[1:]:
             children = self.layers_[-1]
             groupings = [_group(children, size, rng) for _ in range(self.n_groupings if size > 1 else 1)]
             _, links = min(groupings, key=lambda grouping: grouping[0])

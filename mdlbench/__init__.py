@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mdlbench.bench.store import load_results
     from mdlbench.estimators.auto import AutoN
+    from mdlbench.estimators.loading import load
     from mdlbench.estimators.networks import HardN, SoftN
-    from mdlbench.estimators.saving import load
-    from mdlbench.store import load_results
 
 __version__ = "0.1.0"
 __all__ = ["AutoN", "HardN", "SoftN", "load", "load_results"]
@@ -22,8 +22,8 @@ _HOMES = {
     "AutoN": "estimators.auto",
     "HardN": "estimators.networks",
     "SoftN": "estimators.networks",
-    "load": "estimators.saving",
-    "load_results": "store",
+    "load": "estimators.loading",
+    "load_results": "bench.store",
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mdlbench.spreadsheets import write_csv
+from mdlbench.report.spreadsheets import write_csv
 
 
 def written(frame, path):

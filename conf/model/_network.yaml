@@ -13,3 +13,4 @@ strength: 1.0
 max_parents: null
 dropout: 0.0
 dtype: float64
+backend: auto

@@ -8,4 +8,5 @@ stack: true
 tails: true
 standardize: true
 dtype: float64
+backend: auto
 max_repeats: 200

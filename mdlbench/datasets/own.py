@@ -9,12 +9,13 @@ import pandas as pd
 from mdlbench.datasets.files import Table, read_table
 from mdlbench.datasets.sample import Sample
 from mdlbench.errors import InputError
-from mdlbench.families import describe_columns
+from mdlbench.tables.columns import describe_columns
+from mdlbench.tables.kinds import GAUSSIAN, KINDS
 
 
 def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool = False) -> Sample:
     frame, left_out = table.frame.rename(columns=str), dict(table.left_out)
-    if family == "gaussian":
+    if family == GAUSSIAN:
         text = [name for name, values in frame.items() if not pd.api.types.is_numeric_dtype(values)]
         left_out |= dict.fromkeys(text, "text, and dataset.family is gaussian")
         frame = frame.drop(columns=text)
@@ -26,13 +27,13 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
     frame = frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind == np.dtype(object)})
     columns = describe_columns(frame, family)
     families = {str(column.name): column.kind for column in columns}
-    gaussian = set(families.values()) == {"gaussian"}
+    gaussian = set(families.values()) == {GAUSSIAN}
     for column in columns:
         values = frame[column.name]
         if column.levels:  # declaring every category lets a split score those that its training rows lack
             frame[column.name] = pd.Categorical(values, column.levels)
         elif not pd.api.types.is_numeric_dtype(values):
-            frame[column.name] = column.encode(values)
+            frame[column.name] = KINDS[column.kind].encode(column, values)
     return Sample(
         values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame,
         names=tuple(frame.columns),

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -28,27 +29,51 @@ class Sample:
     carried: pd.DataFrame | None = None
     """Columns that are not modelled but identify rows in the output."""
 
-    def rows(self, index: np.ndarray) -> Any:
+    def rows(self, index: np.ndarray) -> np.ndarray | pd.DataFrame:
         return self.values.iloc[index] if isinstance(self.values, pd.DataFrame) else self.values.take(index, 0)
 
 
-class Split(NamedTuple):
-    sample: Sample
-    train: np.ndarray
-    test: np.ndarray
-    model_seed: int
+class Repeats:
+    """Some repeats of a seed, each of which depends on nothing else.
+
+    A repeat puts its rows in a random order, of which the first so many train. So every model and training size can
+    share what is drawn and worked out here, and smaller training sets are subsets of larger ones.
+    """
+
+    def __init__(self, draw: Callable[[np.random.Generator], Sample], seed: int, numbers: range) -> None:
+        self.numbers, self.model_seeds, self.samples, self.orders = numbers, [], [], []
+        for number in numbers:
+            random = np.random.default_rng([seed, number])
+            self.model_seeds.append(int(random.integers(2**31)))
+            self.samples.append(sample := draw(random))
+            self.orders.append(random.permutation(len(sample.values)))
+        self._values: np.ndarray | None = None
+        self._floors: np.ndarray | None = None
+
+    def only(self, index: int) -> Self:
+        one, own = copy(self), np.s_[index : index + 1]
+        vars(one).update({name: None if each is None else each[own] for name, each in vars(self).items()})
+        return one
+
+    def ordered(self, name: str, rows: slice = np.s_[:]) -> np.ndarray:
+        """An array of the samples, for these rows of each repeat's order, as `(repeats, rows, …)`."""
+        pairs = zip(self.samples, self.orders, strict=True)
+        return np.moveaxis(np.array([getattr(sample, name).T.take(order[rows], -1) for sample, order in pairs]), -1, 1)
+
+    def values(self) -> np.ndarray:
+        if self._values is None:  # Python 3.11's `cached_property` would hold one lock for all threads
+            self._values = self.ordered("values")
+        return self._values
+
+    def floors(self, n_train: int) -> np.ndarray | None:
+        """The true density's testing error in each repeat, if it is known."""
+        if self._floors is None and (truth := self.samples[0].true_log_density) is not None:
+            pairs = zip(self.samples, self.orders, strict=True)
+            self._floors = np.array([-truth(sample.values).take(order) for sample, order in pairs])
+        return None if self._floors is None else self._floors[:, n_train:].mean(1)
 
 
-def split(draw: Callable[[np.random.Generator], Sample], n_train: int, seed: int, repeat: int) -> Split:
-    """Repeat r of a seed, which depends on nothing else. Smaller training sets are subsets of larger ones."""
-    random = np.random.default_rng([seed, repeat])
-    model_seed = int(random.integers(2**31))
-    sample = draw(random)
-    order = random.permutation(len(sample.values))
-    return Split(sample, order[:n_train], order[n_train:], model_seed)
-
-
-def training_rows(train_size: Any, rows: int) -> int:
+def training_rows(train_size: object, rows: int) -> int:
     """A share of the rows, rounded down, or a count."""
     if isinstance(train_size, Integral) and not isinstance(train_size, bool):
         count = int(train_size)

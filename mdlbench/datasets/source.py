@@ -12,8 +12,9 @@ import pandas as pd
 from mdlbench.datasets.files import Table
 from mdlbench.datasets.own import as_sample
 from mdlbench.datasets.sample import Sample
+from mdlbench.datasets.targets import accepts, build
 from mdlbench.errors import InputError
-from mdlbench.targets import accepts, build
+from mdlbench.tables.kinds import GAUSSIAN
 
 # Keys of a dataset's config that are for the benchmark, not for its `_target_`.
 DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "protocol")
@@ -25,6 +26,7 @@ class Source:
     draw: Callable[[np.random.Generator], Sample]
     example: Sample
     """The whole table, or one fixed draw of a generator."""
+    generated: bool = False
 
     @cached_property
     def fingerprint(self) -> str:
@@ -46,7 +48,7 @@ def _as_sample(loaded: Any, options: dict[str, Any]) -> Sample:
     frame = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values).add_prefix("x")
     labels = None if labels is None else pd.Series(np.asarray(labels), name="label")
     table = Table(frame.reset_index(drop=True), labels, {}, pd.DataFrame(index=range(len(frame))))
-    return as_sample(table, **{"family": "gaussian", **options})
+    return as_sample(table, **{"family": GAUSSIAN, **options})
 
 
 def target_config(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,4 +67,4 @@ def open_source(config: Mapping[str, Any]) -> Source:
     def draw(random: np.random.Generator) -> Sample:
         return _as_sample(load(random_state=int(random.integers(2**32))), options)
 
-    return Source(draw, draw(np.random.default_rng(0)))
+    return Source(draw, draw(np.random.default_rng(0)), generated=True)

@@ -1,34 +1,26 @@
 """AutoN: a network that chooses its own shape, links and strengths from the training rows."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.encoding import GAUSSIANS, Layout
-from mdlbench.estimators.mixture import Mixture
+from mdlbench.estimators import saving
+from mdlbench.estimators.base import MixtureEstimator, Seed, TableLike
+from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.networks import SoftN
 from mdlbench.estimators.search import FOLDS, Search
+from mdlbench.network.density import Density
 from mdlbench.network.iteration import LINKS
+from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.schema import Schema
 
 _WIDEST_FULL = 64
-_FROM_NETWORK = (
-    "weights_",
-    "means_",
-    "covariances_",
-    "probabilities_",
-    "families_",
-    "layers_",
-    "cost_history_",
-    "n_iter_",
-    "converged_",
-    "empty_cells_",
-    "collapsed_cells_",
-)
 
 
 class AutoN(MixtureEstimator):
@@ -40,29 +32,51 @@ class AutoN(MixtureEstimator):
 
     Parameters
     ----------
-    family, standardize, random_state, dtype : as for `SoftN`.
-    covariance_type : as for `SoftN`, or "auto": full up to 64 Gaussian columns, and diagonal beyond.
-    criterion : "cv", or "mdl" to fit one network whose first width minimises the description length.
-    max_cells : the widest first layer to try. By default that grows with the rows, up to 64.
-    links : the links to try. "auto" is "shape" if a column is Gaussian, and "reverse" if none is.
-    stack : whether the density is the stack, or `best_estimator_` alone.
-    tails : whether the density's cells have Student-t tails, to allow for the error of their estimates.
-    verbose : show progress.
+    family : str or dict, default="gaussian"
+        As for `SoftN`.
+    covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
+        "auto" is full up to 64 Gaussian columns, and diagonal beyond.
+    criterion : {"cv", "mdl"}, default="cv"
+        "mdl" fits one network, whose first width minimises the description length.
+    max_cells : int, optional
+        The widest first layer to try. By default that grows with the rows, up to 64.
+    links : str or sequence of str, default="auto"
+        The links to try. "auto" is "shape" if a column is Gaussian, and "reverse" if none is.
+    stack : bool, default=True
+        Whether the density is the stack, or `best_estimator_` alone.
+    tails : bool, default=True
+        Whether the density's cells have Student-t tails, to allow for the error of their estimates.
+    standardize : bool, default=True
+        As for `SoftN`.
+    random_state : int or RandomState, optional
+        Decides the folds and the starts.
+    verbose : bool, default=False
+        Show progress.
+    dtype, backend : str, default="float64" and "auto"
+        As for `SoftN`.
 
     Attributes
     ----------
-    best_estimator_ : a fitted `SoftN`.
-    best_params_ : its `layers`, `link` and `strength`.
-    cv_results_ : a dict of arrays with an entry for each candidate, ready for `pandas.DataFrame`.
-    """
+    best_estimator_ : SoftN
+        The readable network, fitted to all rows.
+    best_params_ : dict
+        Its `layers`, `link` and `strength`.
+    cv_results_ : dict of ndarray of shape (n_candidates,)
+        Ready for `pandas.DataFrame`.
 
-    weights_: np.ndarray
-    layers_: list
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from mdlbench import AutoN
+    >>> X, _ = make_blobs(200, centers=[[0, 0], [9, 9]], random_state=0)
+    >>> AutoN(random_state=0).fit(X).best_params_["layers"]
+    (2, 1)
+    """
 
     def __init__(
         self,
         *,
-        family: Any = "gaussian",
+        family: str | Mapping = GAUSSIAN,
         covariance_type: str = "auto",
         criterion: str = "cv",
         max_cells: int | None = None,
@@ -70,9 +84,10 @@ class AutoN(MixtureEstimator):
         stack: bool = True,
         tails: bool = True,
         standardize: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
         dtype: str = "float64",
+        backend: str = "auto",
     ) -> None:
         self.family = family
         self.covariance_type = covariance_type
@@ -85,64 +100,55 @@ class AutoN(MixtureEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.dtype = dtype
+        self.backend = backend
 
     def _check_settings(self) -> None:
-        self._check_shared_settings(("auto", *GAUSSIANS))
+        self._check_shared_settings("auto")
         check_choice("criterion", self.criterion, ("cv", "mdl"))
         for name in ("stack", "tails"):
             check_choice(name, getattr(self, name), (True, False))
         if self.max_cells is not None:
             check_number("max_cells", self.max_cells, 1, kind=Integral)
 
-    def _layout(self, table: Any, covariance_type: str) -> Layout:
-        layout = super()._layout(table, "full" if covariance_type == "auto" else covariance_type)
-        return (
-            Layout(layout.columns, "diag") if covariance_type == "auto" and layout.gaussians > _WIDEST_FULL else layout
-        )
+    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
+        schema = super()._schema(table)
+        if self.covariance_type != "auto":
+            return schema
+        return Schema(schema.columns, "diag" if schema.continuous > _WIDEST_FULL else "full")
 
-    def _links(self, layout: Layout) -> list[str]:
+    def _links(self, schema: Schema) -> list[str]:
         if self.links == "auto":
-            return ["shape" if layout.gaussians else "reverse"]
+            return ["shape" if schema.continuous else "reverse"]
         links = [self.links] if isinstance(self.links, str) else list(self.links)
         for link in links or [""]:
             check_choice("Each of links", link, LINKS)
-        if "shape" in links and not layout.gaussians:
+        if "shape" in links and not schema.continuous:
             raise InputError('The "shape" link ties covariances, and no column is Gaussian. Use links="auto".')
         return links
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Fit to `(rows, columns)` data, where NaN is missing. `sample_weight` counts each row."""
+    def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         self._check_settings()
-        training = self._training(X, sample_weight, 1, 16 * FOLDS, self.covariance_type)
-        if len(training.numbers) < 2:
+        training, _ = self._training(X, sample_weight, 1, 16 * FOLDS)
+        if training.rows < 2:
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
-        search = Search(self, training, self._links(training.layout), np.random.default_rng(self._seed()))
-        self._adopt(*(search.by_description_length() if self.criterion == "mdl" else search.by_held_out_error()))
-        self.best_estimator_._warn(training, auto=True)
+        shared = {name: getattr(self, name) for name in ("family", "standardize", "dtype", "backend")}
+        template = SoftN(covariance_type=training.schema.covariance_type, **shared)
+        vars(template).update({key: vars(self)[key] for key in {"n_features_in_", "feature_names_in_"} & {*vars(self)}})
+        search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
+        links, tails = self._links(training.schema), bool(self.tails) and training.schema.continuous > 0
+        found = search.by_description_length() if self.criterion == "mdl" else search.by_error(links, self.stack, tails)
+        self._adopt_search(*found)
+        for warning in findings(training, self._model.network, self.best_estimator_.link, auto=True)[0]:
+            warnings.warn(warning, stacklevel=2)
         return self
 
-    def _adopt(self, network: SoftN, density: Mixture, results: dict[str, np.ndarray]) -> None:
-        self.best_estimator_, self._mixture, self.cv_results_ = network, density, results
+    fit.__doc__ = SoftN.fit.__doc__
+
+    def _adopt_search(self, network: SoftN, stack: Density | None, results: dict[str, np.ndarray]) -> None:
+        self._adopt(network._model._replace(stack=stack))
+        self.best_estimator_, self.cv_results_ = network, results
         self.best_params_ = {name: getattr(network, name) for name in ("layers", "link", "strength")}
-        for name in _FROM_NETWORK:
-            setattr(self, name, getattr(network, name))
 
-    def predict(self, X: Any, layer: int = 1) -> np.ndarray:
-        """Each row's cell in a layer of `best_estimator_`."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict(X, layer)
-
-    def predict_proba(self, X: Any, layer: int = 1) -> np.ndarray:
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X, layer)
-
-    def bic(self, X: Any) -> float:
-        check_is_fitted(self)
-        return self.best_estimator_.bic(X)
-
-    def mdl(self, X: Any) -> float:
-        check_is_fitted(self)
-        return self.best_estimator_.mdl(X)
-
-    def _sampled_cells(self, numbers: np.ndarray, drawn_from: np.ndarray) -> np.ndarray:
-        return self.best_estimator_._mixture.likeliest_cell(numbers)
+    def _saved(self) -> tuple[saving.Header, saving.Arrays]:
+        header = {"network": self.best_estimator_._description(), "search": self._description()}
+        return header, saving.prefixed("cv_results", self.cv_results_)

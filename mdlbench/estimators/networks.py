@@ -1,37 +1,31 @@
 """SoftN and HardN: the paper's networks as scikit-learn estimators."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, Self, cast
 
-import jax
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators import diagnosis
-from mdlbench.estimators.base import MixtureEstimator, Training
-from mdlbench.estimators.encoding import CellParameters, Layout, Units, in_data_units
-from mdlbench.estimators.mixture import Mixture, cancels
-from mdlbench.estimators.options import check_start, make_plan, make_settings
-from mdlbench.geometry import trees
-from mdlbench.network import queries
-from mdlbench.network.blocks import block_size, gaps_last, pack
-from mdlbench.network.compiling import compiled
-from mdlbench.network.fit import Fit, fit
+from mdlbench.estimators.base import MixtureEstimator, Seed, TableLike
+from mdlbench.estimators.diagnosis import findings
+from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
+from mdlbench.estimators.model import Model
+from mdlbench.estimators.training import Training
+from mdlbench.network.backends import choose_backend
+from mdlbench.network.blocks import round_up
+from mdlbench.network.driver import fit_networks
 from mdlbench.network.iteration import LINKS
-from mdlbench.network.problem import Layer, Plan
-from mdlbench.shapes import check_layers
+from mdlbench.network.problem import Plan, Settings
+from mdlbench.network.shapes import check_layers
+from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.schema import Schema
 
-_cell_novelty = compiled("family")(queries.cell_novelty)
-
-
-class FittedLayer(NamedTuple):
-    weights: np.ndarray
-    cells: CellParameters
-    links: np.ndarray | None
-    """`(cells, cells above)`, each row summing to 1. None in the top layer."""
+BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
+_SHORTEST_HISTORY = 1024
 
 
 class Network(MixtureEstimator):
@@ -39,58 +33,97 @@ class Network(MixtureEstimator):
 
     Parameters
     ----------
-    layers : the number of cells in each layer, from the data upward. One number is a flat mixture.
-    family : "gaussian", "bernoulli", "categorical", "poisson", "auto", or a mapping from columns to these.
-    covariance_type : "full", "diag" or "spherical", for the Gaussian columns.
-    blur : the variance added to each row, in the fitted units. For a discrete column, the share of each
-        row that is spread over all values. "auto" is a thousandth of the start's variance within cells.
-    standardize : fit on columns scaled by their median absolute deviation.
-    init : "kmeans"; "auto", which also tries one-column splits; "global", k-means means with equal weights
-        and the covariance of all the rows; or layer 1's starting links, as a `(rows, cells)` array or a cell
-        number for each row.
-    n_init : the number of restarts, of which the cheapest is kept.
-    solver : "exact" (Gaussians), "natural_gradient", or "auto", which is exact where it can be.
-    upper_weights : "uniform" or "learned".
-    max_iter, tol : stop when the cost per unit of row weight changes by less than `tol`.
-    random_state : a seed, a `RandomState` or None.
-    link : the cost between a cell and its parent: "kl", "reverse", "symmetric" or "shape".
-    strength : its multiplier. For "shape", a pair: that of the full and that of the diagonal parent.
-    max_parents : the most links that a row or a cell may have.
-    dropout : the share of links that are forbidden at random in the first iteration; it fades over 20.
-    dtype : "float64" or "float32", the precision of the fit. Scoring is always in float64.
+    layers : int or sequence of int, default=(3, 1)
+        The number of cells in each layer, from the data upward. One number is a flat mixture.
+    family : {"gaussian", "bernoulli", "categorical", "poisson", "auto"} or dict, default="gaussian"
+        For all columns, or by column name or position.
+    covariance_type : {"full", "diag", "spherical"}, default="full"
+        For the Gaussian columns.
+    blur : float or "auto", default="auto"
+        The variance added to each row, in the fitted units; for a discrete column, the share of each row that is
+        spread over all values. "auto" is a thousandth of the start's variance within cells.
+    standardize : bool, default=True
+        Fit on columns scaled by their median absolute deviation.
+    init : {"auto", "kmeans", "global"} or array-like of shape (n_rows,) or (n_rows, n_cells), default="auto"
+        "auto" also tries one-column splits. "global" takes the k-means means, with equal weights and the covariance
+        of all the rows. An array holds each row's starting cell, or its links.
+    n_init : int, default=1
+        The number of restarts, of which the cheapest is kept.
+    solver : {"auto", "exact", "natural_gradient"}, default="auto"
+        "exact" is for Gaussian columns; "auto" is exact where it can be.
+    upper_weights : {"uniform", "learned"}, default="uniform"
+        The weights of the layers above the first.
+    max_iter : int, default=200
+        The most iterations.
+    tol : float, default=1e-4
+        Stop when the cost per unit of row weight changes by less.
+    random_state : int or RandomState, optional
+        A seed gives the same fit on both back ends, up to rounding.
+    link : {"kl", "reverse", "symmetric", "shape"}, default="kl"
+        The cost between a cell and its parent.
+    strength : float or pair of float, default=1.0
+        Its multiplier. For "shape", a pair: that of the full and that of the diagonal parent.
+    max_parents : int, optional
+        The most links that a row or a cell may have.
+    dropout : float, default=0.0
+        The share of links that are forbidden at random in the first iteration; it fades over 20.
+    dtype : {"float64", "float32"}, default="float64"
+        The precision of the fit. Scoring is always in float64.
+    backend : {"auto", "numpy", "jax"}, default="auto"
+        "auto" compiles with JAX only where the work repays it.
 
     Attributes
     ----------
-    weights_, means_, covariances_ : layer 1 in the data's units, shaped as in `GaussianMixture`.
-    probabilities_ : for each Bernoulli or categorical column, layer 1's table of cells by values.
-    families_ : each column's family.
-    layers_ : for each layer, a named tuple of its `weights`, its `cells` and its `links` upward.
-    cost_history_, n_iter_, converged_ : the minimised bound at each iteration, and how the fit ended.
-    empty_cells_, collapsed_cells_ : cells of layer 1 with weight 0, and those held open by the blur alone.
+    weights_ : ndarray of shape (n_cells,)
+        Of layer 1, as are the next three.
+    means_ : ndarray of shape (n_cells, n_columns)
+        A mean, a rate, the probability of a Bernoulli column's second value, or NaN for a category.
+    covariances_ : ndarray or None
+        Of the Gaussian columns, shaped as in `GaussianMixture`.
+    probabilities_ : dict of DataFrame of shape (n_cells, n_values)
+        For each Bernoulli or categorical column.
+    families_ : dict of str
+        Each column's family.
+    layers_ : list of (weights, cells, links)
+        Each layer, with its links upward as `(n_cells, n_cells_above)` shares.
+    cost_history_ : ndarray of shape (n_iter_,)
+        The minimised bound at each iteration. `converged_` says how the fit ended.
+    empty_cells_, collapsed_cells_ : ndarray of int
+        Cells of layer 1 with weight 0, and those held open by the blur alone.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from mdlbench import {name}
+    >>> X = load_iris().data
+    >>> net = {name}(layers=(3, 2, 1), random_state=0).fit(X)
+    >>> net.means_.shape, net.predict_proba(X, layer=2).shape
+    ((3, 4), (150, 2))
     """
 
     _hard: ClassVar[bool]
 
     def __init__(
         self,
-        layers: Any = (3, 1),
+        layers: int | Sequence[int] = (3, 1),
         *,
-        family: Any = "gaussian",
+        family: str | Mapping = GAUSSIAN,
         covariance_type: str = "full",
         blur: float | str = "auto",
         standardize: bool = True,
-        init: Any = "auto",
+        init: str | ArrayLike = "auto",
         n_init: int = 1,
         solver: str = "auto",
         upper_weights: str = "uniform",
         max_iter: int = 200,
         tol: float = 1e-4,
-        random_state: Any = None,
+        random_state: Seed = None,
         link: str = "kl",
-        strength: Any = 1.0,
+        strength: float | Sequence[float] = 1.0,
         max_parents: int | None = None,
         dropout: float = 0.0,
         dtype: str = "float64",
+        backend: str = "auto",
     ) -> None:
         self.layers = layers
         self.family = family
@@ -109,6 +142,7 @@ class Network(MixtureEstimator):
         self.max_parents = max_parents
         self.dropout = dropout
         self.dtype = dtype
+        self.backend = backend
 
     def _check_settings(self) -> tuple[int, ...]:
         self._check_shared_settings()
@@ -126,112 +160,96 @@ class Network(MixtureEstimator):
         if self.max_parents is not None:
             check_number("max_parents", self.max_parents, 1, kind=Integral)
         paired = self.link == "shape" and np.shape(self.strength) == (2,)
-        for strength in self.strength if paired else [self.strength]:
+        for strength in cast(Sequence, self.strength) if paired else [self.strength]:
             check_number('strength (a pair only for link="shape")', strength, 0)
         return check_layers(self.layers)
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Fit to `(rows, columns)` data, where NaN is missing. `sample_weight` counts each row."""
+    def _plan(self, schema: Schema) -> Plan:
+        """Arguments that mean the same give the same plan, and so share one compilation."""
+        widths, discrete = self._check_settings(), schema.continuous < len(schema.columns)
+        if self.solver == "exact" and discrete:
+            raise InputError('solver="exact" is for Gaussian columns only. Use solver="auto".')
+        if self.link == "shape" and not schema.continuous:
+            raise InputError('link="shape" ties covariances, and no column is Gaussian. Use link="reverse".')
+        if discrete and self.blur != "auto" and float(self.blur) >= 1:
+            raise InputError(
+                f"blur is a share of each row for discrete columns, so it must be below 1; got {self.blur}."
+            )
+        limit, start = 1 if self._hard else self.max_parents, self.init if isinstance(self.init, str) else None
+        return Plan(
+            observer=schema.observer,
+            widths=widths,
+            link=self.link,
+            max_parents=None if limit is None or limit >= widths[0] else int(limit),
+            exact=self.solver != "natural_gradient",
+            learn_upper_weights=self.upper_weights == "learned",
+            drops_links=self.dropout > 0,
+            probes_columns=start == "auto" and schema.continuous > 0,
+            starts_wide=start == "global",
+            restarts=int(self.n_init),
+            history=max(_SHORTEST_HISTORY, round_up(int(self.max_iter), 1)),
+            dtype=self.dtype,
+        )
+
+    def _settings(self, training: Training, seeds: np.ndarray) -> Settings:
+        reals = {"blur": np.nan if self.blur == "auto" else float(self.blur), "dropout": self.dropout, "tol": self.tol}
+        return training.settings(seeds, check_layers(self.layers), self.strength, self.max_iter, **reals)
+
+    def _starting_links(self, kept: np.ndarray, cells: int) -> np.ndarray:
+        """The `(1, cells, rows)` links of the rows that count, from an `init` array."""
+        start, rows = np.asarray(self.init, float), len(kept)
+        if start.shape == (rows,):
+            start = start[:, None] == np.arange(cells)
+        if start.shape != (rows, cells):
+            raise InputError(
+                f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}."
+            )
+        start = np.ascontiguousarray(start[kept].T)
+        if not (np.isfinite(start).all() and (start >= 0).all() and start.any(0).all()):
+            raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
+        return (start / start.sum(0))[None]
+
+    def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the network.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            NaN is missing.
+        y : None
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
         widths = self._check_settings()
-        training = self._training(X, sample_weight, widths[0], sum(widths), self.covariance_type)
-        start = None if isinstance(self.init, str) else check_start(self, training, sample_weight)
-        self._fit(training, start, widths)
-        self._warn(training)
+        training, kept = self._training(X, sample_weight, widths[0], sum(widths))
+        self._fit(training, widths, None if isinstance(self.init, str) else self._starting_links(kept, widths[0]))
+        for warning in findings(training, self._model.network, self.link)[0]:
+            warnings.warn(warning, stacklevel=2)
         return self
 
-    def _fit(self, training: Training, start: np.ndarray | None, rooms: tuple[int, ...]) -> None:
+    def _fit(self, training: Training, rooms: tuple[int, ...], links: np.ndarray | None = None) -> None:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
-        settings = make_settings(self, self._seed(), training.unit)
-        plan = make_plan(self, training.layout, training.missing)
-        for precise in (False, True):
-            plan = replace(plan, widths=rooms, family=training.layout.family(training.missing, precise))
-            result = self._run(plan, training, settings, start)
-            if np.isfinite(result.state.cost) and not cancels(result.cancellation, np.dtype(self.dtype)):
-                break
-        else:
-            raise InputError(f"The fit broke down: a cell is singular in {self.dtype}. Use more blur or fewer cells.")
-        used = [np.s_[:width] for width in settings.cells]
-        layers = [trees.take(layer, cells) for layer, cells in zip(result.state.layers, used, strict=True)]
-        links = [upward[used[depth + 1], used[depth]] for depth, upward in enumerate(result.links)]
-        self._adopt(training.layout, training.units, layers, links)
-        self.n_iter_, self.converged_ = int(result.state.iterations), bool(result.state.converged)
-        self.cost_history_ = np.array(result.state.history, float)[: self.n_iter_]
-        self.collapsed_cells_ = diagnosis.collapsed_cells(training, self._mixture, result.state.blur)
+        plan, settings = self._plan(training.schema), self._settings(training, np.array([self._seed()]))
+        backend = choose_backend(self.backend, rows=training.rows)
+        network = fit_networks(replace(plan, widths=rooms), training.tables, settings, backend, links)
+        if not network.sound[0]:
+            raise InputError(BROKE_DOWN.format(self.dtype))
+        self._adopt(Model(training.schema, network))
 
-    def _run(self, plan: Plan, training: Training, settings: Any, start: np.ndarray | None) -> Fit:
-        size = block_size(plan.family, plan.widths[0], len(training.numbers))
-        order = gaps_last(training.numbers) if training.missing else np.s_[:]
-        rows = pack(training.numbers[order], training.weights[order], *training.units, size, np.dtype(self.dtype))
-        if start is not None:
-            start = np.pad(start[order].T.astype(self.dtype), [(0, 0), (0, rows.weights.size - len(start))])
-        return fit(plan, rows, settings, start)
 
-    def _warn(self, training: Training, auto: bool = False) -> None:
-        if not self.converged_:
-            mend = "Try another random_state." if auto else "Raise max_iter or tol."
-            message = f"The fit did not converge in {self.n_iter_} iterations. {mend}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        diagnosis.warn(training, self._mixture, self.collapsed_cells_, self.link in ("shape", "reverse"), auto)
-
-    def _adopt(self, layout: Layout, units: Units, layers: Any, links: list[np.ndarray]) -> None:
-        """Become the network with these layers, in fitted units, and `(parents, children)` links."""
-        layers, links = jax.tree.map(lambda leaf: np.array(leaf, float), (list(layers), links))
-        if self.dtype == "float32":
-            layers = [layer._replace(weights=layer.weights / layer.weights.sum()) for layer in layers]
-            links = [upward / upward.sum(0) for upward in links]
-        self._layers = [Layer(layer.weights, layer.cells) for layer in layers]
-        self._mixture = Mixture(layout, units, layers[0].weights, layers[0].cells)
-        self.layers_ = [
-            FittedLayer(layer.weights, in_data_units(layout, units, layer.cells), upward)
-            for layer, upward in zip(layers, [*(upward.T for upward in links), None], strict=True)
-        ]
-        self.weights_ = self.layers_[0].weights
-        self.means_, self.covariances_, self.probabilities_ = self.layers_[0].cells
-        self.families_ = {column.name: column.kind for column in layout.columns}
-        self.empty_cells_ = np.flatnonzero(self.weights_ == 0)
-
-    def _links_up_to(self, layer: int) -> list[Any]:
-        if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= len(self.layers_):
-            raise InputError(f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}.")
-        return [below.links for below in self.layers_[: layer - 1]]
-
-    def predict(self, X: Any, layer: int = 1) -> np.ndarray:
-        """Each row's likeliest cell in layer 1, followed up its strongest links, so that clusterings nest."""
-        numbers = self._numbers(X)
-        cells = self._mixture.likeliest_cell(numbers)
-        for links in self._links_up_to(layer):
-            cells = links.argmax(1)[cells]
-        return cells
-
-    def predict_proba(self, X: Any, layer: int = 1) -> np.ndarray:
-        """The `(rows, cells)` posterior over layer 1, carried up through all links to `layer`."""
-        numbers = self._numbers(X)
-        posterior = self._mixture.posterior(numbers)
-        for links in self._links_up_to(layer):
-            posterior = posterior @ links
-        return posterior
-
-    def bic(self, X: Any) -> float:
-        """The Bayesian information criterion of layer 1, as in `GaussianMixture`."""
-        scores = self.score_samples(X)
-        penalty = queries.bic_penalty(self._mixture.layout.family(), len(self.weights_), len(scores))
-        return float(penalty - 2 * scores.sum())
-
-    def mdl(self, X: Any) -> float:
-        """The description length of `X` and the network, in nats. It compares widths of layer 1 only."""
-        scores = self.score_samples(X)
-        return float(self._model_length(len(scores)) - scores.sum())
-
-    def _model_length(self, rows: float) -> float:
-        family, widths = self._mixture.layout.family(), [len(layer.weights) for layer in self._layers]
-        return float(_cell_novelty(family, self._layers)) + queries.precision_cost(family, widths, rows)
+def _documented(name: str, summary: str) -> str:
+    return f"{summary}\n\n    {Network.__doc__}".replace("{name}", name)
 
 
 class SoftN(Network):
-    __doc__ = f"A network in which each row and cell links to all parents, by degrees.\n\n    {Network.__doc__}"
+    __doc__ = _documented("SoftN", "A network in which each row and cell links to all parents, by degrees.")
     _hard = False
 
 
 class HardN(Network):
-    __doc__ = f"A network in which each row and cell links to one parent.\n\n    {Network.__doc__}"
+    __doc__ = _documented("HardN", "A network in which each row and cell links to one parent.")
     _hard = True

@@ -3,19 +3,16 @@
 from collections.abc import Sequence
 from itertools import product
 
-import jax
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
-from mdlbench.estimators.encoding import Layout
-from mdlbench.estimators.folds import Candidate, Predictive, Trial
+from mdlbench.estimators.folds import Candidate, Trial
 from mdlbench.geometry import trees
-from mdlbench.geometry.family import Cells
+from mdlbench.network.density import Density
+from mdlbench.tables.schema import Schema
 
 _FEW_ROWS, _MANY_COLUMNS = 150, 32
-_STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004
 _CLEAR_GROUPS = 0.55
 
 
@@ -41,39 +38,23 @@ def strengths(link: str, columns: int, place: int) -> list[tuple[float, float]]:
     return [(0.0, d / 3 + 0.5), (2 * d + 2, 0.3), (2 * d + 2, 2 * d)]
 
 
-def candidates(links: Sequence[str], layout: Layout, rows: int, most: int | None) -> list[Candidate]:
-    if layout.covariance_type == "full" and layout.gaussians > max(rows, _MANY_COLUMNS):
+def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None) -> list[Candidate]:
+    if schema.observer.coupled > max(rows, _MANY_COLUMNS):
         most = min(most or 4, 4)  # more cells would cost most of the time, and hold too few rows to help
     return [
         Candidate(width, link, strength)
         for (place, width), link in product(enumerate(widths(rows, most)), links)
-        for strength in strengths(link, layout.gaussians, place)
+        for strength in strengths(link, schema.continuous, place)
     ]
 
 
-def stacking_shares(trials: Sequence[Trial], weights: np.ndarray) -> np.ndarray:
-    """EM towards the blend with the best held-out likelihood, stopped early so that it stays spread out."""
-    densities = softmax(np.array([trial.held_out for trial in trials]), 0)
-    shares = np.full(len(trials), 1 / len(trials))
-    for _ in range(_STACKING_STEPS):
-        shares *= densities @ (weights / (shares @ densities)) / weights.sum()
-    shares[shares < min(_SMALLEST_SHARE, shares.max())] = 0
-    return shares / shares.sum()
-
-
-def blend(members: Sequence[Predictive], shares: Sequence[float]) -> Predictive:
-    """Stacks of fits as one mixture, padded with weight 0 to a power of two so that few sizes are compiled."""
-    weighted = [
-        member._replace(weights=member.weights * share / len(member.weights))
+def blend(members: Sequence[Density], shares: Sequence[float]) -> Density:
+    """One mixture of all cells of all the members' fits."""
+    used = [
+        trees.take((member.weights * share / len(member.weights), member.cells, member.dof), member.weights > 0)
         for member, share in zip(members, shares, strict=True)
     ]
-    flat = jax.tree.map(
-        lambda *leaves: np.concatenate([leaf.reshape(-1, *leaf.shape[2:]) for leaf in leaves]), *weighted
-    )
-    used = np.flatnonzero(flat.weights)
-    blended = trees.take(flat, np.resize(used, 2 ** (len(used) - 1).bit_length()))
-    blended.weights[len(used) :] = 0
-    return blended
+    return Density(members[0].observer, members[0].scaling, *trees.take(trees.join(used), None))
 
 
 def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> Trial:
@@ -101,11 +82,11 @@ def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> T
     )
 
 
-def _positions(layout: Layout, weights: np.ndarray, cells: Cells) -> np.ndarray:
+def _positions(schema: Schema, weights: np.ndarray, cells: tuple) -> np.ndarray:
     """The cells' means, in units of the spread within cells."""
     columns = []
-    for kind, part in layout.parts(cells).items():
-        if kind != "gaussian":
+    for kind, part in zip(schema.parts, cells, strict=True):
+        if not kind.continuous:
             columns.append(2 * np.sqrt(part))  # in which a count or a share has noise of about 1
         elif (pooled := np.tensordot(weights, part.covariance, 1)).ndim == 2:
             columns.append(np.linalg.solve(np.linalg.cholesky(pooled), part.mean.T).T)
@@ -123,12 +104,12 @@ def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean((others > 0) * (nearest - own) / np.maximum(own, nearest)))
 
 
-def group_count(layout: Layout, weights: np.ndarray, cells: Cells) -> int:
+def group_count(schema: Schema, weights: np.ndarray, cells: tuple) -> int:
     """The width of layer 2: that of the clearest Ward grouping of the cells, or 1 if none is clear.
 
     Clear means a mean silhouette of at least 0.55, with at most half as many groups as cells.
     """
-    points = _positions(layout, weights, cells)
+    points = _positions(schema, weights, cells)
     if len(np.unique(points, axis=0)) < 4:
         return 1
     tree, distances = linkage(points, "ward"), cdist(points, points)

@@ -1,1 +1,1 @@
-"""Exponential families, divergences, centroids and induced priors, in pure JAX."""
+"""Exponential families, divergences, centroids and induced priors, for NumPy and JAX arrays alike."""

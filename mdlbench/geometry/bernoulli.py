@@ -2,35 +2,37 @@
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
+from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.discrete import Discrete, interior
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bernoulli(Discrete):
-    def natural(self, cell: Array) -> Array:
-        return jnp.log(interior(cell) / interior(1 - cell))
+    def natural(self, cells: Array) -> Array:
+        return namespace(cells).log(interior(cells) / interior(1 - cells))
 
     def from_natural(self, natural: Array) -> Array:
-        return jax.nn.sigmoid(natural)
+        return 1 / (1 + namespace(natural).exp(-natural))
 
     def from_expectation(self, expectation: Array) -> Array:
-        return jnp.minimum(interior(expectation), 1)
+        return namespace(expectation).minimum(interior(expectation), 1)
 
     def column_partitions(self, natural: Array) -> Array:
-        return jax.nn.softplus(natural)
+        return namespace(natural).logaddexp(natural, 0)
 
-    def log_metric_determinant(self, cell: Array) -> Array:
-        return jnp.sum(jnp.log(cell * (1 - cell)))
+    def metric_product(self, cells: Array, vector: Array) -> Array:
+        return interior(cells) * interior(1 - cells) * vector
 
-    def blurred(self, statistic: Array, blur: Array) -> Array:
-        return (1 - blur) * statistic + blur / 2
+    def log_metric_determinant(self, cells: Array) -> Array:
+        return namespace(cells).log(cells * (1 - cells)).sum(-1)
 
-    def sample(self, key: Array, cell: Array, dof: Array | None = None) -> Array:
-        return jax.random.bernoulli(key, cell).astype(cell.dtype)
+    def blurring(self, blur: Array) -> tuple[Array, Array]:
+        return 1 - blur, blur / 2
 
-    def predict_columns(self, rows: Array, cells: Array, posterior: Array) -> Array:
-        return (cells.T @ posterior > 0.5).astype(rows.dtype)
+    def typical(self, cells: Array) -> Array:
+        return (cells > 0.5).astype(cells.dtype)
+
+    def sample(self, random: np.random.Generator, cell: Array, count: int) -> np.ndarray:
+        return random.binomial(1, cell, (count, self.width))

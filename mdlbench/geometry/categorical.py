@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
+from mdlbench.geometry.arrays import Array, kernels, namespace
 from mdlbench.geometry.discrete import Discrete, interior
 
 
@@ -17,52 +15,51 @@ class Categorical(Discrete):
     levels: tuple[int, ...]
 
     @property
-    def owners(self) -> np.ndarray:
-        return np.repeat(np.arange(self.width), self.levels)
+    def dimension(self) -> int:
+        return sum(self.levels) - self.width
 
     @property
     def _codes(self) -> np.ndarray:
         return np.concatenate([np.arange(count, dtype=np.int32) for count in self.levels])
 
-    @property
-    def dimension(self) -> int:
-        return sum(self.levels) - self.width
-
-    def _totals(self, entries: Array) -> Array:
-        return jax.ops.segment_sum(entries, self.owners, self.width, indices_are_sorted=True)
-
     def _peaks(self, entries: Array) -> Array:
-        return jax.ops.segment_max(entries, self.owners, self.width, indices_are_sorted=True)
+        return kernels(entries).segments(entries, self.levels, largest=True)
 
-    def _likeliest(self, entries: Array) -> Array:
-        at_peak = entries == self._peaks(entries)[self.owners]
-        return self._peaks(jnp.where(at_peak, self._codes, 0)).astype(entries.dtype)
+    def by_entry(self, columns: Array) -> Array:
+        return columns[..., np.arange(self.width).repeat(self.levels)]
 
-    def statistic(self, row: Array) -> Array:
-        return (row[self.owners] == self._codes).astype(row.dtype)
+    def by_column(self, entries: Array) -> Array:
+        return kernels(entries).segments(entries, self.levels)
 
-    def natural(self, cell: Array) -> Array:
-        return jnp.log(interior(cell))
+    def statistic(self, rows: Array) -> Array:
+        return (self.by_entry(rows) == self._codes).astype(rows.dtype)
+
+    def natural(self, cells: Array) -> Array:
+        return namespace(cells).log(interior(cells))
 
     def from_natural(self, natural: Array) -> Array:
-        return jnp.exp(natural - self.column_partitions(natural)[self.owners])
+        return namespace(natural).exp(natural - self.by_entry(self.column_partitions(natural)))
 
     def from_expectation(self, expectation: Array) -> Array:
         positive = interior(expectation)
-        return positive / self._totals(positive)[self.owners]
+        return positive / self.by_entry(self.by_column(positive))
 
     def column_partitions(self, natural: Array) -> Array:
-        peaks = self._peaks(jax.lax.stop_gradient(natural))
-        return peaks + jnp.log(self._totals(jnp.exp(natural - peaks[self.owners])))
+        xp, peaks = namespace(natural), self._peaks(natural)
+        return peaks + xp.log(self.by_column(xp.exp(natural - self.by_entry(peaks))))
 
-    def log_metric_determinant(self, cell: Array) -> Array:
-        return jnp.sum(jnp.log(cell))
+    def metric_product(self, cells: Array, vector: Array) -> Array:
+        return cells * (vector - self.by_entry(self.by_column(cells * vector)))
 
-    def blurred(self, statistic: Array, blur: Array) -> Array:
-        return (1 - blur) * statistic + blur / jnp.asarray(self.levels, statistic.dtype)[self.owners]
+    def log_metric_determinant(self, cells: Array) -> Array:
+        return self.natural(cells).sum(-1)
 
-    def sample(self, key: Array, cell: Array, dof: Array | None = None) -> Array:
-        return self._likeliest(self.natural(cell) + jax.random.gumbel(key, cell.shape, cell.dtype))
+    def blurring(self, blur: Array) -> tuple[Array, Array]:
+        return 1 - blur, blur / np.repeat(self.levels, self.levels).astype(blur.dtype)
 
-    def predict_columns(self, rows: Array, cells: Array, posterior: Array) -> Array:
-        return jax.vmap(self._likeliest, 1, 1)(cells.T @ posterior)
+    def typical(self, cells: Array) -> Array:
+        return self._peaks((cells == self.by_entry(self._peaks(cells))) * self._codes).astype(cells.dtype)
+
+    def sample(self, random: np.random.Generator, cell: Array, count: int) -> np.ndarray:
+        columns = np.split(self.from_expectation(cell), np.cumsum(self.levels[:-1], dtype=int))
+        return np.column_stack([random.choice(len(chances), count, p=chances) for chances in columns])

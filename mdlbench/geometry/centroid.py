@@ -1,75 +1,60 @@
 """The symmetrised centroid of any family, by natural gradient with a bold driver."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import jax
-import jax.numpy as jnp
-from jax import Array
+from typing import NamedTuple
 
 from mdlbench.geometry import trees
+from mdlbench.geometry.arrays import Array, kernels, namespace
+from mdlbench.geometry.family import Cells, Expectation, Family, Pull
+from mdlbench.geometry.product import Product
 
-if TYPE_CHECKING:
-    from mdlbench.geometry.family import Family
-
-_GROWTH, _CUT = 1.2, 0.3
-
-
-class Pull(NamedTuple):
-    """The problem `min wL·D(left‖cell) + wR·D(cell‖right)`: `left` is a cell, `right` is given in θ."""
-
-    left_weight: Array
-    left: Any
-    right_weight: Array
-    right: Any
+_GROWTH, _CUT, _MOST_STEPS = 1.2, 0.3, 1000
 
 
 class _Descent(NamedTuple):
-    cell: Any
+    cells: Cells
     cost: Array
     rate: Array
-    steps: Array
-    settled: Array
+    going: Array
+    steps: int
 
 
-def centroid_cost(family: "Family", pull: Pull, cell: Any) -> Array:
-    leftward = family.divergence(pull.left, cell)
-    rightward = family.divergence(cell, family.from_natural(pull.right))
-    return pull.left_weight * leftward + pull.right_weight * rightward
+def centroid_cost(family: Family, pull: Pull, cells: Cells) -> Array:
+    rightward = family.divergence(cells, family.from_natural(pull.right))
+    return pull.left_weight * family.divergence(pull.left, cells) + pull.right_weight * rightward
 
 
-def natural_gradient(family: "Family", pull: Pull, cell: Any) -> Any:
+def natural_gradient(family: Family, pull: Pull, cells: Cells) -> Expectation:
     """`wL (η − ηL) + wR g(θ)(θ − θR)`: the gradient in η, times the inverse of the metric there."""
-    theta = family.natural(cell)
-    return jax.tree.map(
-        lambda left, right: pull.left_weight * left + pull.right_weight * right,
-        trees.subtract(family.expectation(cell), family.expectation(pull.left)),
-        family.metric_product(theta, trees.subtract(theta, pull.right)),
-    )
+    left = trees.subtract(family.expectation(cells), family.expectation(pull.left))
+    right = family.metric_product(cells, trees.subtract(family.natural(cells), pull.right))
+    return trees.total(trees.scale(pull.left_weight, left), trees.scale(pull.right_weight, right))
 
 
-def descend(family: "Family", pull: Pull, cell: Any, max_steps: int = 1000) -> Any:
-    """Step until the cost changes by rounding error only, from the cheaper of `cell` and `pull.left`."""
-    total = pull.left_weight + pull.right_weight
-    total = jnp.where(total > 0, total, 1)
-    resolution = 64 * jnp.finfo(total.dtype).eps
+def _descend(family: Family, pull: Pull, cells: Cells) -> Cells:
+    """Step until the cost changes by rounding error only, from the cheaper of `cells` and `pull.left`."""
+    here, there = centroid_cost(family, pull, cells), centroid_cost(family, pull, pull.left)
+    xp, total = namespace(here), pull.left_weight + pull.right_weight
+    total, resolution = xp.where(total > 0, total, 1), 64 * xp.finfo(here.dtype).eps
 
     def step(state: _Descent) -> _Descent:
-        gradient = natural_gradient(family, pull, state.cell)
-        moved = jax.tree.map(lambda eta, g: eta - state.rate * g, family.expectation(state.cell), gradient)
-        trial = family.from_expectation(moved)
+        move = trees.scale(state.rate, natural_gradient(family, pull, state.cells))
+        trial = family.prepare(family.from_expectation(trees.subtract(family.expectation(state.cells), move)))
         cost = centroid_cost(family, pull, trial)
         # A step out of the family costs NaN, and is undone like any other that does not help.
-        better = cost < state.cost
-        flat = jnp.abs(cost - state.cost) <= resolution * (total + jnp.abs(state.cost))
-        return _Descent(
-            trees.select(better, trial, state.cell),
-            jnp.where(better, cost, state.cost),
-            state.rate * jnp.where(better, _GROWTH, _CUT),
-            state.steps + 1,
-            flat | (state.rate * total < resolution),
-        )
+        better = (cost < state.cost) & state.going
+        flat = xp.abs(cost - state.cost) <= resolution * (total + xp.abs(state.cost))
+        kept = trees.select(better, (trial, cost, state.rate * _GROWTH), (state.cells, state.cost, state.rate * _CUT))
+        return _Descent(*kept, state.going & ~flat & (state.rate * total >= resolution), state.steps + 1)
 
-    here, there = centroid_cost(family, pull, cell), centroid_cost(family, pull, pull.left)
-    cell, cost = trees.select(there < here, (pull.left, there), (cell, here))
-    start = _Descent(cell, cost, 1 / total, jnp.array(0), jnp.array(False))
-    return jax.lax.while_loop(lambda state: ~state.settled & (state.steps < max_steps), step, start).cell
+    cells, cost = trees.select(there < here, (pull.left, there), (cells, here))
+    start = _Descent(family.prepare(cells), cost, 1 / total, xp.ones(cost.shape, dtype=bool), 0)
+    return kernels(here).while_loop(lambda state: state.going.any() & (state.steps < _MOST_STEPS), step, start).cells
+
+
+def centroid(family: Family, pull: Pull, cells: Cells, exact: bool = True) -> Cells:
+    """Move cells towards the symmetrised centroid, never raising their cost. `exact` allows a closed form."""
+    if isinstance(family, Product):
+        parts = zip(family.parts, pull.left, pull.right, cells, strict=True)
+        return tuple(centroid(part, pull._replace(left=a, right=b), own, exact) for part, a, b, own in parts)
+    moved = family.exact_centroid(pull, cells) if exact else None
+    return _descend(family, pull, cells) if moved is None else moved

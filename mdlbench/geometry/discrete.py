@@ -3,23 +3,16 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array
+from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
+from mdlbench.geometry.family import Family
+from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor, fill_empty
 
-from mdlbench.geometry.family import Collect, Family, blur_floor, fill_empty
-
-_LARGEST_AUTO_BLUR = 0.2
-_START_SOFTENING = 0.1
+_LARGEST_AUTO_BLUR, _START_SOFTENING = 0.2, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Discrete(Family):
-    @property
-    def owners(self) -> np.ndarray:
-        """The column that each entry of η belongs to."""
-        return np.arange(self.width)
+    """The defaults are for families with one entry of η for each column."""
 
     @property
     def dimension(self) -> int:
@@ -30,67 +23,104 @@ class Discrete(Family):
         """Each column's term of ψ."""
 
     @abstractmethod
-    def blurred(self, statistic: Array, blur: Array) -> Array:
-        """An observation, moved a little off the boundary of the family."""
+    def blurring(self, blur: Array) -> tuple[Array | float, Array]:
+        """`(keep, add)`: an observation is moved off the boundary of the family, to `keep · t(x) + add`."""
 
-    def statistic(self, row: Array) -> Array:
-        return row
+    def by_entry(self, columns: Array) -> Array:
+        """Each column's value, for each of its entries."""
+        return columns
 
-    def expectation(self, cell: Array) -> Array:
-        return cell
+    def by_column(self, entries: Array) -> Array:
+        """The sum of each column's entries."""
+        return entries
+
+    def statistic(self, rows: Array) -> Array:
+        """t(x), with the columns on the last axis."""
+        return rows
+
+    def typical(self, cells: Array) -> Array:
+        """The row to impute: the mean, or the mode of a category."""
+        return cells
+
+    def locate(self, cells: Array) -> Array:
+        """Points for k-means."""
+        return cells
+
+    def log_base(self, rows: Array) -> Array | None:
+        """The log of the base measure at each value, unless it is 0 everywhere."""
+        return None
+
+    def expectation(self, cells: Array) -> Array:
+        return cells
+
+    def inner(self, natural: Array, expectation: Array) -> Array:
+        return (natural * expectation).sum(-1)
 
     def log_partition(self, natural: Array) -> Array:
-        return jnp.sum(self.column_partitions(natural))
+        return self.column_partitions(natural).sum(-1)
 
     def negative_entropy(self, expectation: Array) -> Array:
         natural = self.natural(expectation)
-        return expectation @ natural - self.log_partition(natural)
+        return self.inner(natural, expectation) - self.log_partition(natural)
 
-    def _features(self, rows: Array, blur: Array) -> tuple[Array, Array]:
-        """Blurred t(x) with zeros where missing, and which of its entries are observed."""
-        features = jax.vmap(lambda row: self.blurred(self.statistic(row), blur), 1, 1)(rows)
-        seen = ~jnp.isnan(rows)[self.owners]
-        return jnp.where(seen, features, 0), seen.astype(rows.dtype)
 
-    def observe(self, rows: Array, cells: Array, blur: Array) -> tuple[Array, Collect]:
-        features, seen = self._features(rows, blur)
-        natural = jax.vmap(self.natural)(cells)
-        partitions = jax.vmap(self.column_partitions)(natural)
-        if not self.missing:
-            return natural @ features - partitions.sum(1, keepdims=True), lambda links: links @ features.T
-        scores = natural @ features - partitions @ (~jnp.isnan(rows)).astype(rows.dtype)
-        return scores, lambda links: links @ features.T + cells * (links @ (1 - seen).T)
+@dataclass(frozen=True)
+class DiscreteObserver(Observer):
+    """The blur is a `(fits,)` share. It is affine, so it acts on cells and sums, and all fits share their t(x)."""
 
-    def estimate(self, statistics: Array, mass: Array, cells: Array, blur: Array) -> Array:
-        return jax.vmap(self.from_expectation)(statistics / mass[:, None])
+    family: Discrete
 
-    def log_density(self, rows: Array, cells: Array, dof: Array | None = None) -> Array:
-        return self.observe(rows, cells, jnp.zeros((), rows.dtype))[0] + self.log_base(rows)
+    def _features(self, rows: Rows) -> Array:
+        """`(fits, rows, entries)` of t(x), with zeros where missing."""
+        xp, features = namespace(rows.values), self.family.statistic(rows.values.mT)
+        return features if rows.gaps is None else xp.where(xp.isnan(features), 0, features)
 
-    def embed(self, rows: Array) -> Array:
-        points = jax.vmap(lambda row: self.locate(self.statistic(row)), 1, 1)(rows)
-        return jnp.where(jnp.isnan(rows)[self.owners], jnp.nan, points)
+    def observe(self, rows: Rows, cells: Array, offset: Array, blur: Array | None) -> Observation:
+        xp, family, features, natural = namespace(cells), self.family, self._features(rows), self.family.natural(cells)
+        keep, add = (1.0, 0.0) if blur is None else family.blurring(blur[:, None, None])
+        scores = matmul(natural * keep, features.mT)
+        scores += offset[..., None] + rows.over_seen(
+            family.by_column(natural * add) - family.column_partitions(natural)
+        )
+        if blur is None and (base := family.log_base(rows.values)) is not None:
+            scores += xp.where(xp.isnan(base), 0, base).sum(-2, keepdims=True)
 
-    def locate(self, cell: Array) -> Array:
-        return cell
+        def collect(links: Array) -> Array:
+            sums = keep * matmul(links, features) + add * links.sum(-1, keepdims=True)
+            return sums if rows.gaps is None else sums + (cells - add) * family.by_entry(rows.absent(links))
 
-    def choose_blur(self, rows: Array, starts: Array, blur: Array) -> Array:
+        return Observation(scores, collect)
+
+    def estimate(self, sums: Array, mass: Array, cells: Array, blur: Array) -> Array:
+        return self.family.from_expectation(sums / mass[..., None])
+
+    def fill(self, rows: Rows, cells: Array, posterior: Array) -> Array:
+        return self.family.typical(matmul(posterior.mT, cells)).mT
+
+    def embed(self, values: Array) -> Array:
+        xp, points = namespace(values), self.family.locate(self.family.statistic(values.mT))
+        return xp.where(self.family.by_entry(xp.isnan(values.mT)), xp.nan, points).mT
+
+    def locate(self, cells: Array) -> Array:
+        return self.family.locate(cells)
+
+    def begin(self, rows: Rows, links: Array, blur: Array, soften: bool) -> tuple[Array, Array]:
+        xp, whole = namespace(links), links.sum(-2, keepdims=True)
+        used = (links.sum(-1, keepdims=True) > 0).sum(-2, keepdims=True, dtype=links.dtype)
         # "auto" is worth one row, spread over all values, in a cell of average size.
-        mass = starts[0].sum(1)
-        one_row = jnp.minimum(jnp.sum(mass > 0) / mass.sum(), _LARGEST_AUTO_BLUR)
-        return jnp.maximum(jnp.where(jnp.isnan(blur), one_row, blur), blur_floor(rows))
-
-    def initial(self, rows: Array, links: Array, blur: Array, soften: bool) -> Array:
+        one_row = xp.minimum(used[:, 0, 0, 0] / whole[:, 0, 0].sum(-1), _LARGEST_AUTO_BLUR)
+        blur = xp.maximum(xp.where(xp.isnan(blur), one_row, blur), blur_floor(links))
         if soften:  # a probability that starts at zero would stay there
-            links = (1 - _START_SOFTENING) * links + _START_SOFTENING * links.mean(0)
-        features, seen = self._features(rows, blur)
-        links, weights = fill_empty(links), links.sum(0)
-        mass, total = links @ seen.T, seen @ weights
-        overall = features @ weights / jnp.where(total > 0, total, 1)
-        means = jnp.where(mass > 0, links @ features.T / jnp.where(mass > 0, mass, 1), overall)
-        return jax.vmap(self.from_expectation)(means)
+            links = (1 - _START_SOFTENING) * links + _START_SOFTENING * whole / used
+        links = xp.concat([fill_empty(links), whole], axis=-2)
+        mass = self.family.by_entry(matmul(links, rows.seen()[:, None].mT))
+        means = ratio(matmul(links, self._features(rows)[:, None]), mass)
+        keep, add = self.family.blurring(blur[:, None, None, None])
+        means = xp.where(mass > 0, means, means[..., -1:, :])[..., :-1, :]
+        return self.family.from_expectation(keep * means + add), blur
 
 
 def interior(values: Array) -> Array:
     """Keep a probability or a rate above zero, where θ is finite."""
-    return jnp.maximum(values, jnp.finfo(values.dtype).eps)
+    xp = namespace(values)
+    return xp.maximum(values, xp.finfo(values.dtype).eps)

@@ -2,42 +2,40 @@
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
-from jax import Array
-from jax.scipy.special import gammaln
+import numpy as np
 
+from mdlbench.geometry.arrays import Array, kernels, namespace
 from mdlbench.geometry.discrete import Discrete, interior
 
 
 @dataclass(frozen=True, kw_only=True)
 class Poisson(Discrete):
-    def natural(self, cell: Array) -> Array:
-        return jnp.log(interior(cell))
+    def natural(self, cells: Array) -> Array:
+        return namespace(cells).log(interior(cells))
 
     def from_natural(self, natural: Array) -> Array:
-        return jnp.exp(natural)
+        return namespace(natural).exp(natural)
 
     def from_expectation(self, expectation: Array) -> Array:
         return interior(expectation)
 
     def column_partitions(self, natural: Array) -> Array:
-        return jnp.exp(natural)
+        return self.from_natural(natural)
 
-    def log_metric_determinant(self, cell: Array) -> Array:
-        return jnp.sum(jnp.log(cell))
+    def metric_product(self, cells: Array, vector: Array) -> Array:
+        return cells * vector
+
+    def log_metric_determinant(self, cells: Array) -> Array:
+        return self.natural(cells).sum(-1)
 
     def log_base(self, rows: Array) -> Array:
-        return -jnp.nansum(gammaln(rows + 1), 0)
+        return -kernels(rows).gammaln(rows + 1)
 
-    def blurred(self, statistic: Array, blur: Array) -> Array:
-        return statistic + blur / 2
+    def blurring(self, blur: Array) -> tuple[float, Array]:
+        return 1.0, blur / 2
 
-    def locate(self, cell: Array) -> Array:
-        return jnp.sqrt(cell)  # which gives every rate about the same noise
+    def locate(self, cells: Array) -> Array:
+        return namespace(cells).sqrt(cells)  # which gives every rate about the same noise
 
-    def sample(self, key: Array, cell: Array, dof: Array | None = None) -> Array:
-        return jax.random.poisson(key, cell).astype(cell.dtype)
-
-    def predict_columns(self, rows: Array, cells: Array, posterior: Array) -> Array:
-        return cells.T @ posterior
+    def sample(self, random: np.random.Generator, cell: Array, count: int) -> np.ndarray:
+        return random.poisson(cell, (count, self.width))

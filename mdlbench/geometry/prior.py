@@ -1,14 +1,14 @@
 """The prior that reference cells induce over a family, its code length, and the gain of a stop."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
 from mdlbench.geometry import trees
-from mdlbench.geometry.family import Cell, Cells, Family
+from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.family import Cells, Family
 
 
 class CodeLength(NamedTuple):
@@ -24,10 +24,19 @@ class CodeLength(NamedTuple):
         return self.novelty + self.normaliser + self.volume + self.precision
 
 
-def novelty(family: Family, cell: Cell, references: Cells, weights: Array) -> Array:
-    """`−ln Σ α_j exp(−D(cell‖reference_j))`, the only part of the code length that learning lowers."""
-    divergences = jax.vmap(family.divergence, (None, 0))(cell, references)
-    return -jax.nn.logsumexp(jnp.log(weights) - divergences)
+def pairwise(divergence: Callable[[Cells, Cells], Array], firsts: Cells, seconds: Cells) -> Array:
+    """`divergence(firsts[fit, i], seconds[fit, j])` at `[fit, j, i]`."""
+    return divergence(trees.take(firsts, np.s_[:, None]), trees.take(seconds, np.s_[:, :, None]))
+
+
+def novelty(family: Family, cells: Cells, references: Cells, weights: Array) -> Array:
+    """`−ln Σ α_j exp(−D(cell‖reference_j))`, the only part of the code length that learning lowers.
+
+    All arrays begin with an axis of fits and one of cells.
+    """
+    xp = namespace(weights)
+    scores = xp.log(weights)[..., None] - pairwise(family.divergence, cells, references)
+    return -scores.max(1) - xp.log(xp.exp(scores - scores.max(1, keepdims=True)).sum(1))
 
 
 def _log_normaliser(family: Family) -> float:
@@ -35,24 +44,24 @@ def _log_normaliser(family: Family) -> float:
     return family.dimension * math.log(2 * math.pi) / 2
 
 
-def log_prior(family: Family, cell: Cell, references: Cells, weights: Array) -> Array:
+def log_prior(family: Family, cells: Cells, references: Cells, weights: Array) -> Array:
     """The induced log-density, against the Riemannian volume of the family."""
-    return -novelty(family, cell, references, weights) - _log_normaliser(family)
+    return -novelty(family, cells, references, weights) - _log_normaliser(family)
 
 
-def code_length(family: Family, cell: Cell, references: Cells, weights: Array, step: float) -> CodeLength:
-    """The code for `cell` when each coordinate of η is rounded to a grid of this step, δ."""
+def code_length(family: Family, cells: Cells, references: Cells, weights: Array, step: float) -> CodeLength:
+    """The code for each cell when each coordinate of η is rounded to a grid of this step, δ."""
     return CodeLength(
-        novelty(family, cell, references, weights),
+        novelty(family, cells, references, weights),
         _log_normaliser(family),
-        family.log_metric_determinant(cell) / 2,
+        family.log_metric_determinant(cells) / 2,
         -family.dimension * math.log(step),
     )
 
 
-def gain(family: Family, source: Cell, stop: Cell, target: Cell) -> Array:
+def gain(family: Family, source: Cells, stop: Cells, target: Cells) -> Array:
     """By how much `D(source‖stop) + D(stop‖target)` is shorter than `D(source‖target)`."""
-    return trees.inner(
+    return family.inner(
         trees.subtract(family.natural(target), family.natural(stop)),
         trees.subtract(family.expectation(stop), family.expectation(source)),
     )

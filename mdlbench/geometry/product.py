@@ -1,123 +1,127 @@
 """A product of families over consecutive groups of columns, which is a family again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, repeat
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from mdlbench.geometry.centroid import Pull
-from mdlbench.geometry.family import Collect, Family
+from mdlbench.geometry import trees
+from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.family import Family
+from mdlbench.geometry.observer import Observation, Observer, Rows
+
+
+def _each(parts: Sequence, method: str, *per_part: Any, **shared: Any) -> tuple:
+    return tuple(getattr(part, method)(*own, **shared) for part, *own in zip(parts, *per_part, strict=False))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Product(Family):
-    """Cells, coordinates, blurs and statistics are tuples with an entry for each part."""
+    """Cells and coordinates are tuples with an entry for each part. A Gaussian part comes first."""
 
     parts: tuple[Family, ...]
 
     @classmethod
     def of(cls, *parts: Family) -> "Product":
-        return cls(
-            parts=parts,
-            width=sum(part.width for part in parts),
-            missing=any(part.missing for part in parts),
-            precise=any(part.precise for part in parts),
-        )
-
-    def _split(self, rows: Array) -> list[Array]:
-        return jnp.split(rows, np.cumsum([part.width for part in self.parts[:-1]], dtype=int))
-
-    def _each(self, method: str, *per_part: Any, **shared: Any) -> tuple:
-        groups = zip(self.parts, *per_part, strict=True)
-        return tuple(getattr(part, method)(*arguments, **shared) for part, *arguments in groups)
-
-    def _total(self, method: str, *per_part: Any, **shared: Any) -> Array:
-        first, *others = self._each(method, *per_part, **shared)
-        return sum(others, first)
+        return cls(parts=parts, width=sum(part.width for part in parts))
 
     @property
     def dimension(self) -> int:
         return sum(part.dimension for part in self.parts)
 
-    def statistic(self, row: Array) -> tuple:
-        return self._each("statistic", self._split(row))
+    def natural(self, cells: tuple) -> tuple:
+        return _each(self.parts, "natural", cells)
 
-    def natural(self, cell: tuple) -> tuple:
-        return self._each("natural", cell)
-
-    def expectation(self, cell: tuple) -> tuple:
-        return self._each("expectation", cell)
+    def expectation(self, cells: tuple) -> tuple:
+        return _each(self.parts, "expectation", cells)
 
     def from_natural(self, natural: tuple) -> tuple:
-        return self._each("from_natural", natural)
+        return _each(self.parts, "from_natural", natural)
 
     def from_expectation(self, expectation: tuple) -> tuple:
-        return self._each("from_expectation", expectation)
+        return _each(self.parts, "from_expectation", expectation)
+
+    def inner(self, natural: tuple, expectation: tuple) -> Array:
+        return trees.total(*_each(self.parts, "inner", natural, expectation))
 
     def log_partition(self, natural: tuple) -> Array:
-        return self._total("log_partition", natural)
+        return trees.total(*_each(self.parts, "log_partition", natural))
 
     def negative_entropy(self, expectation: tuple) -> Array:
-        return self._total("negative_entropy", expectation)
+        return trees.total(*_each(self.parts, "negative_entropy", expectation))
 
-    def log_metric_determinant(self, cell: tuple) -> Array:
-        return self._total("log_metric_determinant", cell)
+    def metric_product(self, cells: tuple, vector: tuple) -> tuple:
+        return _each(self.parts, "metric_product", cells, vector)
 
-    def sample(self, key: Array, cell: tuple, dof: Array | None = None) -> Array:
-        return jnp.concatenate(self._each("sample", jax.random.split(key, len(self.parts)), cell, dof=dof))
+    def log_metric_determinant(self, cells: tuple) -> Array:
+        return trees.total(*_each(self.parts, "log_metric_determinant", cells))
+
+    def sample(self, random: np.random.Generator, cell: tuple, count: int) -> np.ndarray:
+        return np.hstack(_each(self.parts, "sample", repeat(random), cell, count=count))
+
+    def prepare(self, cells: tuple) -> tuple:
+        return _each(self.parts, "prepare", cells)
+
+    def bare(self, cells: tuple) -> tuple:
+        return _each(self.parts, "bare", cells)
 
     def divergence(self, first: tuple, second: tuple) -> Array:
-        return self._total("divergence", first, second)
+        return trees.total(*_each(self.parts, "divergence", first, second))
 
     def pool(self, cells: tuple, shares: Array) -> tuple:
-        return self._each("pool", cells, shares=shares)
+        return _each(self.parts, "pool", cells, shares=shares)
 
-    def centroid(self, pull: Pull, cell: tuple, solver: str) -> tuple:
-        sides = zip(pull.left, pull.right, strict=True)
-        pulls = [pull._replace(left=left, right=right) for left, right in sides]
-        return self._each("centroid", pulls, cell, solver=solver)
+
+@dataclass(frozen=True)
+class ProductObserver(Observer):
+    """Blurs and sums are tuples too. Every network has this observer, even with one part."""
+
+    family: Product
+    parts: tuple[Observer, ...] = ()
+
+    @classmethod
+    def of(cls, *parts: Observer, precise: bool = False) -> "ProductObserver":
+        parts = tuple(type(part)(part.family, precise) for part in parts)
+        return cls(Product.of(*(part.family for part in parts)), precise, parts)
+
+    def split(self, rows: Rows) -> list[Rows]:
+        edges = pairwise(accumulate((part.width for part in self.family.parts), initial=0))
+        return [Rows(rows.values[..., first:end, :], rows.gaps) for first, end in edges]
 
     @property
-    def row_footprint(self) -> tuple[int, int]:
-        shared, per_cell = zip(*(part.row_footprint for part in self.parts), strict=True)
+    def coupled(self) -> int:
+        return self.parts[0].coupled
+
+    def footprint(self, gaps: int = 0) -> tuple[int, int]:
+        shared, per_cell = zip(*_each(self.parts, "footprint", gaps=gaps), strict=True)
         return sum(shared), sum(per_cell)
 
-    def without_gaps(self) -> "Product":
-        return Product.of(*(part.without_gaps() for part in self.parts))
+    def prepare(self, cells: tuple) -> tuple:
+        return _each(self.parts, "prepare", cells)
 
-    def log_base(self, rows: Array) -> Array:
-        return self._total("log_base", self._split(rows))
+    def observe(self, rows: Rows, cells: tuple, offset: Array, blur: tuple | None) -> Observation:
+        offsets = [offset, *[namespace(offset).zeros_like(offset)] * (len(cells) - 1)]
+        seen = _each(self.parts, "observe", self.split(rows), cells, offsets, blur or repeat(None))
+        scores = trees.total(*(part.scores for part in seen))
+        return Observation(scores, lambda links: tuple(part.collect(links) for part in seen))
 
-    def observe(self, rows: Array, cells: tuple, blur: tuple) -> tuple[Array, Collect]:
-        scores, collectors = zip(*self._each("observe", self._split(rows), cells, blur), strict=True)
-        return sum(scores[1:], scores[0]), lambda links: tuple(collect(links) for collect in collectors)
+    def estimate(self, sums: tuple, mass: Array, cells: tuple, blur: tuple) -> tuple:
+        return _each(self.parts, "estimate", sums, repeat(mass), cells, blur)
 
-    def estimate(self, statistics: tuple, mass: Array, cells: tuple, blur: tuple) -> tuple:
-        return self._each("estimate", statistics, [mass] * len(self.parts), cells, blur)
+    def fill(self, rows: Rows, cells: tuple, posterior: Array) -> Array:
+        return trees.join(list(_each(self.parts, "fill", self.split(rows), cells, posterior=posterior)), -2)
 
-    def log_density(self, rows: Array, cells: tuple, dof: Array | None = None) -> Array:
-        return self._total("log_density", self._split(rows), cells, dof=dof)
+    def cancellation(self, cells: tuple) -> np.ndarray | float:
+        return self.parts[0].cancellation(cells[0])
 
-    def predict_columns(self, rows: Array, cells: tuple, posterior: Array) -> Array:
-        return jnp.concatenate(self._each("predict_columns", self._split(rows), cells, posterior=posterior))
+    def embed(self, values: Array) -> Array:
+        return trees.join(list(_each(self.parts, "embed", (part.values for part in self.split(Rows(values))))), -2)
 
-    def cancellation(self, cells: tuple) -> Array:
-        return jnp.max(jnp.array(self._each("cancellation", cells)))
+    def locate(self, cells: tuple) -> Array:
+        return trees.join(list(_each(self.parts, "locate", cells)), -1)
 
-    def embed(self, rows: Array) -> Array:
-        return jnp.concatenate(self._each("embed", self._split(rows)))
-
-    def locate(self, cell: tuple) -> Array:
-        return jnp.concatenate(self._each("locate", cell))
-
-    def choose_blur(self, rows: Array, starts: Array, blur: Array) -> tuple:
-        return self._each("choose_blur", self._split(rows), starts=starts, blur=blur)
-
-    def initial(self, rows: Array, links: Array, blur: tuple, soften: bool) -> tuple:
-        return self._each("initial", self._split(rows), [links] * len(self.parts), blur, soften=soften)
-
-    def widen(self, cells: tuple, others: tuple) -> tuple:
-        return self._each("widen", cells, others)
+    def begin(self, rows: Rows, links: Array, blur: Array, soften: bool) -> tuple[tuple, tuple]:
+        begun = _each(self.parts, "begin", self.split(rows), links=links, blur=blur, soften=soften)
+        return tuple(cells for cells, _ in begun), tuple(blur for _, blur in begun)

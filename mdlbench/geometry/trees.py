@@ -1,38 +1,67 @@
-"""Vector-space operations on pytrees, in which every family keeps its coordinates."""
+"""Nested tuples of arrays, in which cells, statistics and states are kept."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import reduce
+from operator import add
+from typing import Any, TypeVar
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+from mdlbench.geometry.arrays import Array, matmul, namespace
 
-
-def inner(first: Any, second: Any) -> Array:
-    products = jax.tree.leaves(jax.tree.map(lambda a, b: jnp.sum(a * b), first, second))
-    return jnp.sum(jnp.stack(products))
+Tree = TypeVar("Tree")
 
 
-def subtract(first: Any, second: Any) -> Any:
-    return jax.tree.map(jnp.subtract, first, second)
+def apply(function: Callable, tree: Any, *others: Any) -> Any:
+    """Map over the arrays. Other entries are kept, and one that is None in any tree is None."""
+    for other in others:
+        if other is None:
+            return None
+    if isinstance(tree, tuple):
+        entries = [apply(function, *group) for group in zip(tree, *others, strict=True)]
+        return tuple.__new__(type(tree), entries)
+    return function(tree, *others) if hasattr(tree, "ndim") else tree
 
 
-def weighted_sum(stacked: Any, weights: Array) -> Any:
-    """Sum over the leading axis of every leaf."""
-    return jax.tree.map(lambda leaf: jnp.tensordot(weights, leaf, 1), stacked)
+def total(*trees: Tree) -> Tree:
+    return apply(lambda *leaves: reduce(add, leaves), *trees)
 
 
-def select(condition: Array, chosen: Any, otherwise: Any) -> Any:
-    """`where`, with the condition running along the leading axes of every leaf."""
-
-    def choose(a: Array, b: Array) -> Array:
-        return jnp.where(jnp.expand_dims(condition, range(jnp.ndim(condition), jnp.ndim(a))), a, b)
-
-    return jax.tree.map(choose, chosen, otherwise)
+def subtract(first: Tree, second: Tree) -> Tree:
+    return apply(lambda a, b: a - b, first, second)
 
 
-def take(stacked: Any, index: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], stacked)
+def _along(leading: Array, leaf: Array) -> Array:
+    return leading.reshape(leading.shape + (1,) * (leaf.ndim - leading.ndim))
 
 
-def stack(*trees: Any) -> Any:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+def scale(factors: Array, tree: Tree) -> Tree:
+    """Multiply, with the factors running along the leading axes."""
+    return apply(lambda leaf: _along(factors, leaf) * leaf, tree)
+
+
+def select(condition: Array, chosen: Tree, otherwise: Tree) -> Tree:
+    """`where`, with the condition running along the leading axes."""
+    xp = namespace(condition)
+    return apply(lambda a, b: a if a is b else xp.where(_along(condition, a), a, b), chosen, otherwise)
+
+
+def mix(shares: Array, tree: Tree) -> Tree:
+    """Weighted sums: `(..., sums, terms)` shares of arrays that begin `(..., terms)`."""
+    axes = shares.ndim - 1
+
+    def sums(leaf: Array) -> Array:
+        return matmul(shares, leaf.reshape(*leaf.shape[:axes], -1)).reshape(*shares.shape[:-1], *leaf.shape[axes:])
+
+    return apply(sums, tree)
+
+
+def take(tree: Tree, index: Any) -> Tree:
+    return apply(lambda leaf: leaf[index], tree)
+
+
+def join(trees: list[Tree], axis: int = 0) -> Tree:
+    return trees[0] if len(trees) == 1 else apply(lambda *leaves: namespace(*leaves).concat(leaves, axis=axis), *trees)
+
+
+def for_fits(tree: Tree, index: Array) -> Tree:
+    """`take` along the axis of fits. An array of length 1 is shared by all, and stays so."""
+    return apply(lambda leaf: leaf if len(leaf) == 1 else leaf[index], tree)

@@ -1,56 +1,123 @@
-"""Laying rows out in blocks that fit the cache, in few distinct shapes so that few compilations occur."""
+"""Laying rows out for the arithmetic: in fitted units, grouped by their gaps, and cut to fit the cache."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry.family import Family
-from mdlbench.network.problem import Rows
+from mdlbench.geometry import trees
+from mdlbench.geometry.observer import FARTHEST, Observer, Rows
+from mdlbench.network.backends import Backend, Result, backend_of
+from mdlbench.network.problem import Block, Plan
 
-SMALLEST_BLOCK, _LARGEST_BLOCK = 512, 2048
-_NUMBERS_IN_CACHE, _MOST_NUMBERS = 2**18, 2**24
+_MOST_NUMBERS, _NUMBERS_AT_A_TIME = 2**24, 2**17
 _ALIGNMENT = 64  # JAX uses a NumPy buffer without copying it if it is aligned to this many bytes
+Scaling = tuple[np.ndarray, np.ndarray]  # `(tables, columns)` centres and scales
 
 
-def block_size(family: Family, cells: int, rows: int) -> int:
-    shared, per_cell = family.row_footprint
-    footprint = shared + cells * per_cell
-    # Every block adds to each cell's statistics, so a large table's blocks hold several rows a cell.
-    fitting = min(max(_NUMBERS_IN_CACHE // footprint, 9 * cells, 128), _LARGEST_BLOCK)
-    wanted = fitting if rows > SMALLEST_BLOCK * (1 if family.missing else 4) else max(SMALLEST_BLOCK, 2 * rows - 1)
-    return 2 ** int(math.log2(min(wanted, max(_MOST_NUMBERS // footprint, 16))))
+class Tables(NamedTuple):
+    """What a batch is fitted to: a table for each fit, or one for all."""
+
+    numbers: np.ndarray  # (tables, rows, columns) in the data's units
+    weights: np.ndarray  # (fits or 1, rows)
+    scaling: Scaling
+    varying: np.ndarray  # (tables, columns) whether a column has more than one value
 
 
-def gaps_last(table: np.ndarray) -> np.ndarray:
-    """An order that gathers the rows with a NaN in few blocks, since only those pay for marginalising."""
-    return np.argsort(np.isnan(table).any(1), kind="stable")
+def round_up(count: int, digits: int) -> int:
+    """The next number with only this many leading binary digits."""
+    unit = 2 ** max(count.bit_length() - digits, 0)
+    return -(-count // unit) * unit
 
 
-def _block_count(rows: int, size: int) -> int:
-    """Enough blocks, rounded up to three leading binary digits: at most a fifth is padding."""
-    needed = math.ceil(rows / size)
-    unit = 2 ** max(needed.bit_length() - 3, 0)
-    return math.ceil(needed / unit) * unit
+def row_numbers(observer: Observer, cells: int, gaps: int = 0) -> int:
+    shared, per_cell = observer.footprint(gaps)
+    return shared + cells * per_cell
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    length = math.prod(shape) * dtype.itemsize
+def block_size(backend: Backend, numbers: int, fewest: int = 0) -> int:
+    """A power of two of rows, each of which takes this many numbers."""
+    wanted, smallest, largest = backend.BLOCK
+    return 2 ** int(
+        math.log2(min(max(wanted // numbers, smallest, fewest), largest, max(_MOST_NUMBERS // numbers, 16)))
+    )
+
+
+def sweep(
+    plan: Plan, blocks: tuple[Block, ...], function: Callable[[Block], Result], merge: Callable = trees.total
+) -> Result:
+    """Merge the results of a function over all rows, a cacheful at a time."""
+
+    def over(block: Block) -> Result:
+        backend, cells, gaps = backend_of(block.weights), plan.widths[0], block.rows.gaps
+        numbers = row_numbers(plan.observer, cells, 0 if gaps is None else gaps.shape[1])
+        # Every block adds to each cell's sums, so it should hold several rows a cell.
+        return backend.fold(function, merge, block, block_size(backend, numbers, 9 * cells))
+
+    return reduce(merge, map(over, blocks))
+
+
+def by_gaps(numbers: np.ndarray, coupled: int) -> Iterator[tuple[int | None, np.ndarray]]:
+    """The positions of the complete rows, then of those that lack at most so many of the `coupled` columns."""
+    if not (missing := np.isnan(numbers)).any():
+        yield None, np.arange(numbers.shape[1])
+        return
+    room = np.array([min(round_up(count, 2), coupled) for count in range(coupled + 1)])
+    groups = np.where(missing.any((0, 2)), room[missing[..., :coupled].sum(2).max(0)], -1)
+    for most in np.unique(groups).tolist():
+        yield None if most < 0 else most, np.flatnonzero(groups == most)
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    length = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(length + _ALIGNMENT, np.uint8)
     offset = -raw.ctypes.data % _ALIGNMENT
     return raw[offset : offset + length].view(dtype).reshape(shape)
 
 
 def pack(
-    table: np.ndarray, weights: np.ndarray, centre: np.ndarray, scale: np.ndarray, size: int, dtype: np.dtype
+    numbers: np.ndarray, positions: np.ndarray, scaling: Scaling, coupled: int, most: int | None, room: int, dtype: str
 ) -> Rows:
-    """`(table − centre) / scale` as blocks of `size` rows, with no second copy of the table on the way."""
-    count = _block_count(len(table), size)
-    values, padded = (
-        _aligned_zeros((count, table.shape[1], size), dtype),
-        _aligned_zeros((count, size), dtype),
-    )
-    padded.reshape(-1)[: len(table)] = weights
-    for block, first in zip(values, range(0, len(table), size), strict=False):
-        part = table[first : first + size].T
-        block[:, : part.shape[1]] = (part - centre[:, None]) / scale[:, None]
-    return Rows(values, padded)
+    """One group of `by_gaps`, padded to `room` rows, with no second copy of the table on the way."""
+    values, (centre, scale) = _aligned_zeros((len(numbers), numbers.shape[2], room), dtype), scaling
+    step = max(_NUMBERS_AT_A_TIME // numbers[:, 0].size, 128)
+    for first in range(0, len(positions), step):
+        some = positions[first : first + step]
+        part = numbers[:, slice(some[0], some[-1] + 1) if some[-1] - some[0] < len(some) else some].mT.astype(
+            float, "C"
+        )
+        with np.errstate(over="ignore"):
+            part -= centre[..., None]
+            part /= scale[..., None]
+            part.clip(-FARTHEST, FARTHEST, out=values[..., first : first + len(some)])
+    if most is None:
+        return Rows(values)
+    lacking = np.where(np.isnan(values[:, :coupled]), np.arange(coupled, dtype=np.int32)[:, None], coupled)
+    return Rows(values, np.sort(lacking, 1)[:, :most].copy())
+
+
+def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | None = None) -> tuple[Block, ...]:
+    """A block for each group of rows. One table is padded to few sizes, if each size is compiled."""
+    blocks, coupled = [], plan.observer.coupled
+    for most, positions in by_gaps(tables.numbers, coupled):
+        room = len(positions)
+        if backend.COMPILES and (len(tables.numbers) == 1 or room > backend.BLOCK[2]):
+            room = max(round_up(room, 3 if room > 4 * backend.BLOCK[2] else 1), 512 if most is None else 64)
+        rows = pack(tables.numbers, positions, tables.scaling, coupled, most, room, plan.dtype)
+        own = trees.apply(lambda leaf, at=positions: leaf[..., at].astype(plan.dtype), (tables.weights, links))
+        rest = (own[0], positions[None].astype(np.int32), own[1])
+        spare = room - len(positions)
+        blocks.append(
+            Block(
+                rows,
+                *trees.apply(
+                    lambda leaf, spare=spare: (
+                        np.pad(leaf, [(0, 0)] * (leaf.ndim - 1) + [(0, spare)]) if spare else leaf
+                    ),
+                    rest,
+                ),
+            )
+        )
+    return tuple(blocks)

@@ -1,17 +1,13 @@
-"""One iteration of every network: set all links, then relocate the layers from the bottom up."""
+"""One iteration of every network: `collect` from each block of rows, `merge`, and `update` the layers."""
 
-from functools import partial
 from itertools import pairwise
 
-import jax
-import jax.numpy as jnp
-from jax import Array
-
 from mdlbench.geometry import trees
-from mdlbench.geometry.family import Family
+from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.network.assignment import assign, drop
+from mdlbench.network.draws import uniform
 from mdlbench.network.links import DivergenceLink, Link, Neighbours, Side
-from mdlbench.network.problem import Layer, Plan, Rows, Settings, State
+from mdlbench.network.problem import Block, Layer, Plan, Settings, State, Statistics
 from mdlbench.network.shape_link import ShapeLink
 
 LINKS: dict[str, Link] = {
@@ -21,97 +17,83 @@ LINKS: dict[str, Link] = {
     "shape": ShapeLink(),
 }
 DROPOUT_ITERATIONS = 20
-_FEWEST_BLOCKS_TO_SPLIT = 16
 _EMPTY = 1e-20  # less mass than this is too little to divide by
 
 
 def in_use(plan: Plan, settings: Settings, depth: int) -> Array:
     """1 for each cell of a layer that belongs to the network, 0 for the spare room."""
-    return (jnp.arange(plan.widths[depth]) < settings.cells[depth]).astype(settings.tol.dtype)
+    return (namespace(settings.cells).arange(plan.widths[depth]) < settings.cells[:, depth, None]).astype(plan.dtype)
 
 
-def layer_weights(plan: Plan, settings: Settings, depth: int, mass: Array) -> Array:
-    if depth > 0 and not plan.learn_upper_weights:
-        mass = in_use(plan, settings, depth)
-    return mass / mass.sum()
+def settle(plan: Plan, settings: Settings, depth: int, layer: Layer) -> Layer:
+    """A layer whose weights are its masses, made ready for the next iteration."""
+    mass = in_use(plan, settings, depth) if depth and not plan.learn_upper_weights else layer.weights
+    cells = (plan.family if depth else plan.observer).prepare(layer.cells)
+    return Layer(mass / mass.sum(-1, keepdims=True), cells, layer.diagonal)
 
 
-def _dropout_rate(settings: Settings, state: State) -> Array:
+def _dropout_rate(state: State) -> Array:
     """Dropout fades to nothing, so that the fit ends on ordinary iterations and can converge."""
-    span = jnp.minimum(DROPOUT_ITERATIONS, settings.max_iter // 2)
-    return settings.dropout * jnp.maximum(span - state.iterations, 0) / jnp.maximum(span, 1)
+    xp = namespace(state.iterations)
+    span = xp.minimum(DROPOUT_ITERATIONS, state.settings.max_iter // 2)
+    return state.settings.dropout * xp.maximum(span - state.iterations, 0) / xp.maximum(span, 1)
 
 
-def _set_links(plan: Plan, settings: Settings, state: State, scores: Array, stream: Array | int) -> tuple:
-    links, costs = assign(scores, plan.max_parents)
+def _set_links(
+    plan: Plan, state: State, depth: int, scores: Array, weights: Array, places: Array
+) -> tuple[Array, Array]:
+    """Weighted links to the layer at this depth, and their cost. `places` number the children, for dropout."""
+    links, costs = assign(scores, plan.max_parents, weights[:, None])
     if plan.drops_links:
-        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(settings.seed), state.iterations), stream)
-        links, _ = assign(drop(key, scores, _dropout_rate(settings, state)), plan.max_parents)
-    return links, costs
+        turn = (1 + state.iterations[:, None, None]) * len(plan.widths) + depth
+        streams = (turn << 16) + namespace(turn).arange(plan.widths[depth])[:, None]
+        forbidden = uniform(state.settings.seed[:, None, None], streams, places) < _dropout_rate(state)[:, None, None]
+        links, _ = assign(drop(scores, forbidden), plan.max_parents, weights[:, None])
+    return links, (costs * weights).sum(-1)
 
 
-def _link_rows(plan: Plan, rows: Rows, settings: Settings, state: State) -> tuple[Array, Side]:
-    """The rows' cost, and the weight and mean of each cell's rows. Links live for one block only."""
-    family, first = plan.family, state.layers[0]
-    log_weights = jnp.log(first.weights)[:, None]
-
-    def link_block(family: Family, index: Array | int) -> tuple:
-        values, weights = trees.take(rows, index)
-        scores, collect = family.observe(values, first.cells, state.blur)
-        links, costs = _set_links(plan, settings, state, scores + log_weights, len(plan.widths) + index)
-        links *= weights
-        return costs @ weights, links.sum(1), collect(links)
-
-    def visit(index: Array | int) -> tuple:
-        if (faster := family.without_gaps()) == family or len(rows.weights) == 1:
-            return link_block(family, index)
-        gaps = jnp.isnan(rows.values[index]).any()
-        return jax.lax.cond(gaps, partial(link_block, family), partial(link_block, faster), index)
-
-    def sweep(first: int, end: int) -> tuple:
-        if end == first + 1:
-            return visit(first)
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(visit, 0))
-        return jax.lax.fori_loop(first, end, lambda index, sums: jax.tree.map(jnp.add, sums, visit(index)), nothing)
-
-    blocks = len(rows.weights)
-    if blocks < _FEWEST_BLOCKS_TO_SPLIT:
-        cost, mass, statistics = sweep(0, blocks)
-    else:  # XLA runs independent loops side by side, which uses two cores better than it splits one small block
-        cost, mass, statistics = jax.tree.map(jnp.add, sweep(0, blocks // 2), sweep(blocks // 2, blocks))
-    mass = jnp.where(mass > _EMPTY, mass, 0)
-    means = family.estimate(statistics, mass, first.cells, state.blur)
-    return cost, Side(mass, trees.select(mass > 0, means, first.cells))
+def collect(plan: Plan, block: Block, state: State) -> Statistics:
+    """Link a block of rows to layer 1. The links themselves are not kept."""
+    weights, cells, _ = state.layers[0]
+    seen = plan.observer.observe(block.rows, cells, namespace(weights).log(weights), state.blur)
+    links, cost = _set_links(plan, state, 0, seen.scores, block.weights, block.positions[:, None])
+    return Statistics(cost, links.sum(-1), seen.collect(links))
 
 
-def link_cells(plan: Plan, settings: Settings, state: State) -> tuple[Array | float, list[Array]]:
-    """The cells' cost, and the `(parents, children)` links above each layer but the top."""
-    link, layers, upward = LINKS[plan.link], state.layers, []
-    cost = jnp.sum(link.root_costs(plan, settings, state.blur, layers[0]) * in_use(plan, settings, 0))
-    for depth, (children, parents) in enumerate(pairwise(layers)):
-        scores = jnp.log(parents.weights)[:, None] - link.costs(plan, settings, children, parents)
-        links, costs = _set_links(plan, settings, state, scores, depth)
-        used = in_use(plan, settings, depth)
-        upward.append(jnp.where(links > _EMPTY, links, 0) * used)
-        cost += costs @ used
-    return cost, upward
+def merge(first: Statistics, second: Statistics) -> Statistics:
+    return trees.total(first, second)
 
 
-def step(plan: Plan, rows: Rows, settings: Settings, state: State) -> State:
-    row_cost, ground = _link_rows(plan, rows, settings, state)
-    cell_cost, upward = link_cells(plan, settings, state)
+def link_cells(plan: Plan, state: State) -> tuple[Array, tuple[Array, ...]]:
+    """The cells' cost, and the `(fits, parents, children)` links above each layer but the top."""
+    xp, link, upward = namespace(state.cost), LINKS[plan.link], []
+    cost = (link.root_costs(plan, state) * in_use(plan, state.settings, 0)).sum(-1)
+    for depth, (children, parents) in enumerate(pairwise(state.layers)):
+        scores = xp.log(parents.weights)[..., None] - link.costs(plan, state, children, parents)
+        used = in_use(plan, state.settings, depth)
+        links, own = _set_links(plan, state, depth + 1, scores, used, xp.arange(plan.widths[depth]))
+        upward.append(xp.where(links > _EMPTY, links, 0))
+        cost = cost + own
+    return cost, tuple(upward)
+
+
+def update(plan: Plan, statistics: Statistics, state: State) -> State:
+    """Set the links above layer 1, and relocate every layer from the bottom up."""
+    xp, first = namespace(state.cost), state.layers[0].cells
+    mass = xp.where(statistics.mass > _EMPTY, statistics.mass, 0)
+    ground = Side(mass, trees.select(mass > 0, plan.observer.estimate(statistics.sums, mass, first, state.blur), first))
+    cell_cost, upward = link_cells(plan, state)
 
     layers: list[Layer] = []
     for depth, layer in enumerate(state.layers):
         below = Neighbours(upward[depth - 1], layers[-1]) if depth else ground
-        above = Neighbours(upward[depth].T, state.layers[depth + 1]) if depth < len(upward) else None
-        mass = upward[depth - 1].sum(1) if depth else ground.weight
-        moved = LINKS[plan.link].relocate(plan, settings, state.blur, layer, below, above)
-        layers.append(moved._replace(weights=layer_weights(plan, settings, depth, mass)))
+        above = Neighbours(upward[depth].mT, state.layers[depth + 1]) if depth < len(upward) else None
+        layer = layer._replace(weights=upward[depth - 1].sum(-1) if depth else mass)
+        layers.append(settle(plan, state.settings, depth, LINKS[plan.link].relocate(plan, state, layer, below, above)))
 
-    cost = (row_cost + cell_cost) / ground.weight.sum()
-    converged = jnp.abs(cost - state.cost) < settings.tol
+    cost = (statistics.cost + cell_cost) / mass.sum(-1)
+    converged = xp.abs(cost - state.cost) < state.settings.tol
     if plan.drops_links:
-        converged &= _dropout_rate(settings, state) == 0
-    history = None if state.history is None else state.history.at[state.iterations].set(cost)
-    return State(tuple(layers), state.blur, cost, state.iterations + 1, converged, history)
+        converged &= _dropout_rate(state) == 0
+    history = xp.where(xp.arange(plan.history) == state.iterations[:, None], cost[:, None], state.history)
+    return State(state.settings, state.blur, tuple(layers), cost, state.iterations + 1, converged, history)

@@ -1,67 +1,65 @@
-"""Weighted k-means with greedy k-means++ seeding, on `(features, rows)` points that may hold NaN.
+"""Weighted k-means with greedy k-means++ seeding, on `(fits, features, rows)` points that may hold NaN.
 
 Draws go through the cumulative weights, so rows of weight 0, such as padding, change nothing.
 """
 
 import math
 
-import jax
-import jax.numpy as jnp
-from jax import Array
-
-from mdlbench.network.assignment import best_only
+from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
+from mdlbench.network.assignment import best_only, cheapest
+from mdlbench.network.backends import backend_of
 
 _MAX_ROUNDS = 50
 _TOLERANCE = 1e-4  # squared movement of the centres, as a share of the spread within clusters
-
-
-def _draw(uniforms: Array, odds: Array) -> Array:
-    cumulative = jnp.cumsum(odds)
-    return jnp.sum(cumulative < (1 - uniforms[:, None]) * cumulative[-1], 1)
 
 
 def seeding_trials(room: int) -> int:
     return 2 + int(math.log(room))
 
 
-def kmeans(uniforms: Array, points: Array, weights: Array, count: Array | int, missing: bool = False) -> Array:
-    """The `(room, rows)` hard, weighted links to `count` clusters. The other cells stay empty.
-
-    `uniforms` are the `(room, seeding_trials)` random draws.
-    """
-    room = len(uniforms)
+def kmeans(draws: Array, points: Array, weights: Array, count: Array, missing: bool = False) -> Array:
+    """The `(fits, room, rows)` hard, weighted links to `count` clusters, from `(fits, room, trials)` uniform draws."""
+    xp, library, (fits, room, _), width = namespace(draws), kernels(draws), draws.shape, points.shape[1]
+    weights, seen = weights[:, None], xp.ones_like(points[:, :1])
     if room == 1:
-        return weights[None]
-    seen = (~jnp.isnan(points)).astype(points.dtype)
+        return xp.broadcast_to(weights, (fits, *weights.shape[1:]))
     if missing:
-        means = jnp.nansum(points * weights, 1) / jnp.maximum(seen @ weights, jnp.finfo(points.dtype).tiny)
-        points = jnp.nan_to_num(points - means[:, None], nan=0)
-    lengths = jnp.sum(points * points, 0)
-    in_use = jnp.arange(room)[:, None] < count
+        seen, points = (~xp.isnan(points)).astype(points.dtype), xp.where(xp.isnan(points), 0, points)
+        points = (points - ratio(matmul(points, weights.mT), matmul(seen, weights.mT))) * seen
+    features = xp.concat([points, xp.broadcast_to(seen, (len(points), *seen.shape[1:]))], axis=1)
+    lengths = (points * points).sum(1, keepdims=True)
 
-    def distances(centres: Array) -> Array:
-        own = centres**2 @ seen if missing else jnp.sum(centres**2, 1, keepdims=True)
-        return jnp.maximum(lengths + own - 2 * centres @ points, 0)
+    def nearness(centres: Array, features: Array, barred: Array | float = 0.0) -> Array:
+        """Minus the squared distances, but for each point's own length."""
+        own = centres**2 if missing else (centres**2).sum(-1, keepdims=True)
+        return matmul(xp.concat([2 * centres, -own - barred], axis=-1), features)
 
-    def seed(nearest: Array, uniforms: Array) -> tuple[Array, Array]:
-        trials = points[:, _draw(uniforms, weights * nearest)].T
-        reached = jnp.minimum(nearest, distances(trials))
-        best = jnp.argmin(reached @ weights)
-        return reached[best], trials[best]
+    def pick(draws: Array, odds: Array) -> tuple[Array, Array]:
+        cumulative = xp.cumulative_sum(odds, axis=-1)
+        chosen = library.gather(points, (cumulative < (1 - draws[..., None]) * cumulative[..., -1:]).sum(-1)).mT
+        return chosen, xp.maximum(lengths - nearness(chosen, features), 0)
 
-    def link(centres: Array) -> tuple[Array, Array]:
-        scores = jnp.where(in_use, -distances(centres), -jnp.inf)
-        return jnp.where(best_only(scores), weights, 0), -jnp.max(scores, 0) @ weights
+    def seed(cell: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        centres, nearest = state
+        trials, distances = pick(draws[:, cell], weights * nearest)
+        reached = xp.minimum(nearest, distances)
+        best = xp.arange(fits)[:, None], cheapest(matmul(reached, weights.mT).mT)
+        return xp.where(xp.arange(room)[:, None] == cell, trials[best], centres), reached[best]
 
-    def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        centres, _, rounds = state
-        links, inertia = link(centres)
-        mass = links @ seen.T if missing else links.sum(1, keepdims=True)
-        moved = jnp.where(mass > 0, links @ points.T / jnp.where(mass > 0, mass, 1), centres)
-        return moved, jnp.sum(mass * (moved - centres) ** 2) > _TOLERANCE * inertia, rounds + 1
+    def improve(given: tuple[Array, ...], state: tuple[Array, ...]) -> tuple[Array, ...]:
+        (features, weights, lengths, barred), (centres, _, rounds) = given, state
+        scores = nearness(centres, features, barred)
+        sums = matmul(best_only(scores) * weights, features.mT)
+        inertia = (xp.maximum(lengths - scores.max(1, keepdims=True), 0) * weights).sum((1, 2))
+        moved = ratio(sums[..., :width], sums[..., width:], centres)
+        moving = (sums[..., width:] * (moved - centres) ** 2).sum((1, 2)) > _TOLERANCE * inertia
+        return moved, moving & (rounds + 1 < _MAX_ROUNDS), rounds + 1
 
-    first = points[:, _draw(uniforms[0, :1], weights)].T
-    _, others = jax.lax.scan(seed, distances(first)[0], uniforms[1:])
-    start = (jnp.concatenate([first, others]), jnp.array(True), jnp.array(0))
-    centres, _, _ = jax.lax.while_loop(lambda state: state[1] & (state[2] < _MAX_ROUNDS), improve, start)
-    return link(centres)[0]
+    first, nearest = pick(draws[:, 0, :1], weights)
+    centres = library.for_loop(1, room, seed, (xp.broadcast_to(first, (fits, room, width)), nearest))[0]
+    spare = xp.arange(room)[:, None] >= count[:, None, None]
+    barred = spare.astype(points.dtype) * (xp.finfo(points.dtype).max / (4 * width))
+    start = centres, xp.ones(fits, dtype=bool), xp.zeros(fits, dtype=int)
+    given, numbers = (features, weights, lengths, barred), room * points.shape[-1]
+    centres = backend_of(draws).loop_each(lambda _, state: state[1], improve, given, start, numbers)[0]
+    return best_only(nearness(centres, features, barred)) * weights

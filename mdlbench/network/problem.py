@@ -1,61 +1,78 @@
-"""What a fit is given, and what it keeps. Only `Plan` and array shapes cause a new compilation."""
+"""What a fit is given, and what it keeps. Every array begins with an axis of fits."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from jax import Array
-
-from mdlbench.geometry.family import Blur, Cells, Family
-
-Numbers: TypeAlias = Any  # a NumPy array outside a compiled function, and a JAX array inside it
+from mdlbench.geometry.arrays import Array
+from mdlbench.geometry.family import Cells
+from mdlbench.geometry.observer import Blur, Rows, Sums
+from mdlbench.geometry.product import Product, ProductObserver
 
 
 @dataclass(frozen=True)
 class Plan:
-    family: Family
+    """What all fits of a batch have in common. With the arrays' shapes, it decides what JAX compiles."""
+
+    observer: ProductObserver
     widths: tuple[int, ...]  # room for this many cells in each layer
     link: str = "kl"
     max_parents: int | None = None  # 1 is HardN, None is SoftN
-    solver: str = "auto"
+    exact: bool = True  # whether cells are relocated in closed form where they can be
     learn_upper_weights: bool = False
     drops_links: bool = False
     probes_columns: bool = False  # whether the first start also tries one-column splits
     starts_wide: bool = False  # whether layer 1 starts with equal weights and the covariance of all the rows
     restarts: int = 1
     history: int = 0  # room for this many iterations' costs
+    dtype: str = "float64"
+
+    @property
+    def family(self) -> Product:
+        return self.observer.family
 
 
 class Settings(NamedTuple):
-    """The traced arguments of a fit. In a batch, each has a leading axis."""
+    """What may differ from fit to fit."""
 
-    seed: Numbers
-    cells: Numbers  # (layers,) how many cells of each layer are in use
-    blur: Numbers  # NaN for "auto"
-    strength: Numbers  # (2,) the second is that of the shape link's diagonal parent
-    unit: Numbers  # (Gaussian columns,) a standardised column's variance, in the fitted units
-    dropout: Numbers
-    tol: Numbers
-    max_iter: Numbers
-    emphasis: Numbers | None = None  # (features,) stretches the points of layer 1's k-means
+    seed: Array
+    cells: Array  # (fits, layers) how many cells of each layer are in use
+    blur: Array  # NaN for "auto"
+    strength: Array  # (fits, 2) the second is that of the shape link's diagonal parent
+    unit: Array  # (fits, columns) a standardised column's variance, in the fitted units
+    dropout: Array
+    tol: Array
+    max_iter: Array
+    draws: tuple[Array, ...] | None = None  # for each layer, the `(fits, restarts, cells, trials)` that seed it
 
 
-class Rows(NamedTuple):
-    """Layer 0 in blocks, padded with rows of weight 0."""
+class Block(NamedTuple):
+    """Some rows in the fitted units, along the last axis of each array. Padding has weight 0."""
 
-    values: Numbers  # (blocks, columns, rows in a block)
-    weights: Numbers  # (blocks, rows in a block)
+    rows: Rows
+    weights: Array
+    positions: Array  # where each row is in its table
+    links: Array | None = None  # to the cells of layer 1, for a start
 
 
 class Layer(NamedTuple):
-    weights: Numbers
+    weights: Array
     cells: Cells
     diagonal: Array | None = None  # the shape link's diagonal parents, as covariances
 
 
+class Statistics(NamedTuple):
+    """All that an iteration needs to know of some rows."""
+
+    cost: Array
+    mass: Array  # (fits, cells)
+    sums: Sums
+
+
 class State(NamedTuple):
-    layers: tuple[Layer, ...]
+    settings: Settings
     blur: Blur
+    layers: tuple[Layer, ...]
     cost: Array  # per unit of row weight, when the links were last set
     iterations: Array
     converged: Array
-    history: Array | None
+    history: Array

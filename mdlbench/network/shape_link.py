@@ -1,18 +1,14 @@
 """The link that ties Gaussian cells by their covariances alone."""
 
 from dataclasses import dataclass
-from typing import Any
-
-import jax
-import jax.numpy as jnp
-from jax import Array
+from typing import cast
 
 from mdlbench.geometry import trees
-from mdlbench.geometry.family import Blur, Family
+from mdlbench.geometry.arrays import Array, namespace, ratio
 from mdlbench.geometry.gaussian import Gaussian, Normal
-from mdlbench.geometry.product import Product
-from mdlbench.network.links import Neighbours, Side, expectation_side, move, natural_side, pairwise, shares
-from mdlbench.network.problem import Layer, Plan, Settings
+from mdlbench.geometry.prior import pairwise
+from mdlbench.network.links import Neighbours, Side, expectation_side, move, natural_side
+from mdlbench.network.problem import Layer, Plan, State
 
 ROOT_STRENGTH = 0.01
 # The root is the unit matrix, but no wider than this many times the spread within cells: that would
@@ -20,32 +16,22 @@ ROOT_STRENGTH = 0.01
 _WIDEST_ROOT = 100
 
 
-def gaussian_part(family: Family, tree: Any) -> Any:
-    """The Gaussian block's entry in cells or blurs. In a product, that block comes first."""
-    return tree[0] if isinstance(family, Product) else tree
+def _gaussian(plan: Plan) -> Gaussian:
+    return cast(Gaussian, plan.family.parts[0])
 
 
-def with_gaussian_part(family: Family, tree: Any, part: Any) -> Any:
-    return (part, *tree[1:]) if isinstance(family, Product) else part
+def _centred(covariance: Array) -> Normal:
+    return Normal(namespace(covariance).zeros(covariance.shape[:3], dtype=covariance.dtype), covariance)
 
 
-def _gaussian(family: Family) -> Gaussian:
-    part = family.parts[0] if isinstance(family, Product) else family
-    assert isinstance(part, Gaussian)
-    return part
+def _shapes(layer: Layer) -> Normal:
+    return _centred(layer.cells[0].covariance)._replace(inverse=layer.cells[0].inverse)
 
 
-def _centred(covariances: Array) -> Normal:
-    return Normal(jnp.zeros(covariances.shape[:2], covariances.dtype), covariances)
-
-
-def _shapes(family: Family, layer: Layer) -> Normal:
-    return _centred(gaussian_part(family, layer.cells).covariance)
-
-
-def _root(family: Family, settings: Settings, blur: Blur) -> Array:
-    spread = gaussian_part(family, blur).spread
-    return _gaussian(family).from_variances(jnp.minimum(settings.unit, _WIDEST_ROOT * spread))
+def _root(plan: Plan, state: State) -> Array:
+    spread = state.blur[0].spread
+    variances = namespace(spread).minimum(state.settings.unit[:, : spread.shape[1]], _WIDEST_ROOT * spread)
+    return _gaussian(plan).from_variances(variances[:, None])
 
 
 @dataclass(frozen=True)
@@ -57,55 +43,41 @@ class ShapeLink:
     """
 
     def prepare(self, plan: Plan, parents: Layer) -> Layer:
-        gaussian = _gaussian(plan.family)
-        variances = jax.vmap(gaussian.variances)(_shapes(plan.family, parents).covariance)
-        return parents._replace(diagonal=jax.vmap(gaussian.from_variances)(variances))
+        gaussian = _gaussian(plan)
+        return parents._replace(diagonal=gaussian.from_variances(gaussian.variances(parents.cells[0].covariance)))
 
-    def costs(self, plan: Plan, settings: Settings, children: Layer, parents: Layer) -> Array:
+    def costs(self, plan: Plan, state: State, children: Layer, parents: Layer) -> Array:
         assert parents.diagonal is not None
-        gaussian, own = _gaussian(plan.family), _shapes(plan.family, children)
-        full = pairwise(gaussian, _shapes(plan.family, parents), own)
-        diagonal = pairwise(gaussian, _centred(parents.diagonal), own)
-        return (settings.strength[0] * full + settings.strength[1] * diagonal).T
+        both = (parents.cells[0], _centred(parents.diagonal))
+        full, diagonal = (pairwise(_gaussian(plan).shape_divergence, each, children.cells[0]).mT for each in both)
+        return state.settings.strength[:, :1, None] * full + state.settings.strength[:, 1:, None] * diagonal
 
-    def root_costs(self, plan: Plan, settings: Settings, blur: Blur, first: Layer) -> Array:
-        root = _centred(_root(plan.family, settings, blur)[None])
-        return ROOT_STRENGTH * pairwise(_gaussian(plan.family), root, _shapes(plan.family, first))[:, 0]
+    def root_costs(self, plan: Plan, state: State) -> Array:
+        return ROOT_STRENGTH * _gaussian(plan).shape_divergence(_centred(_root(plan, state)), state.layers[0].cells[0])
 
     def relocate(
-        self,
-        plan: Plan,
-        settings: Settings,
-        blur: Blur,
-        layer: Layer,
-        below: Side | Neighbours,
-        above: Neighbours | None,
+        self, plan: Plan, state: State, own: Layer, below: Side | Neighbours, above: Neighbours | None
     ) -> Layer:
-        family, gaussian = plan.family, _gaussian(plan.family)
-        lefts, rights, diagonal = [], [], layer.diagonal
+        gaussian, strength, diagonal = _gaussian(plan), state.settings.strength[:, None], own.diagonal
+        # Weights, and weighted sums of covariances: their mean is the mean in η, as all are centred.
+        pulls, rights = [], []
         if isinstance(below, Side):
-            cells = below.point
-            scatter = gaussian_part(family, cells).covariance
-            root = jnp.broadcast_to(_root(family, settings, blur), scatter.shape)
-            lefts += [(below.weight, scatter), (jnp.full_like(below.weight, ROOT_STRENGTH), root)]
+            cells, root = below.point, ROOT_STRENGTH * _root(plan, state)
+            pulls.append((below.weight + ROOT_STRENGTH, trees.scale(below.weight, cells[0].covariance) + root))
         else:
-            cells = expectation_side(family, below.links, below.layer.cells).point
-            children = natural_side(gaussian, below.links, _shapes(family, below.layer))
-            rights.append(Side(settings.strength[0] * children.weight, children.point))
-            variances = 1 / jax.vmap(gaussian.variances)(-2 * children.point[1])
-            diagonal = trees.select(children.weight > 0, jax.vmap(gaussian.from_variances)(variances), diagonal)
+            cells = expectation_side(plan.family, below.links, below.layer.cells).point
+            weight, natural = natural_side(gaussian, below.links, _shapes(below.layer))
+            rights.append(Side(strength[..., 0] * weight, natural))
+            diagonal = trees.select(
+                weight > 0, gaussian.from_variances(-0.5 / gaussian.variances(natural[1])), diagonal
+            )
         if above is not None:
-            parents = (_shapes(family, above.layer).covariance, above.layer.diagonal)
-            for strength, covariances in zip(settings.strength, parents, strict=True):
-                lefts.append((strength * above.links.sum(1), trees.weighted_sum(covariances, shares(above.links))))
-        sides = [Side(sum(weight for weight, _ in lefts), _centred(_average(lefts)))] if lefts else []
-        shapes = move(gaussian, plan.solver, _shapes(family, layer), sides, rights)
-        moved = Normal(gaussian_part(family, cells).mean, shapes.covariance)
-        return Layer(layer.weights, with_gaussian_part(family, cells, moved), diagonal)
-
-
-def _average(sides: list[tuple[Array, Array]]) -> Array:
-    """Each cell's weighted mean of covariances, which is their mean in η as all are centred."""
-    parts = shares(jnp.stack([weight for weight, _ in sides], 1))
-    terms = [jax.vmap(jnp.multiply)(parts[:, i], covariances) for i, (_, covariances) in enumerate(sides)]
-    return sum(terms[1:], terms[0])
+            for i, covariances in enumerate((above.layer.cells[0].covariance, above.layer.diagonal)):
+                links = strength[..., i, None] * above.links
+                pulls.append((links.sum(-1), trees.mix(links, covariances)))
+        lefts = []
+        if pulls:
+            weight, scatter = trees.total(*pulls)
+            lefts.append(Side(weight, _centred(trees.scale(ratio(weight**0, weight), scatter))))
+        shapes = move(gaussian, plan.exact, _shapes(own), lefts, rights)
+        return Layer(own.weights, (Normal(cells[0].mean, shapes.covariance), *cells[1:]), diagonal)

@@ -1,140 +1,124 @@
 """Where a fit starts: k-means on the rows, then on each layer's means, up to the top."""
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
 
 from mdlbench.geometry import trees
-from mdlbench.geometry.family import Blur, Family, fill_empty
-from mdlbench.network.assignment import assign, best_only
-from mdlbench.network.blocks import SMALLEST_BLOCK
-from mdlbench.network.iteration import LINKS, in_use, layer_weights
-from mdlbench.network.kmeans import kmeans, seeding_trials
-from mdlbench.network.links import expectation_side
-from mdlbench.network.problem import Layer, Plan, Rows, Settings, State
+from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
+from mdlbench.geometry.gaussian import Normal
+from mdlbench.geometry.observer import Rows, fill_empty
+from mdlbench.network.assignment import best_only, cheapest
+from mdlbench.network.blocks import sweep
+from mdlbench.network.iteration import LINKS, collect, in_use, settle
+from mdlbench.network.kmeans import kmeans
+from mdlbench.network.links import expectation_side, shares
+from mdlbench.network.problem import Block, Layer, Plan, Settings, State
 
-_SAMPLE_NUMBERS = 2**20
-_SAMPLE_EFFORT = 8  # seeding a long table's sample costs little beside its fit, so it gets more trials
-_PROBED_COLUMNS, _PROBE_GROUPS, _PROBE_ROUNDS = 3, 3, 4
-
-
-def _flatten(rows: Rows) -> tuple[Array, Array]:
-    return jnp.moveaxis(rows.values, 0, 1).reshape(rows.values.shape[1], -1), rows.weights.reshape(-1)
+_PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
 
 
-def _sample_size(plan: Plan) -> int:
-    """8,192 rows, or 256 a cell if that is more. Rows that take much room get fewer, down to 32 a cell."""
-    cells, family = plan.widths[0], plan.family
-    room = max(family.width, cells * family.row_footprint[1] // 16)
-    return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), SMALLEST_BLOCK, 32 * cells)
+def repeated(tree: trees.Tree, fits: int, times: int) -> trees.Tree:
+    """Each fit's arrays several times in a row. Those that all fits share stay shared."""
+    return tree if times == 1 else trees.for_fits(tree, np.arange(fits).repeat(times))
 
 
-def _is_long(rows: Rows, size: int) -> bool:
-    return rows.weights.size > 2 * size
+def _flat(tree: trees.Tree) -> trees.Tree:
+    return trees.apply(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), tree)
 
 
-def sample_rows(offset: Array, family: Family, rows: Rows, size: int) -> tuple[Array, Array]:
-    """`size` weighted rows that stand for a table over twice as long. Far rows are favoured, so none is missed.
-
-    This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
-    """
-    if not _is_long(rows, size):
-        return _flatten(rows)
-    reach = jax.lax.map(lambda block: jnp.nansum(family.embed(block) ** 2, 0), rows.values)
-    weights, reach = rows.weights.reshape(-1), reach.reshape(-1)
-    odds = weights * (1 + reach / jnp.maximum(reach @ weights / weights.sum(), jnp.finfo(reach.dtype).tiny))
-    cumulative = jnp.cumsum(odds, dtype=jnp.float64)
-    stride = cumulative[-1] / size
-    marks = (jnp.arange(1, size + 1) - offset) * stride
-    chosen = jnp.minimum(jnp.searchsorted(cumulative, marks), jnp.argmax(cumulative))
-    block, row = jnp.divmod(chosen, rows.weights.shape[1])
-    return rows.values[block, :, row].T, (weights[chosen] * stride / odds[chosen]).astype(weights.dtype)
-
-
-def _lumpiness(column: Array, weights: Array) -> Array:
-    """The share of a column's variance that a quick split in three removes."""
-    weights, column = jnp.where(jnp.isnan(column), 0, weights), jnp.nan_to_num(column, nan=0)
-    column = column - column @ weights / weights.sum()
-    total = column**2 @ weights
-
-    def improve(centres: Array, _: None) -> tuple[Array, Array]:
-        links = jnp.where(best_only(-jnp.abs(column - centres[:, None])), weights, 0)
-        mass = links.sum(1)
-        centres = jnp.where(mass > 0, links @ column / mass, centres)
-        return centres, centres**2 @ mass
-
-    start = jnp.linspace(-1, 1, _PROBE_GROUPS, dtype=column.dtype) * jnp.sqrt(total / weights.sum())
-    explained = jax.lax.scan(improve, start, length=_PROBE_ROUNDS)[1][-1]
+def _lumpiness(points: Array, weights: Array) -> Array:
+    """The share of each feature's variance that a quick split in three removes."""
+    xp, points = namespace(points), points[:, :, None]
+    weights, points = xp.where(xp.isnan(points), 0, weights[:, None, None]), xp.where(xp.isnan(points), 0, points)
+    size = weights.sum(-1, keepdims=True)
+    points = points - matmul(points, weights.mT) / size
+    total = matmul(points * points, weights.mT)
+    centres = xp.asarray([[-1], [0], [1]], dtype=points.dtype) * xp.sqrt(total / size)
+    for _ in range(_PROBE_ROUNDS):
+        links = best_only(-xp.abs(points - centres)) * weights
+        mass = links.sum(-1, keepdims=True)
+        centres = ratio(matmul(links, points.mT), mass, centres)
+    share = (centres * centres * mass).sum((2, 3)) / total[..., 0, 0]
     # A column of two or three values splits perfectly, into cells that would collapse on it.
-    return jnp.where(explained < total * (1 - 1e3 * jnp.finfo(column.dtype).eps), explained / total, 0)
+    return xp.where(share < 1 - 1e3 * xp.finfo(points.dtype).eps, share, 0)
 
 
-def _starting_links(plan: Plan, uniforms: Array, values: Array, weights: Array, settings: Settings) -> Array:
-    """`(starts, cells, rows)` links: the restarts' k-means, then splits of the lumpiest single columns."""
-    points, count = plan.family.embed(values), settings.cells[0]
-    if settings.emphasis is not None:
-        points *= settings.emphasis[:, None]
-    masks = jnp.ones((plan.restarts, len(points)), bool)
+def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count: Array) -> Array:
+    """`(fits, starts, cells, rows)` links: the restarts' k-means, then splits of the lumpiest single features."""
+    xp, points, fits = namespace(draws), plan.observer.embed(rows.values), len(draws)
+
+    def cluster(draws: Array, points: Array) -> Array:
+        given = repeated((weights, count), fits, draws.shape[1])
+        links = kmeans(_flat(draws), points, *given, rows.gaps is not None)
+        return links.reshape(fits, -1, *links.shape[1:])
+
+    starts = [cluster(draws, repeated(points, fits, plan.restarts))]
     if plan.probes_columns and plan.widths[0] > 1:
-        lumpiness = jax.vmap(_lumpiness, (0, None))(points, weights)
-        _, columns = jax.lax.top_k(lumpiness, min(len(points), _PROBED_COLUMNS))
-        masks = jnp.concatenate([masks, columns[:, None] == jnp.arange(len(points))])
-        uniforms = jnp.concatenate([uniforms, jnp.repeat(uniforms[:1], len(columns), 0)])
-
-    def cluster(draws: Array, mask: Array) -> Array:
-        return kmeans(draws, jnp.where(mask[:, None], points, 0), weights, count, plan.family.missing)
-
-    if len(masks) == 1:
-        return cluster(uniforms[0], masks[0])[None]
-    return jax.lax.map(lambda start: cluster(*start), (uniforms, masks))
+        lumpiest = xp.argsort(-_lumpiness(points, weights), axis=1, stable=True)[:, :_PROBED_COLUMNS, None]
+        probed = xp.take_along_axis(points, xp.broadcast_to(lumpiest, (fits, *lumpiest.shape[1:])), axis=1)
+        starts.append(cluster(xp.repeat(draws[:, :1], probed.shape[1], axis=1), _flat(probed)[:, None]))
+    return trees.join(starts, 1)
 
 
-def _first_cost(plan: Plan, values: Array, weights: Array, blur: Blur, layer: Layer) -> Array:
-    scores, _ = plan.family.observe(values, layer.cells, blur)
-    return assign(scores + jnp.log(layer.weights)[:, None], plan.max_parents)[1] @ weights
+def _first_layer(plan: Plan, blocks: tuple[Block, ...], links: Array, state: State) -> Layer:
+    """Complete the state's cells, whose columns are independent, from their `(fits, cells, rows)` links."""
+    xp, head, (mass, (cells, *others), _) = namespace(links), plan.observer.parts[0], state.layers[0]
+    if head.coupled:
+        links, cells, blur = fill_empty(links), head.prepare(cells), state.blur[0]
+        edges = list(accumulate((block.weights.shape[-1] for block in blocks), initial=0))
+        linked = tuple(block._replace(links=links[..., edges[i] : edges[i + 1]]) for i, block in enumerate(blocks))
+        sums = sweep(
+            plan,
+            linked,
+            lambda own: head.observe(plan.observer.split(own.rows)[0], cells, mass, blur).collect(own.links),
+        )
+        cells = head.estimate(sums, links.sum(-1), cells, blur)
+    if plan.starts_wide:
+        if isinstance(cells, Normal):
+            whole = head.family.pool(cells, shares(mass)[:, None]).covariance
+            cells = Normal(cells.mean, xp.broadcast_to(whole, cells.covariance.shape))
+        mass = xp.sign(mass)
+    return settle(plan, state.settings, 0, Layer(mass, (cells, *others)))
 
 
-def _build_upward(plan: Plan, settings: Settings, uniforms: Array, first: Layer, blur: Blur) -> State:
-    family, layers = plan.family, [first]
-    for depth, room in enumerate(plan.widths[1:], 1):
-        children = layers[-1].cells
-        used = in_use(plan, settings, depth - 1)
-        means = jax.vmap(family.locate, out_axes=1)(children)
-        links = kmeans(uniforms[depth, :room, : seeding_trials(room)], means, used, settings.cells[depth])
-        cells = expectation_side(family, fill_empty(links), children).point
-        layers.append(LINKS[plan.link].prepare(plan, Layer(layer_weights(plan, settings, depth, links.sum(1)), cells)))
-    dtype = first.weights.dtype
-    history = jnp.full(plan.history, jnp.nan, dtype) if plan.history else None
-    return State(tuple(layers), blur, jnp.array(jnp.inf, dtype), jnp.array(0), jnp.array(False), history)
-
-
-def start(plan: Plan, rows: Rows, settings: Settings, given: Array | None = None) -> State:
-    """A state for each restart, stacked. `given` holds layer 1's `(cells, rows)` links, if the user's."""
-    family, size = plan.family, _sample_size(plan)
-    trials = seeding_trials(plan.widths[0]) * (_SAMPLE_EFFORT if _is_long(rows, size) else 1)
-    # All draws are made at once, because each call of the generator is slow to compile.
-    shape = (plan.restarts, len(plan.widths) + 1, plan.widths[0], trials)
-    uniforms = jax.random.uniform(jax.random.key(settings.seed), shape, jnp.float32).astype(rows.values.dtype)
-    if given is None:
-        values, weights = sample_rows(uniforms[0, -1, 0, 0], family, rows, size)
-        starts = _starting_links(plan, uniforms[:, 0], values, weights, settings)
+def init(plan: Plan, blocks: tuple[Block, ...], settings: Settings) -> State:
+    """A state for each restart of each fit, from rows that stand for the table. Their `links`, if any, start layer 1."""
+    assert settings.draws is not None
+    xp, (draws, *upper_draws), fits = namespace(settings.tol), settings.draws, len(settings.tol)
+    whole = trees.join([block._replace(rows=Rows(block.rows.values)) for block in blocks], -1)
+    rows = Rows(whole.rows.values, blocks[-1].rows.gaps)
+    if whole.links is None:
+        links = _starting_links(plan, rows, whole.weights, draws, settings.cells[:, 0])
     else:
-        values, weights = _flatten(rows)
-        starts = jnp.broadcast_to(given * weights, (plan.restarts, *given.shape))
+        links = xp.broadcast_to(
+            (whole.links * whole.weights[:, None])[:, None], (fits, plan.restarts, *whole.links.shape[1:])
+        )
     # One blur for all starts keeps their costs comparable.
-    blur = family.choose_blur(values, starts, settings.blur)
-
-    def first_layer(links: Array) -> Layer:
-        cells, mass = family.initial(values, links, blur, soften=given is None), links.sum(1)
-        if plan.starts_wide:
-            whole = family.initial(values, jnp.broadcast_to(weights, links.shape), blur, soften=False)
-            cells, mass = family.widen(cells, whole), jnp.sign(mass)
-        return Layer(mass / mass.sum(), cells)
-
-    firsts = jax.vmap(first_layer)(starts)
-    if len(starts) > plan.restarts:
-        rivals = jnp.array([0, *range(plan.restarts, len(starts))])
-        costs = jax.vmap(lambda layer: _first_cost(plan, values, weights, blur, layer))(trees.take(firsts, rivals))
-        cheapest = rivals[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
-        firsts = trees.take(firsts, jnp.arange(plan.restarts).at[0].set(cheapest))
-    return jax.vmap(lambda draws, first: _build_upward(plan, settings, draws, first, blur))(uniforms, firsts)
+    cells, blur = plan.observer.begin(rows, links, settings.blur, soften=whole.links is None)
+    starts, links = links.shape[1], _flat(links)
+    never, blocks = xp.zeros(len(links), dtype=int), repeated(blocks, fits, starts)
+    cost, history = (
+        xp.full(len(links), xp.inf, dtype=plan.dtype),
+        xp.zeros((len(links), plan.history), dtype=plan.dtype),
+    )
+    shared = trees.take((settings._replace(draws=None), blur), np.arange(fits).repeat(starts))
+    state = State(*shared, (Layer(links.sum(-1), _flat(cells)),), cost, never, never > 0, history)
+    state = state._replace(layers=(_first_layer(plan, blocks, links, state),))
+    if starts > plan.restarts:  # the first restart gives way to a probe that is cheaper
+        costs = sweep(plan, blocks, lambda block: collect(replace(plan, drops_links=False), block, state).cost)
+        rivals = np.array([0, *range(plan.restarts, starts)])
+        best = xp.asarray(rivals)[cheapest(costs.reshape(fits, -1)[:, rivals])]
+        kept = xp.where(np.arange(plan.restarts) == 0, best[:, None], np.arange(plan.restarts))
+        state = trees.take(state, _flat(kept + starts * np.arange(fits)[:, None]))
+    for depth, draws in enumerate(upper_draws, 1):
+        children, settings = state.layers[-1].cells, state.settings
+        links = kmeans(
+            _flat(draws), plan.observer.locate(children).mT, in_use(plan, settings, depth - 1), settings.cells[:, depth]
+        )
+        layer = Layer(links.sum(-1), expectation_side(plan.family, fill_empty(links), children).point)
+        state = state._replace(
+            layers=(*state.layers, settle(plan, settings, depth, LINKS[plan.link].prepare(plan, layer)))
+        )
+    return state

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mdlbench import __version__, store
+from mdlbench import __version__
 from mdlbench.atomic import replacing
+from mdlbench.bench import store
 from mdlbench.errors import InputError, check_choice
-from mdlbench.report import ablation, leaderboard, overview, paper, ranks, shapes, studies, style, tables
+from mdlbench.plots import style
+from mdlbench.report import ablation, leaderboard, overview, paper, ranks, shapes, studies, tables
 from mdlbench.report.evidence import Evidence, gather
 from mdlbench.report.page import Section, write_page
 
@@ -29,7 +31,17 @@ _ALWAYS: tuple[View, ...] = (
     overview.comparisons,
     overview.networks,
 )
-_PRINTED = ("Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency", "Speed", "Scaling")
+_PRINTED = (
+    "Testing error",
+    "Failures",
+    "Mean ranks",
+    "Ablation",
+    "Leaderboard",
+    "Consistency",
+    "Speed",
+    "Scaling",
+    "Memory",
+)
 
 
 def _read_notes(out: Path) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from mdlbench import store
+from mdlbench.bench import store
 from mdlbench.report import statistics
 from mdlbench.report.page import Section
+from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import readable, write_for_papers
-from mdlbench.spreadsheets import write_csv
 
 
 @dataclass(frozen=True)

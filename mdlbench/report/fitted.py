@@ -1,7 +1,6 @@
 """The report on one model fitted to a whole table."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +8,17 @@ from sklearn.metrics import adjusted_rand_score
 
 from mdlbench import __version__, plots
 from mdlbench.datasets.sample import Sample
-from mdlbench.report import style
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.network.shapes import shape_text
+from mdlbench.plots import style
 from mdlbench.report.page import Section, write_page
+from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import for_terminal, readable
-from mdlbench.shapes import shape_text
-from mdlbench.spreadsheets import write_csv
 
 _COLUMNS_SHOWN, _UNUSUAL_ROWS = 40, 10
 
 
-def _cells(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+def _cells(model: MixtureEstimator, rows: pd.DataFrame) -> pd.DataFrame:
     """Each cell's size, parent, and mean or commonest value of each column."""
     first = model.layers_[0]
     count = len(first.weights)
@@ -38,7 +38,7 @@ def _cells(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shown(frame: pd.DataFrame) -> pd.DataFrame:
-    def text(cell: Any) -> str:
+    def text(cell: object) -> str:
         if isinstance(cell, float):
             return "" if np.isnan(cell) else f"{cell:.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.4g}"
         return str(cell)
@@ -46,7 +46,7 @@ def _shown(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, :_COLUMNS_SHOWN].astype(object).map(text)
 
 
-def _headline(model: Any, rows: pd.DataFrame, sample: Sample) -> str:
+def _headline(model: MixtureEstimator, rows: pd.DataFrame, sample: Sample) -> str:
     shape = shape_text(len(layer.weights) for layer in model.layers_)
     text = f"{type(model).__name__} with layers {shape}, fitted to {len(rows):,} rows. "
     text += f"Their mean log-density is {rows['log_density'].mean():.3f}."
@@ -60,7 +60,7 @@ def _headline(model: Any, rows: pd.DataFrame, sample: Sample) -> str:
 def report_fit(
     out: Path,
     name: str,
-    model: Any,
+    model: MixtureEstimator,
     table: pd.DataFrame,
     rows: pd.DataFrame,
     sample: Sample,

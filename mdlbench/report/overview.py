@@ -9,9 +9,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from mdlbench.picture import read_picture
-from mdlbench.plots import draw_picture
-from mdlbench.report import style, tables
+from mdlbench.plots import style
+from mdlbench.plots.fitted import draw_picture
+from mdlbench.plots.picture import read_picture
+from mdlbench.report import tables
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK, half_width

@@ -7,7 +7,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from mdlbench.report import style
+from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK

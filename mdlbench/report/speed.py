@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdlbench.report import style
+from mdlbench.plots import style
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 from mdlbench.report.tables import duration, number, readable
@@ -21,7 +21,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
 
 
 def _plot(out: Path, timings: pd.DataFrame) -> Path:
-    cases = list(timings["case"].unique())
+    cases = list(timings.dropna(subset="speed_up")["case"].unique())
     figure, (ax,) = style.panels(1, 8, 1.3 + 0.3 * len(cases))
     for library, rows in (
         timings[timings["library"].isin(_LOOKS)].dropna(subset="speed_up").groupby("library", sort=False)
@@ -42,7 +42,7 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
     timings = timings.assign(speed_up=reference / timings["seconds"])
     shown = timings[["case", "library", "setup"]].assign(
         time=timings["seconds"].map(duration),
-        speed_up=[number(ratio, 1) for ratio in timings["speed_up"]],
+        speed_up=[number(ratio, 2) for ratio in timings["speed_up"]],
         compiling=timings["compile_seconds"].map(duration),
         train_error=[number(error, 5) for error in timings["train_nll"]],
         share_of_peak=[f"{share:.0%}" if np.isfinite(share) else "" for share in timings["share_of_peak"]],
@@ -52,9 +52,20 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
         "GFLOP/s in float64. A set-up is processes × threads in each. gmmx runs in float32, its only precision. "
         "Errors are in nats a row."
     )
-    yield with_table(Section("Speed", text, [_plot(out, timings)]), out, "speed", timings, readable(shown))
+    yield with_table(
+        Section("Speed", text, [_plot(out, timings)] if reference.notna().any() else []),
+        out,
+        "speed",
+        timings,
+        readable(shown),
+    )
 
 
 def scaling(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
     text = "A whole fit of 8 columns and 32 cells in a fresh process. Peak memory includes the data and the libraries."
     yield with_table(Section("Scaling", text), out, "scaling", runs)
+
+
+def memory(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
+    text = "Resident memory and memory mappings of one process, as it fits and scores tables of ever new shapes."
+    yield with_table(Section("Memory", text), out, "memory", runs)

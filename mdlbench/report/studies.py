@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 import seaborn as sns
 
-from mdlbench import store
-from mdlbench.report import speed, style
+from mdlbench.bench import store
+from mdlbench.plots import style
+from mdlbench.report import speed
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 
@@ -52,10 +53,11 @@ _DRAWERS = {
     "consistency": _consistency,
     "speed": speed.comparison,
     "scaling": speed.scaling,
+    "memory": speed.memory,
 }
 
 
 def sections(out: Path) -> Iterator[Section]:
     for name, draw in _DRAWERS.items():
         if (path := out / "studies" / f"{name}.parquet").exists():
-            yield from draw(out, *store.read_table(path))
+            yield from draw(out, *store.read_frame(path))

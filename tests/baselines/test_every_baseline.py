@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
+from mdlbench.bench.contract import check_model
 from mdlbench.errors import InputError
-from mdlbench.runs.contract import check_model
 
 NOT_COMPILED = [
     "gmm",

@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from pandas.testing import assert_frame_equal
 
 from mdlbench.datasets.files import read_table
-from mdlbench.datasets.options import option
+from mdlbench.datasets.files.options import option
 from mdlbench.errors import InputError
 
 NAN = np.nan

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mdlbench import configs
+from mdlbench.bench import configs
 from mdlbench.datasets.sample import split, training_rows
 from mdlbench.datasets.source import open_source
 from mdlbench.datasets.synthetic import BLOB_COVARIANCES, BLOB_MEANS, blobs

@@ -10,10 +10,10 @@ from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
 from mdlbench import HardN, SoftN
+from mdlbench.bench.studies.consistency import distances
+from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.estimators.batch import Batch
-from mdlbench.runs.timing import Stopwatch
-from mdlbench.studies.consistency import distances
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = blobs(120, 0).values

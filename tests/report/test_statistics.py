@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
+from mdlbench.bench.measures import adjusted_rand
 from mdlbench.report import statistics, tables
 from mdlbench.report.ranks import cliques
-from mdlbench.runs.measures import adjusted_rand
 
 
 def test_paired_differences_use_common_splits_and_match_scipy():

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import logsumexp
 from sklearn.mixture import BayesianGaussianMixture
 
-from mdlbench.runs.contract import check_model, total_mass
+from mdlbench.bench.contract import check_model, total_mass
 
 ONE, TWO = "integrates to 1 in one dimension", "integrates to 1 in two dimensions"
 ROWS = np.random.default_rng(0).normal(5, 2, (60, 2))

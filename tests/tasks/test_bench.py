@@ -12,10 +12,11 @@ import pytest
 from scipy import stats
 from sklearn.datasets import load_iris
 
-from mdlbench import SoftN, configs, load_results
+from mdlbench import SoftN, load_results
+from mdlbench.bench import configs
+from mdlbench.bench.schedule import experiment_sweeps, narrow
 from mdlbench.datasets.sample import Sample, split
-from mdlbench.runs.plan import experiment_sweeps, narrow
-from mdlbench.targets import source_digest
+from mdlbench.datasets.targets import source_digest
 
 DOCS = Path(__file__).parents[2] / "docs"
 SERIAL = "hydra/launcher=basic"

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from mdlbench import configs, load_results, store
+from mdlbench import load_results
+from mdlbench.bench import configs, store
+from mdlbench.bench.schedule import experiment_sweeps
+from mdlbench.bench.studies import contenders, workloads
 from mdlbench.report.build import build_report, note_command
-from mdlbench.runs.plan import experiment_sweeps
-from mdlbench.studies import contenders, workloads
 
 
 def test_the_papers_own_networks_and_auton_keep_the_contract(command):

@@ -1,0 +1,44 @@
+"""From a model's config to fresh, seeded models."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.datasets.sample import Sample
+from mdlbench.datasets.targets import accepts, build
+from mdlbench.errors import InputError
+from mdlbench.tables.kinds import GAUSSIAN
+
+Estimator: TypeAlias = Any  # it has `fit` and `score_samples`; whatever else it has is looked for
+
+
+def model_maker(config: Mapping[str, Any], sample: Sample | None = None) -> Callable[[int], Estimator]:
+    """A function from a seed to a new model, which is given the families of the sample's columns."""
+    bound = build({key: value for key, value in config.items() if key != "max_repeats"})
+    name, arguments = config["_target_"].rpartition(".")[2], dict(bound.keywords)
+    if sample is not None and sample.families is not None:
+        if not accepts(bound, "family"):
+            discrete = [column for column, kind in sample.families.items() if kind != GAUSSIAN]
+            raise InputError(
+                f"{name} models Gaussian columns only, and {discrete} are not. Log-densities under different "
+                "families cannot be compared: add dataset.family=gaussian to run every model on the number columns."
+            )
+        arguments["family"] = sample.families
+    seeded = accepts(bound, "random_state") and arguments.get("random_state") is None
+
+    def make(seed: int) -> Estimator:
+        return bound.func(*bound.args, **deepcopy(arguments) | ({"random_state": seed} if seeded else {}))
+
+    model = make(0)
+    if lacking := [method for method in ("fit", "score_samples") if not hasattr(model, method)]:
+        raise InputError(f"{name} has no {' and no '.join(lacking)} method, which a model needs.")
+    gaps = sample is not None and np.any(pd.isna(sample.values))
+    if gaps and hasattr(model, "__sklearn_tags__") and not model.__sklearn_tags__().input_tags.allow_nan:
+        raise InputError(
+            f"{name} cannot use missing values. Add dataset.complete_rows=true to run every model on the "
+            "rows that have none."
+        )
+    return make

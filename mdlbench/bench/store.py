@@ -1,0 +1,136 @@
+"""Stored results: Parquet chunks of repeats, in a folder for each setting. See docs/formats.md."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mdlbench import __version__
+from mdlbench.atomic import replacing
+from mdlbench.bench.labels import label_settings
+from mdlbench.errors import InputError
+
+FORMAT = 1
+MEASURES = (
+    "train_nll",
+    "test_nll",
+    "fit_seconds",
+    "compile_seconds",
+    "occupied",
+    "ari",
+    "ari_groups",
+    "floor_nll",
+    "mdl",
+    "bic",
+)
+_LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "scikit-learn", "numpyro", "pandas")
+_METADATA = b"mdlbench"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything that decides a repeat's result. If any of it changes, so does the folder."""
+
+    dataset: str
+    dataset_config: dict[str, Any]
+    data: str  # a fingerprint of the rows
+    n_train: int
+    model: str
+    model_config: dict[str, Any]
+    code: str | None  # a fingerprint of a baseline's or a user's code
+    layers: list[int]
+    seed: int
+    release: str = __version__
+
+    def folder(self, out: Path) -> Path:
+        key = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:16]
+        return out / "store" / key
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+
+
+def write_frame(frame: pd.DataFrame, path: Path, **description: Any) -> None:
+    metadata = json.dumps({"format": FORMAT, "versions": library_versions(), **description})
+    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata({_METADATA: metadata})
+    with replacing(path) as temporary:
+        pq.write_table(table, temporary, compression="zstd")
+
+
+def read_frame(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    try:
+        table = pq.ParquetFile(path).read()
+        description = json.loads(table.schema.metadata[_METADATA])
+    except (pa.ArrowException, OSError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Delete it and run the command again to redo its part.") from error
+    if description["format"] > FORMAT:
+        raise InputError(f"{path} has format {description['format']}, newer than {FORMAT}. Upgrade mdlbench.")
+    return table.to_pandas(), description
+
+
+def write_chunk(out: Path, setting: Setting, records: pd.DataFrame) -> None:
+    """Store consecutive repeats, in a file that is named for their range."""
+    name = f"{records['repeat'].iloc[0]:09d}-{records['repeat'].iloc[-1] + 1:09d}.parquet"
+    write_frame(records, setting.folder(out) / name, setting=asdict(setting))
+
+
+def _chunks(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*-[0-9]*.parquet"))
+
+
+def missing_ranges(folder: Path, wanted: range) -> list[range]:
+    """The parts of `wanted` that no chunk covers."""
+    gaps, reached = [], wanted.start
+    for chunk in _chunks(folder):
+        start, stop = map(int, chunk.stem.split("-"))
+        gaps.append(range(reached, min(start, wanted.stop)))
+        reached = max(reached, stop)
+    return [gap for gap in (*gaps, range(reached, wanted.stop)) if gap]
+
+
+def read_repeats(folder: Path) -> pd.DataFrame:
+    frames = [read_frame(chunk)[0] for chunk in _chunks(folder)]
+    return pd.concat(frames).drop_duplicates("repeat").sort_values("repeat", ignore_index=True)
+
+
+def list_settings(out: Path) -> pd.DataFrame:
+    """A row for each stored setting: its labels, its `setting` key and its resolved `config`."""
+    first_chunks = [chunks[0] for folder in sorted(out.glob("store/*")) if (chunks := _chunks(folder))]
+    configs = {chunk.parent.name: read_frame(chunk)[1]["setting"] for chunk in first_chunks}
+    return label_settings(configs)
+
+
+def stored_versions(out: Path) -> list[str]:
+    """Each set of library versions that began a setting or ran a study."""
+    firsts = [chunk for folder in out.glob("store/*") for chunk in _chunks(folder)[:1]]
+    found = [read_frame(path)[1]["versions"] for path in (*firsts, *out.glob("studies/*.parquet"))]
+    return sorted({", ".join(f"{name} {number}" for name, number in versions.items()) for versions in found})
+
+
+def read_results(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
+    """The repeats of some rows of `list_settings`."""
+    labels = settings.drop(columns="config", errors="ignore").set_index("setting")
+    text: Iterable[str] = labels.select_dtypes(exclude="number").columns
+    labels = labels.astype(dict.fromkeys(text, "category"))
+    repeats = pd.concat({key: read_repeats(out / "store" / key) for key in labels.index}, names=["setting", None])
+    return labels.join(repeats.droplevel(1)).reset_index()
+
+
+def load_results(out: str | Path) -> pd.DataFrame:
+    """All results stored in a run's folder, with a row for each repeat of each setting."""
+    settings = list_settings(Path(out))
+    if settings.empty:
+        raise InputError(f"There are no stored results in {out}.")
+    results = read_results(Path(out), settings)
+    return results.astype(dict.fromkeys(results.select_dtypes("category").columns, str))

@@ -1,0 +1,27 @@
+"""Telling the user what became of each column of their table."""
+
+import textwrap
+from collections.abc import Mapping
+
+from mdlbench.datasets.sample import Sample
+from mdlbench.tables.kinds import GAUSSIAN
+
+_NAMES_SHOWN = 40
+
+
+def _print_groups(heading: str, group_of: Mapping[str, str]) -> None:
+    for group in dict.fromkeys(group_of.values()):
+        names = [str(name) for name, own in group_of.items() if own == group]
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        line = f"{heading.format(group)}: {', '.join(names[:_NAMES_SHOWN])}{more}"
+        print(textwrap.fill(line, 110, subsequent_indent="    "))
+
+
+def print_uses(families: Mapping[str, str], left_out: Mapping[str, str]) -> None:
+    _print_groups("Used as {}", families)
+    _print_groups("Left out ({})", left_out)
+
+
+def print_columns(sample: Sample) -> None:
+    print(f"Read {len(sample.values):,} rows.")
+    print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)

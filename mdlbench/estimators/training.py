@@ -1,0 +1,48 @@
+"""Checked rows, ready for the driver."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlbench.network.blocks import Tables
+from mdlbench.network.problem import Settings
+from mdlbench.tables.checks import check_values
+from mdlbench.tables.scaling import choose_scaling
+from mdlbench.tables.schema import Schema
+
+
+class Training(NamedTuple):
+    schema: Schema
+    tables: Tables
+    unit: np.ndarray  # see `Settings.unit`
+    dtype: str
+
+    @classmethod
+    def of(
+        cls, schema: Schema, numbers: np.ndarray, weights: np.ndarray | None, standardize: bool, dtype: str
+    ) -> "Training":
+        """From `(tables, rows, columns)` numbers, and `(rows,)` weights that are all positive."""
+        scaling, unit = choose_scaling(schema, numbers, weights, standardize)
+        lowest, highest = np.fmin.reduce(numbers, 1), np.fmax.reduce(numbers, 1)
+        check_values(schema, lowest, highest, scaling.scale, dtype)
+        weights = np.ones(numbers.shape[1]) if weights is None else weights
+        return cls(schema, Tables(numbers, weights[None], scaling, lowest != highest), unit, dtype)
+
+    @property
+    def rows(self) -> int:
+        return self.tables.numbers.shape[1]
+
+    def settings(self, seeds: np.ndarray, cells: object, strength: object, max_iter: int, **reals: float) -> Settings:
+        """For a fit from each seed. `cells` and `strength` are for all of them, or have a row for each."""
+
+        def each(value: object, dtype: str = self.dtype, *shape: int) -> np.ndarray:
+            return np.full((len(seeds), *shape), value, dtype)
+
+        return Settings(
+            seed=each(seeds, "int64"),
+            cells=each(cells, "int64", np.shape(cells)[-1]),  # type: ignore[arg-type]
+            strength=each(strength, self.dtype, 2),
+            unit=each(self.unit, self.dtype, self.unit.shape[1]),
+            max_iter=each(max_iter, "int64"),
+            **{name: each(value) for name, value in reals.items()},  # type: ignore[arg-type]
+        )

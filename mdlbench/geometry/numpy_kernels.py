@@ -1,0 +1,109 @@
+"""What the array API lacks, for NumPy. A matrix that is not positive definite gives NaN, as it does in JAX."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import gammaln as gammaln
+
+xp = np
+State = TypeVar("State")
+_SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than eliminating in all at once
+
+
+def while_loop(going: Callable[[State], np.ndarray], advance: Callable[[State], State], state: State) -> State:
+    while going(state):
+        state = advance(state)
+    return state
+
+
+def for_loop(first: int, end: int, advance: Callable[[int, State], State], state: State) -> State:
+    for index in range(first, end):
+        state = advance(index, state)
+    return state
+
+
+def exp(exponents: np.ndarray) -> np.ndarray:
+    """Of an array that may be overwritten."""
+    return np.exp(exponents, out=exponents)
+
+
+def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if first.ndim >= second.ndim and math.prod(second.shape[:-2]) == 1:  # shared by all fits: one large product
+        product = first.reshape(-1, first.shape[-1]) @ second.reshape(second.shape[-2:])
+        return product.reshape(*first.shape[:-1], -1)
+    return first @ second
+
+
+def pair_products(rows: np.ndarray) -> np.ndarray:
+    """For `(..., d, rows)`, the products of all pairs from `(x, 1)`, in the order of `tril_indices`."""
+    *lead, width, count = rows.shape
+    products = np.empty((*lead, (width + 1) * (width + 2) // 2, count), rows.dtype)
+    products[..., -1, :], products[..., -width - 1 : -1, :] = 1, rows
+    rows = products[..., -width - 1 : -1, :]
+    for i in range(width):
+        first = i * (i + 1) // 2
+        np.multiply(rows[..., i : i + 1, :], rows[..., : i + 1, :], out=products[..., first : first + i + 1, :])
+    return products
+
+
+def factor(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lower Cholesky factors, and their inverses."""
+    try:
+        roots = np.linalg.cholesky(matrices)
+        return roots, np.linalg.inv(roots)
+    except np.linalg.LinAlgError:
+        both = np.full((2, *matrices.shape), np.nan, matrices.dtype)
+        for index, some in enumerate(matrices if matrices.ndim > 2 else ()):
+            both[:, index] = factor(some)
+        return both[0], both[1]
+
+
+def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverses, and the log-determinants of the matrices themselves."""
+    size = matrices.shape[-1]
+    flat = matrices.reshape(-1, size, size)
+    pivots = np.empty(flat.shape[:2], flat.dtype)
+    if size <= _SWEPT:
+        swept = flat.transpose(1, 2, 0).copy()
+        for i in range(size):
+            row, pivots[:, i] = swept[i].copy(), swept[i, i]
+            row[i], swept[i], swept[:, i] = -1, 0, 0
+            swept -= row[:, None] * row * (1 / pivots[:, i])
+        inverses = np.negative(swept.transpose(2, 0, 1), order="C")
+    else:
+        cholesky, finish = lapack.get_lapack_funcs(("potrf", "potri"), (flat,))
+        inverses = np.empty_like(flat)
+        for index, matrix in enumerate(flat):
+            root, failed = cholesky(matrix.T)
+            pivots[index] = np.nan if failed else root.diagonal() ** 2
+            inverses[index] = finish(root, overwrite_c=True)[0].T
+        inverses += np.tril(inverses, -1).mT
+    return inverses.reshape(matrices.shape), np.log(pivots).sum(1).reshape(matrices.shape[:-2])
+
+
+def eigh(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, in no particular order, and the eigenvectors as columns."""
+    sound = np.isfinite(matrices).all((-2, -1))[..., None]
+    values, vectors = np.linalg.eigh(np.where(sound[..., None], matrices, 0))
+    return np.where(sound, values, np.nan), vectors
+
+
+def segments(entries: np.ndarray, lengths: tuple[int, ...], largest: bool = False) -> np.ndarray:
+    """The sums, or the largest entries, of consecutive runs along the last axis."""
+    return (np.maximum if largest else np.add).reduceat(entries, np.cumsum((0, *lengths[:-1])), -1)
+
+
+def gather(tables: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """`tables[fit, cell, index[fit, i]]`."""
+    return tables.take(index[0], -1) if len(index) == 1 else np.take_along_axis(tables, index[:, None], -1)
+
+
+def scatter_sum(values: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
+    """The transpose of `gather`, into tables of this size."""
+    fits, cells, _ = values.shape
+    bins = index[:, None] + size * np.arange(fits * cells).reshape(fits, cells, 1)
+    sums = np.bincount(bins.ravel(), values.ravel(), fits * cells * size)
+    return sums.reshape(fits, cells, size).astype(values.dtype)

@@ -1,0 +1,44 @@
+"""What a back end supplies, and which one does a piece of work."""
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Protocol, TypeVar, cast
+
+import numpy as np
+
+from mdlbench.geometry.arrays import Array
+from mdlbench.network.problem import Block
+
+BACKENDS = ("auto", "numpy", "jax")
+# From here on, what JAX saves is about what it spends on compiling.
+_MANY_FITS, _MANY_ROWS, _MANY_ROWS_FOR_A_GPU = 4096, 10**6, 10**5
+Given, Result = TypeVar("Given"), TypeVar("Result")
+
+
+class Backend(Protocol):
+    COMPILES: bool  # if so, arrays are padded to few shapes
+    BLOCK: tuple[int, int, int]  # the numbers that a block should hold, and its fewest and most rows
+
+    def run(self, function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
+        """`function(*static, *arrays)`, from and to NumPy arrays. `heavy` says that running outweighs compiling."""
+
+    def fold(self, function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
+        """Merge the results for each `size` rows of a block."""
+
+    def loop_each(
+        self, going: Callable, advance: Callable[[Given, Result], Result], given: Given, state: Result, numbers: int
+    ) -> Result:
+        """For each fit, `advance` its state while it is `going`. A fit works on about this many `numbers`."""
+
+
+def choose_backend(name: str, fits: int = 1, rows: int = 0) -> Backend:
+    """The back end for this many fits, each to this many rows."""
+    if name == "auto":
+        many_rows = _MANY_ROWS_FOR_A_GPU if rows >= _MANY_ROWS_FOR_A_GPU and find_spec("jax_plugins") else _MANY_ROWS
+        name = "jax" if fits >= _MANY_FITS or rows >= many_rows else "numpy"
+    return cast(Backend, import_module(f"mdlbench.network.{name}_backend"))
+
+
+def backend_of(array: Array) -> Backend:
+    return choose_backend("numpy" if isinstance(array, np.ndarray) else "jax")

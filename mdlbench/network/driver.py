@@ -1,0 +1,102 @@
+"""The one way to fit networks: a batch of them, from the start to convergence, on either back end."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mdlbench.geometry import trees
+from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.product import ProductObserver
+from mdlbench.network import numpy_backend
+from mdlbench.network.assignment import cheapest
+from mdlbench.network.backends import Backend, backend_of
+from mdlbench.network.blocks import Tables, lay_out, row_numbers, sweep
+from mdlbench.network.density import cancels
+from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.iteration import collect, link_cells, merge, update
+from mdlbench.network.problem import Block, Layer, Plan, Settings, State
+from mdlbench.network.sampling import sample_rows, sample_size, start_draws
+from mdlbench.network.start import init, repeated
+
+_LARGEST_BATCH, _NUMBERS_A_BATCH, _MANY_ROWS = 256, 2**22, 2**16
+Blocks = tuple[Block, ...]
+
+
+def _working_numbers(plan: Plan, rows: int) -> int:
+    return rows * row_numbers(plan.observer, plan.widths[0]) + 4 * sum(plan.widths) * plan.family.dimension
+
+
+def batch_size(plan: Plan, rows: int, held: int = 0) -> int:
+    """How many fits to make at once, if each also holds this many numbers: a power of two."""
+    room = _NUMBERS_A_BATCH / max(plan.restarts * _working_numbers(plan, rows), held)
+    return min(2 ** int(math.log2(max(room, 1))), _LARGEST_BATCH)
+
+
+def step(plan: Plan, blocks: Blocks, state: State) -> State:
+    return update(plan, sweep(plan, blocks, lambda block: collect(plan, block, state), merge), state)
+
+
+def _converge(plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Settings) -> tuple[State, tuple[Array, ...]]:
+    """Each fit's cheapest restart, and its links between layers."""
+    xp, fits, state = namespace(settings.tol), len(settings.tol), init(plan, sample or blocks, settings)
+    blocks = repeated(tuple(block._replace(links=None) for block in blocks), fits, plan.restarts)
+
+    # The settings and the blur never change, so they stay out of what the loop carries.
+    def going(given: tuple, rest: tuple) -> Array:
+        state = State(*given[1:], *rest)
+        return ~state.converged & (state.iterations < state.settings.max_iter) & ~xp.isnan(state.cost)
+
+    def advance(given: tuple, rest: tuple) -> tuple:
+        return step(plan, given[0], State(*given[1:], *rest))[2:]
+
+    numbers = _working_numbers(plan, sum(block.weights.shape[1] for block in blocks))
+    state = State(
+        *state[:2], *backend_of(state.cost).loop_each(going, advance, (blocks, *state[:2]), state[2:], numbers)
+    )
+    if plan.restarts > 1:
+        state = trees.take(state, cheapest(state.cost.reshape(fits, -1)) + plan.restarts * np.arange(fits))
+    return state, link_cells(plan, state)[1]
+
+
+def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...]) -> FittedNetwork:
+    """Without the spare room, and in float64."""
+    used = [np.s_[:, :width] for width in state.settings.cells.max(0)]
+    layers = [trees.take(layer, cells) for layer, cells in zip(state.layers, used, strict=True)]
+    links = [links.mT[used[depth]][..., used[depth + 1][1]] for depth, links in enumerate(upward)]
+    head, (weights, (cells, *_), _) = plan.observer.parts[0], layers[0]
+    collapsed = head.collapsed(cells, state.blur[0], tables.varying[:, : head.family.width]) & (weights > 0)
+    sound = np.isfinite(state.cost) & ~cancels(plan.observer, layers[0].cells, plan.dtype)
+    bare = tuple(Layer(layer.weights, plan.family.bare(layer.cells)) for layer in layers)
+    bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, tuple(links), state.history))
+    if plan.dtype == "float32":
+        bare = tuple(layer._replace(weights=layer.weights / layer.weights.sum(1, keepdims=True)) for layer in bare)
+        links = tuple(each / each.sum(2, keepdims=True) for each in links)
+    return FittedNetwork(
+        plan.observer, tables.scaling, bare, links, history, state.iterations, state.converged, collapsed, sound
+    )
+
+
+def fit_networks(
+    plan: Plan, tables: Tables, settings: Settings, backend: Backend, links: np.ndarray | None = None
+) -> FittedNetwork:
+    """A network for each entry of `settings`. `(1, cells, rows)` `links` replace the k-means start of layer 1."""
+    rows = tables.numbers.shape[1]
+    (draws, offsets), size = start_draws(plan, settings.seed, rows), sample_size(plan, rows)
+    sample = lay_out(plan, sample_rows(plan, tables, offsets, size), backend) if size and links is None else None
+    if not backend.COMPILES:  # spare room only serves to share compiled code
+        plan = replace(plan, widths=tuple(settings.cells.max(0).tolist()))
+    draws = tuple(each[:, :, :width] for each, width in zip(draws, plan.widths, strict=True))
+    blocks = lay_out(plan, tables, backend, links)
+
+    def attempt(plan: Plan, max_iter: np.ndarray) -> FittedNetwork:
+        arrays = blocks, sample, settings._replace(draws=draws, max_iter=max_iter)
+        ended = backend.run(_converge, (plan,), *arrays, heavy=rows >= _MANY_ROWS)
+        return numpy_backend.run(_record, (plan, tables), *ended)
+
+    fitted = attempt(plan, settings.max_iter)
+    if fitted.sound.all():
+        return fitted
+    precise = replace(plan, observer=ProductObserver.of(*plan.observer.parts, precise=True))
+    again = attempt(precise, np.where(fitted.sound, 0, settings.max_iter))
+    return trees.select(fitted.sound, fitted, again)

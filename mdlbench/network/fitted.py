@@ -1,0 +1,43 @@
+"""The one record of a fit, which estimators, searches, saving and plots all hold."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlbench.geometry.prior import novelty
+from mdlbench.geometry.product import ProductObserver
+from mdlbench.network import numpy_backend
+from mdlbench.network.blocks import Scaling
+from mdlbench.network.density import Density
+from mdlbench.network.problem import Layer
+
+
+class FittedNetwork(NamedTuple):
+    """Float64 NumPy arrays in the fitted units, each with a leading axis of fits. A lone fit is a batch of one."""
+
+    observer: ProductObserver
+    scaling: Scaling
+    layers: tuple[Layer, ...]
+    links: tuple[np.ndarray, ...]  # (fits, children, parents), above each layer but the top
+    history: np.ndarray  # the cost at each iteration, as far as the plan has room
+    iterations: np.ndarray
+    converged: np.ndarray
+    collapsed: np.ndarray  # (fits, cells) of layer 1
+    sound: np.ndarray  # False where the arithmetic broke down
+
+    @property
+    def density(self) -> Density:
+        return Density(self.observer, self.scaling, *self.layers[0][:2])
+
+    def model_length(self, rows: float) -> np.ndarray:
+        """What MDL adds to the rows' negative log-likelihood: the cells' novelty, and `(dim S / 2) Σ n_l ln n_{l−1}`."""
+        family, widths = self.observer.family, [layer.weights.shape[1] for layer in self.layers]
+        length = family.dimension / 2 * sum(width * math.log(below) for below, width in pairwise([rows, *widths]))
+        for children, parents in pairwise(self.layers):
+            length += numpy_backend.run(novelty, (family,), children.cells, parents.cells, parents.weights).sum(1)
+        return np.broadcast_to(length, len(self.sound))
+
+    def bic_penalty(self, rows: float) -> float:
+        return (self.layers[0].weights.shape[1] * (self.observer.family.dimension + 1) - 1) * math.log(rows)

@@ -1,0 +1,87 @@
+"""Compiling with JAX, without touching its global settings. See `backends.Backend`."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import jax
+import jax.numpy as jnp
+
+from mdlbench.geometry import trees
+from mdlbench.network.backends import Given, Result
+from mdlbench.network.problem import Block
+
+COMPILES, BLOCK = True, (2**18, 128, 2048)
+# Each program holds hundreds of memory mappings, and Linux kills a process at 65,530.
+MOST_PROGRAMS = 32
+_FEWEST_BLOCKS_TO_SPLIT, _ITERATIONS_A_TURN = 16, 4
+_NUMBERS_IN_LANES, _MOST_LANES = 2**18, 32
+
+
+def _options(heavy: bool) -> dict[str, object]:
+    if jax.default_backend() != "cpu":
+        return {}
+    if heavy:
+        return {"xla_cpu_prefer_vector_width": 512}
+    # These compile a fit's hundreds of small kernels up to three times faster, and run them about as fast.
+    options: dict[str, object] = {}
+    if not jax.config.read("jax_disable_most_optimizations"):
+        options["xla_backend_optimization_level"] = 1
+    if jax.__version_info__ < (0, 10):  # later releases have no other emitters
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
+
+
+@lru_cache(MOST_PROGRAMS)
+def program(function: Callable, static: tuple, heavy: bool, shapes: tuple) -> Callable:
+    """A jitted function of its own for each set of shapes, so that its code is freed with it."""
+    return jax.jit(partial(function, *static), compiler_options=_options(heavy))
+
+
+def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
+    leaves, structure = jax.tree.flatten(arrays)
+    jitted = program(function, static, heavy, (structure, *((leaf.shape, leaf.dtype) for leaf in leaves)))
+    # 64-bit mode is a scope around each call, because a launcher's workers inherit no global switch.
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+        return jax.device_get(jitted(*arrays))
+
+
+def fold(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
+    count, rest = divmod(block.weights.shape[-1], size)
+    if rest or count == 1:
+        return function(block)
+
+    def visit(index: jax.Array | int) -> Result:
+        return function(trees.apply(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index * size, size, -1), block))
+
+    def over(first: int, end: int) -> Result:
+        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(visit, 0))
+        return jax.lax.fori_loop(first, end, lambda index, sums: merge(sums, visit(index)), nothing)
+
+    # XLA runs independent loops side by side, which uses two cores better than it splits one small block.
+    return over(0, count) if count < _FEWEST_BLOCKS_TO_SPLIT else merge(over(0, count // 2), over(count // 2, count))
+
+
+def loop_each(
+    going: Callable, advance: Callable[[Given, Result], Result], given: Given, state: Result, numbers: int
+) -> Result:
+    """A few unfinished fits get a turn at a time, so that the slowest does not hold up the whole batch."""
+    fits = len(going(given, state))
+    lanes = min(max(_NUMBERS_IN_LANES // numbers, 1), _MOST_LANES) if jax.default_backend() == "cpu" else fits
+    if fits == 1:
+        return jax.lax.while_loop(lambda state: going(given, state)[0], partial(advance, given), state)
+
+    def together(given: Given, state: Result, most: float) -> Result:
+        def step(carried: tuple[int, Result]) -> tuple[int, Result]:
+            count, state = carried
+            return count + 1, trees.select(going(given, state), advance(given, state), state)
+
+        return jax.lax.while_loop(lambda at: going(given, at[1]).any() & (at[0] < most), step, (0, state))[1]
+
+    def turn(state: Result) -> Result:
+        (chosen,) = jnp.nonzero(going(given, state), size=lanes, fill_value=fits)
+        some = together(*trees.for_fits((given, state), jnp.minimum(chosen, fits - 1)), _ITERATIONS_A_TURN)
+        return jax.tree.map(lambda every, part: every.at[chosen].set(part, mode="drop"), state, some)
+
+    if fits <= lanes:
+        return together(given, state, jnp.inf)
+    return jax.lax.while_loop(lambda state: going(given, state).any(), turn, state)

@@ -1,0 +1,149 @@
+"""A fitted model on Matplotlib axes."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Ellipse
+from scipy import stats
+
+from mdlbench.estimators.base import MixtureEstimator, TableLike
+from mdlbench.estimators.model import Model
+from mdlbench.plots.picture import Outline, Picture, entry_names, take_picture
+from mdlbench.plots.style import CELL_COLOURS, plain
+
+_UPPER_LINES = ["--", ":", "-."]
+_MOST_PROFILE_ROWS = 40
+
+
+def _cell_colour(cell: int) -> str:
+    return CELL_COLOURS[cell % len(CELL_COLOURS)]
+
+
+def _line(depth: int, cell: int | None = None) -> dict[str, Any]:
+    if depth:
+        return {"color": "0.3", "linestyle": _UPPER_LINES[(depth - 1) % len(_UPPER_LINES)], "linewidth": 1.1}
+    return {"color": "0.3" if cell is None else _cell_colour(cell), "linestyle": "-", "linewidth": 1.5}
+
+
+def draw_cells(ax: Axes, outline: Outline, depth: int) -> None:
+    """An ellipse at two standard deviations for each cell that has weight; for one column, its density."""
+    for cell in np.flatnonzero(outline.weights).tolist():
+        mean, covariance, line = outline.means[cell], outline.covariances[cell], _line(depth, cell)
+        variances, axes = np.linalg.eigh(covariance)
+        lengths = np.sqrt(variances.clip(0))
+        if len(mean) == 1:
+            grid = mean + lengths * np.linspace(-3.5, 3.5, 141)
+            ax.plot(grid, outline.weights[cell] * stats.norm.pdf(grid, mean, lengths), **line)
+        else:
+            angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
+            ax.add_patch(Ellipse(mean, *(4 * lengths), angle=angle, fill=False, **line))
+    ax.autoscale_view()
+
+
+def draw_picture(picture: Picture, ax: Axes) -> Axes:
+    if len(picture.axes) == 1:
+        ax.hist(picture.points[:, 0], bins=min(40, 5 + len(picture.points) // 4), density=True, color="0.85")
+    else:
+        size = np.clip(2500 / len(picture.points), 3, 14)
+        ax.scatter(
+            picture.points[:, 0],
+            picture.points[:, 1],
+            s=size,
+            c=[_cell_colour(cell) for cell in picture.clusters],
+            linewidths=0,
+        )
+    for depth, outline in enumerate(picture.layers):
+        draw_cells(ax, outline, depth)
+    ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
+    keys = [Line2D([], [], label=f"layer {depth + 1}", **_line(depth)) for depth in range(len(picture.layers))]
+    if len(keys) > 1:
+        ax.legend(handles=keys, loc="best")
+    return ax
+
+
+def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) -> Axes:
+    """The rows by cluster, with every layer's cells. Over two columns are seen along their principal components."""
+    return draw_picture(take_picture(model, X), ax or plt.gca())
+
+
+def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
+    """The layers as rows of cells, sized by weight, and the links between them."""
+    ax, layers = ax or plt.gca(), model.layers_
+    above = None
+    for depth in reversed(range(len(layers))):
+        weights, _, links = layers[depth]
+        # Cells lie in the order of their parents, so that the strongest links do not cross.
+        order = np.arange(len(weights)) if above is None else np.argsort(above[links.argmax(1)], kind="stable")
+        places = (np.argsort(order) + 0.5) / len(weights)
+        if above is not None:
+            for child, parent in np.argwhere(links > 0.01):
+                ends = [places[child], above[parent]], [depth, depth + 1]
+                ax.plot(*ends, color="0.4", linewidth=0.3 + 1.5 * links[child, parent], zorder=1)
+        colours = ["0.85" if depth else _cell_colour(cell) for cell in range(len(weights))]
+        ax.scatter(places, np.full(len(weights), depth), 130 + 500 * weights, colours, edgecolors="0.3", zorder=2)
+        for cell, place in enumerate(places):
+            dark = not depth and sum(sns.color_palette([colours[cell]])[0]) < 1.35
+            ax.text(
+                place,
+                depth,
+                str(cell),
+                ha="center",
+                va="center",
+                fontsize=7.5,
+                color="white" if dark else "black",
+            )
+        above = places
+    ax.set(xlim=(0, 1), ylim=(-0.5, len(layers) - 0.5), xticks=[])
+    ax.set_yticks(range(len(layers)), [f"layer {depth + 1}" for depth in range(len(layers))])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _profiles(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Cells by entries, in the table's order: the means (a category's is its probability), and the variances."""
+    schema, moments, used = model.schema, model.moments(0), model.network.layers[0].weights[0] > 0
+    variances = [own.diagonal(0, 1, 2) if own.ndim == 3 else own for _, own in moments]
+    names = entry_names(schema, [column.name for column in schema.columns])
+    order = np.argsort([i for i, _ in schema.entries()], kind="stable")
+    means, spreads = (
+        pd.DataFrame(np.hstack(parts), columns=names) for parts in ([own for own, _ in moments], variances)
+    )
+    return means.iloc[used, order], spreads.iloc[used, order]
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e5 else f"{value:.{3 if abs(value) >= 1 else 2}g}"
+
+
+def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
+    """Each cell's mean of each column, coloured by how far it lies from the overall mean.
+
+    Of more than 40 columns and categories, those that differ most between cells are shown.
+    """
+    (means, variances), ax = _profiles(model._model), ax or plt.gca()
+    weights = model.layers_[0].weights[means.index]
+    deviations = means - weights @ means
+    distance = deviations / np.sqrt(weights @ (variances + deviations**2))
+    shown = means.columns[means.columns.isin((weights @ distance**2).nlargest(_MOST_PROFILE_ROWS).index)]
+    text = means[shown].T.map(_short)
+    sns.heatmap(
+        distance[shown].T,
+        annot=text if len(means) <= 20 else False,
+        fmt="",
+        annot_kws={"fontsize": 7},
+        cmap="vlag",
+        vmin=-2,
+        vmax=2,
+        yticklabels=[plain(name, 40) for name in shown],
+        cbar_kws={"label": "s.d. from the overall mean"},
+        ax=ax,
+    )
+    ax.set(xlabel="cell", ylabel="")
+    ax.tick_params(axis="y", rotation=0)
+    return ax

@@ -1,0 +1,99 @@
+"""A fitted model and its rows seen in two dimensions, however many columns there are."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.extmath import randomized_svd
+
+from mdlbench.atomic import replacing
+from mdlbench.estimators.base import MixtureEstimator, TableLike
+from mdlbench.estimators.model import Model
+from mdlbench.tables.kinds import Moments
+from mdlbench.tables.schema import Schema
+
+FORMAT = 1
+_MOST_POINTS = 3000
+
+
+class Outline(NamedTuple):
+    """One layer's cells in the plane, or on the line if there is one column."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+
+class Picture(NamedTuple):
+    points: np.ndarray
+    clusters: np.ndarray
+    axes: list[str]
+    layers: list[Outline]
+
+
+def entry_names(schema: Schema, names: Sequence) -> list[str]:
+    return [str(names[i]) if level is None else f"{names[i]} = {level}" for i, level in schema.entries()]
+
+
+def _as_entries(
+    model: object, frame: pd.DataFrame
+) -> tuple[np.ndarray, list[str], list[tuple[np.ndarray, list[Moments]]]]:
+    """Rows with a 0/1 column for each category, their names, and each layer's weights and moments there."""
+    if not isinstance(model, Model):
+        weights, means, stored = (getattr(model, name) for name in ("weights_", "means_", "covariances_"))
+        stored = np.array([stored] * len(means) if getattr(model, "covariance_type", None) == "tied" else stored)
+        covariances = stored if stored.ndim == 3 else np.broadcast_to(stored.reshape(len(means), -1), means.shape)
+        return frame.to_numpy(float), list(map(str, frame.columns)), [(weights, [Moments(means, covariances)])]
+    columns = [
+        values.to_numpy(float, na_value=np.nan)
+        if level is None
+        else np.where(values.isna(), np.nan, values.isin([level]))
+        for values, level in ((frame.iloc[:, i], level) for i, level in model.schema.entries())
+    ]
+    layers = [(layer.weights[0], model.moments(depth)) for depth, layer in enumerate(model.network.layers)]
+    return np.column_stack(columns), entry_names(model.schema, frame.columns), layers
+
+
+def _outline(weights: np.ndarray, moments: list[Moments], centre: np.ndarray, basis: np.ndarray) -> Outline:
+    parts = np.split(basis, np.cumsum([own.means.shape[1] for own in moments[:-1]], dtype=int))
+    blocks = zip(parts, (own.covariances for own in moments), strict=True)
+    covariances = [part.T @ (block @ part if block.ndim == 3 else block[..., None] * part) for part, block in blocks]
+    return Outline(weights, (np.hstack([own.means for own in moments]) - centre) @ basis, np.sum(covariances, 0))
+
+
+def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray | None = None) -> Picture:
+    """For a model of ours, or anything with the `weights_`, `means_` and `covariances_` of a mixture."""
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table).add_prefix("x")
+    chosen = np.sort(np.random.default_rng(0).permutation(len(frame))[:_MOST_POINTS])
+    frame = frame.iloc[chosen]
+    if clusters is None:
+        clusters = cast(BaseEstimator, model).predict(frame if isinstance(table, pd.DataFrame) else frame.to_numpy())
+    else:
+        clusters = clusters[chosen]
+    model = getattr(model, "best_estimator_", model)
+    rows, names, layers = _as_entries(model._model if isinstance(model, MixtureEstimator) else model, frame)
+    rows = np.where(np.isnan(rows), np.hstack([own.means for own in layers[0][1]])[clusters], rows)
+    centre, basis = np.zeros(len(names)), np.eye(min(len(names), 2))
+    if len(names) > 2:
+        centre, scale = rows.mean(0), rows.std(0)
+        # Nearly constant columns, such as an image's border, would otherwise be blown up into noise.
+        scale = np.where(np.mean(rows == np.median(rows, 0), 0) < 0.95, scale, np.inf)
+        basis = randomized_svd((rows - centre) / scale, 2, random_state=0)[2].T / scale[:, None]
+        names = [f"principal component {i} (standardised units)" for i in (1, 2)]
+    outlines = [_outline(weights, moments, centre, basis) for weights, moments in layers]
+    return Picture((rows - centre) @ basis, np.asarray(clusters), names, outlines)
+
+
+def write_picture(picture: Picture, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps({"format": FORMAT, **picture._asdict()}, default=np.ndarray.tolist))
+
+
+def read_picture(path: Path) -> Picture:
+    stored = json.loads(path.read_text())
+    layers = [Outline(*map(np.array, layer)) for layer in stored["layers"]]
+    return Picture(np.array(stored["points"]), np.array(stored["clusters"]), stored["axes"], layers)

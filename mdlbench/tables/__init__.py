@@ -1,0 +1,1 @@
+"""A user's table as numbers: column kinds, units and checks."""

@@ -1,0 +1,44 @@
+"""Which kind each column of a table is."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from mdlbench.errors import InputError
+from mdlbench.tables.kinds import GAUSSIAN, KINDS, Column, plain
+
+
+def _infer_kind(name: str | int, values: pd.Series) -> str:
+    content = pd.api.types.infer_dtype(values)
+    if content.startswith(("date", "time", "period")):
+        raise InputError(f"Column {name!r} holds dates or times. Turn it into a number, or leave it out.")
+    declared = content == "categorical"
+    if content == "boolean" or (len(values.cat.categories) if declared else values.nunique()) == 2:
+        return "bernoulli"
+    if declared:
+        return "categorical"
+    # Mostly numbers: a stray word is then reported by `encode`, not made a category.
+    return GAUSSIAN if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
+
+
+def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
+    if kind not in (*KINDS, "auto"):
+        raise InputError(f"Unknown family {kind!r}. Choose from {', '.join(KINDS)} and auto.")
+    if values.isna().all():
+        raise InputError(f"Column {name!r} has no observed value. Leave it out.")
+    kind = _infer_kind(name, values) if kind == "auto" else kind
+    return Column(name, kind, KINDS[kind].levels(name, values))
+
+
+def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:
+    """`family` is one name for all columns, or a mapping from names or positions; the rest are "auto"."""
+    names: Sequence = [plain(name) for name in frame.columns]
+    if not isinstance(family, Mapping):
+        kinds = [family] * len(names)
+    elif unknown := [key for key in family if key not in names and key not in range(len(names))]:
+        raise InputError(f"family names {unknown}, but the columns are {list(names)}.")
+    else:
+        kinds = [family.get(name, family.get(position, "auto")) for position, name in enumerate(names)]
+    return tuple(
+        _describe(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
+    )

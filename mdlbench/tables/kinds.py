@@ -1,0 +1,185 @@
+"""One record for each kind of column: its values as numbers, its family, its units, and its cells shown and saved."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.errors import InputError, RowError
+from mdlbench.geometry.bernoulli import Bernoulli
+from mdlbench.geometry.categorical import Categorical
+from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
+from mdlbench.geometry.discrete import DiscreteObserver
+from mdlbench.geometry.family import Cells
+from mdlbench.geometry.full_gaussian import FullGaussian
+from mdlbench.geometry.gaussian import Normal
+from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver
+from mdlbench.geometry.observer import Observer
+from mdlbench.geometry.poisson import Poisson
+
+COVARIANCES: dict[str, Callable[[int], Observer]] = {
+    "full": lambda width: FullObserver(FullGaussian(width=width)),
+    "diag": lambda width: DiagonalObserver(DiagonalGaussian(width=width)),
+    "spherical": lambda width: DiagonalObserver(SphericalGaussian(width=width)),
+}
+_LEVELS_SHOWN = 8
+
+
+class Moments(NamedTuple):
+    """Cells in the data's units, over the *entries* of some columns: a number, or a category's indicator."""
+
+    means: np.ndarray  # (cells, entries)
+    covariances: np.ndarray  # (cells, entries, entries), or the variances alone
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str | int
+    kind: str  # a key of `KINDS`
+    levels: tuple = ()  # the values of a column of categories, in the order of their codes
+
+    def refuse(self, values: pd.Series, wrong: np.ndarray, problem: str) -> None:
+        if (wrong := wrong & values.notna().to_numpy()).any():
+            row = int(np.argmax(wrong))
+            raise RowError(row, f"column {self.name!r}: {plain(values.iloc[row])!r} is {problem}.")
+
+
+def plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+class ColumnKind:
+    """The defaults are for a column of numbers whose cells are their own means."""
+
+    name: str
+    continuous = False  # whether it is centred and scaled, and its cells have covariances
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        raise NotImplementedError
+
+    def levels(self, name: str | int, values: pd.Series) -> tuple:
+        return ()
+
+    def encode(self, column: Column, values: pd.Series) -> np.ndarray:
+        """Numbers or category codes, NaN where missing."""
+        numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+        column.refuse(
+            values, np.isnan(numbers), 'not a number. Mend it, or use family="auto" if the column holds categories'
+        )
+        return numbers
+
+    def decode(self, column: Column, numbers: np.ndarray) -> np.ndarray:
+        return numbers
+
+    def entries(self, column: Column) -> tuple:
+        """The value that each of a column's entries indicates. None stands for the number itself."""
+        return (None,)
+
+    def moments(self, cells: Cells, centre: np.ndarray, scale: np.ndarray) -> Moments:
+        raise NotImplementedError
+
+    def probabilities(self, means: np.ndarray) -> np.ndarray | None:
+        """A column's `(cells, values)` table, from the means of its entries."""
+        return None
+
+    def saved(self, cells: Cells) -> dict[str, np.ndarray]:
+        return {self.name: cells}
+
+    def restored(self, arrays: Mapping[str, np.ndarray]) -> Cells:
+        return arrays[self.name]
+
+
+class _Measurements(ColumnKind):
+    name, continuous = "gaussian", True
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        return COVARIANCES[covariance_type](len(columns))
+
+    def moments(self, cells: Normal, centre: np.ndarray, scale: np.ndarray) -> Moments:
+        stretch = np.outer(scale, scale) if cells.covariance.ndim == 3 else scale**2
+        return Moments(centre + scale * cells.mean, cells.covariance * stretch)
+
+    def saved(self, cells: Normal) -> dict[str, np.ndarray]:
+        return {"mean": cells.mean, "covariance": cells.covariance}
+
+    def restored(self, arrays: Mapping[str, np.ndarray]) -> Normal:
+        return Normal(arrays["mean"], arrays["covariance"])
+
+
+class _Counts(ColumnKind):
+    name = "poisson"
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        return DiscreteObserver(Poisson(width=len(columns)))
+
+    def encode(self, column: Column, values: pd.Series) -> np.ndarray:
+        numbers = super().encode(column, values)
+        column.refuse(
+            values, (numbers < 0) | (numbers != np.round(numbers)), "not a count, as the Poisson family needs"
+        )
+        return numbers
+
+    def moments(self, cells: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Moments:
+        return Moments(cells, cells)
+
+
+class _Categories(ColumnKind):
+    name = "categorical"
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        return DiscreteObserver(Categorical(width=len(columns), levels=tuple(len(each.levels) for each in columns)))
+
+    def levels(self, name: str | int, values: pd.Series) -> tuple:
+        """A column of pandas' categorical type keeps its unused categories, so a split can lack some."""
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return tuple(map(plain, values.cat.categories))
+        return tuple(sorted(map(plain, values.dropna().unique()), key=lambda level: (isinstance(level, str), level)))
+
+    def encode(self, column: Column, values: pd.Series) -> np.ndarray:
+        codes = values.astype(object).map({level: code for code, level in enumerate(column.levels)}).to_numpy(float)
+        known = ", ".join(map(repr, column.levels[:_LEVELS_SHOWN])) + ", …" * (len(column.levels) > _LEVELS_SHOWN)
+        mend = "Set it to missing, or fit on rows that include it"
+        column.refuse(values, np.isnan(codes), f"an unseen category (known: {known}). {mend}")
+        return codes
+
+    def decode(self, column: Column, numbers: np.ndarray) -> np.ndarray:
+        return pd.Series(column.levels).to_numpy()[numbers.astype(int)]
+
+    def entries(self, column: Column) -> tuple:
+        return column.levels
+
+    def moments(self, cells: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> Moments:
+        return Moments(cells, cells * (1 - cells))
+
+    def probabilities(self, means: np.ndarray) -> np.ndarray:
+        return means
+
+
+class _TwoValues(_Categories):
+    name = "bernoulli"
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        return DiscreteObserver(Bernoulli(width=len(columns)))
+
+    def levels(self, name: str | int, values: pd.Series) -> tuple:
+        levels = super().levels(name, values)
+        if len(levels) == 1 and levels[0] in (0, 1):
+            return (False, True) if isinstance(levels[0], bool) else (0, 1)
+        if len(levels) != 2:
+            raise InputError(
+                f"Column {name!r} has {len(levels)} distinct values, and a Bernoulli column needs two. Make it categorical."
+            )
+        return levels
+
+    def entries(self, column: Column) -> tuple:
+        return column.levels[1:]
+
+    def probabilities(self, means: np.ndarray) -> np.ndarray:
+        return np.hstack([1 - means, means])
+
+
+# In the order in which their columns are fitted and stored. The continuous kind comes first.
+KINDS = {kind.name: kind for kind in (_Measurements(), _TwoValues(), _Categories(), _Counts())}
+GAUSSIAN = _Measurements.name

@@ -1,0 +1,66 @@
+"""A robust centre and scale for each column, so that no fit depends on units or on one wild row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlbench.tables.schema import Schema
+
+_NUMBERS_AT_A_TIME = 2**22
+
+
+class Scaling(NamedTuple):
+    """Fitted units are `(value − centre) / scale`, column by column in fitting order."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+
+
+def _median(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Along the last axis, ignoring NaN. Integer weights give the median of the repeated values."""
+    if weights is None and not np.isnan(values).any():
+        return np.median(values, -1)
+    order = np.argsort(values, -1)
+    ordered = np.take_along_axis(values, order, -1)
+    cumulative = np.cumsum(np.where(np.isnan(ordered), 0, 1 if weights is None else weights[order]), -1)
+    half = cumulative[..., -1:] / 2
+    middle = np.stack([np.argmax(cumulative >= half, -1), np.argmax(cumulative > half, -1)], -1)
+    return np.take_along_axis(ordered, middle, -1).mean(-1)
+
+
+def _scale(deviations: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    scale = _median(np.abs(deviations), weights)
+    if (tied := scale == 0).any():
+        values = np.ma.masked_invalid(deviations[tied])
+        mean = np.ma.average(values, -1, weights, keepdims=True)
+        scale[tied] = np.sqrt(np.ma.average((values - mean) ** 2, -1, weights))
+    return np.where(scale > 0, scale, 1)
+
+
+def centre_and_scale(table: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The median and median absolute deviation (the s.d. where that is 0, then 1) of `(..., rows, columns)`."""
+    centre, scale = np.empty((2, *table.shape[:-2], table.shape[-1]))
+    step = max(_NUMBERS_AT_A_TIME * table.shape[-1] // max(table.size, 1), 1)
+    for first in range(0, table.shape[-1], step):
+        some = np.s_[..., first : first + step]
+        values = np.array(table[some].mT, float, order="C")
+        centre[some] = _median(values, weights)
+        values -= centre[some][..., None]
+        scale[some] = _scale(values, weights)
+    return centre, scale
+
+
+def choose_scaling(
+    schema: Schema, numbers: np.ndarray, weights: np.ndarray | None, standardize: bool
+) -> tuple[Scaling, np.ndarray]:
+    """For `(tables, rows, columns)` numbers: their scaling, and a standardised column's variance under it.
+
+    Columns are centred even when they are not standardised: it changes no result, and keeps digits.
+    """
+    shape, own = numbers.shape[::2], np.s_[..., : schema.continuous]
+    centre, spread = np.zeros(shape), np.ones(shape)
+    centre[own], spread[own] = centre_and_scale(numbers[own], weights)
+    if schema.covariance_type == "spherical" and schema.continuous:  # one scale keeps a sphere a sphere
+        spread[own] = np.median(spread[own], -1, keepdims=True)
+    scale = spread if standardize else np.ones(shape)
+    return Scaling(centre, scale), (spread / scale) ** 2
