@@ -91,9 +91,12 @@ class Evaluator:
                 self.batches = Batches(model, values, n_train, repeats) if np.isfinite(values).all() else None
         self.size = self.batches.size if self.batches else 1
         # The stopwatch can set compiling apart only once JAX is loaded.
-        if isinstance(model, MixtureEstimator):
-            choose_backend("jax" if model.backend == "jax" else "auto", rows=n_train)
-        elif not type(model).__module__.startswith(("sklearn.", "mdlbench.")):
+        eager = (
+            isinstance(model, MixtureEstimator)
+            and model.backend != "jax"
+            and values[:n_train].size <= _LARGEST_BATCHED_TABLE
+        )
+        if not eager:
             import_module("jax")
 
     def __call__(self, repeats: Repeats, picture: Path | None) -> pd.DataFrame:
@@ -163,7 +166,7 @@ class Evaluator:
             "mdl": total + network.model_length(rows)[:count],
             "bic": 2 * total + network.bic_penalty(rows),
             "converged": network.converged[:count],
-            **against_truth(repeats, rows, clusters, groups),
+            **against_truth(repeats, rows, clusters, groups, batches.backend),
         }
         sound, broken = network.sound[:count], BROKE_DOWN.format(training.dtype)
         if picture and sound[0]:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from mdlbench.datasets.sample import Repeats
+from mdlbench.network.backends import Backend
+from mdlbench.network.density import NUMPY
 
 # Enough held-out rows for the adjusted Rand index, without predicting ten thousand for every fit.
 LABELLED_ROWS = 2000
@@ -22,10 +24,10 @@ def adjusted_rand(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
 
 
 def against_truth(
-    repeats: Repeats, n_train: int, clusters: np.ndarray | None, groups: np.ndarray | None
+    repeats: Repeats, n_train: int, clusters: np.ndarray | None, groups: np.ndarray | None, backend: Backend = NUMPY
 ) -> dict[str, np.ndarray]:
     """`clusters` and `groups` are layers 1 and 2 for each repeat's first `LABELLED_ROWS` test rows, where known."""
-    found = {"floor_nll": repeats.floors(n_train)}
+    found = {"floor_nll": repeats.floors(n_train, backend)}
     for name, truth, guess in (("ari", "labels", clusters), ("ari_groups", "groups", groups)):
         if getattr(repeats.samples[0], truth) is not None and guess is not None:
             found[name] = adjusted_rand(repeats.ordered(truth, np.s_[n_train : n_train + LABELLED_ROWS]), guess)

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.errors import InputError
+from mdlbench.network.backends import Backend
+from mdlbench.network.density import NUMPY, Density
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,16 @@ class Sample:
     """A class number for each row, −1 where it is unknown."""
     groups: np.ndarray | None = None
     """Coarser classes, to compare with layer 2."""
-    true_log_density: Callable[[np.ndarray], np.ndarray] | None = None
+    truth: Density | None = None
     families: dict[str, str] | None = None
     """Each column's family, unless all are Gaussian."""
     left_out: dict[str, str] = field(default_factory=dict)
     carried: pd.DataFrame | None = None
     """Columns that are not modelled but identify rows in the output."""
+
+    @property
+    def true_log_density(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        return (truth := self.truth) and (lambda rows: truth.log_density(np.asarray(rows)[None])[0])
 
     def rows(self, index: np.ndarray) -> np.ndarray | pd.DataFrame:
         return self.values.iloc[index] if isinstance(self.values, pd.DataFrame) else self.values.take(index, 0)
@@ -65,11 +71,10 @@ class Repeats:
             self._values = self.ordered("values")
         return self._values
 
-    def floors(self, n_train: int) -> np.ndarray | None:
+    def floors(self, n_train: int, backend: Backend = NUMPY) -> np.ndarray | None:
         """The true density's testing error in each repeat, if it is known."""
-        if self._floors is None and (truth := self.samples[0].true_log_density) is not None:
-            pairs = zip(self.samples, self.orders, strict=True)
-            self._floors = np.array([-truth(sample.values).take(order) for sample, order in pairs])
+        if self._floors is None and (truth := self.samples[0].truth) is not None:
+            self._floors = -truth.log_density(self.values(), backend)
         return None if self._floors is None else self._floors[:, n_train:].mean(1)
 
 

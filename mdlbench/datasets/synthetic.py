@@ -1,12 +1,15 @@
 """The paper's two synthetic sets, drawn afresh in each repeat."""
 
-import math
 from functools import cache
 
 import numpy as np
 from sklearn.datasets import make_moons
 
 from mdlbench.datasets.sample import Sample
+from mdlbench.geometry.gaussian import Normal
+from mdlbench.geometry.product import ProductObserver
+from mdlbench.network.density import Density
+from mdlbench.tables.kinds import COVARIANCES
 
 _ANGLES = np.radians([90, 210, 330])
 _ALONG = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -16,17 +19,12 @@ _ACROSS = _ALONG @ [[0, 1], [-1, 0]]
 BLOB_MEANS = (11.5 * _ALONG[:, None] + 4 * _ALONG).reshape(9, 2)
 _ROOTS = np.tile(np.stack([1.8 * _ALONG, 1.2 * _ACROSS], 2), (3, 1, 1))
 BLOB_COVARIANCES = _ROOTS @ _ROOTS.mT
-_WHITENERS = np.linalg.inv(_ROOTS)
-# Maps (x, y, 1) to each blob's two standard normal coordinates.
-_TO_NOISE = np.concatenate([_WHITENERS, -_WHITENERS @ BLOB_MEANS[:, :, None]], 2)
-_EXPONENTS = (-0.5 * _TO_NOISE.mT @ _TO_NOISE).reshape(9, 9)
-
-
-def _blobs_log_density(rows: np.ndarray) -> np.ndarray:
-    extended = np.ones((3, len(rows)))
-    extended[:2] = rows.T
-    exponents = _EXPONENTS @ (extended[:, None] * extended).reshape(9, -1)
-    return np.log(np.exp(exponents, out=exponents).mean(0) * abs(np.linalg.det(_WHITENERS[0])) / (2 * math.pi))
+_BLOB_DENSITY = Density(
+    ProductObserver.of(COVARIANCES["full"](2)),
+    (np.zeros((1, 2)), np.ones((1, 2))),
+    np.full((1, 9), 1 / 9),
+    (Normal(BLOB_MEANS[None], BLOB_COVARIANCES[None]),),
+)
 
 
 def blobs(rows: int = 10_000, random_state: int | np.random.Generator | None = None) -> Sample:
@@ -37,7 +35,7 @@ def blobs(rows: int = 10_000, random_state: int | np.random.Generator | None = N
     columns = [
         BLOB_MEANS[:, i].take(labels) + sum(_ROOTS[:, i, j].take(labels) * noise[j] for j in range(2)) for i in range(2)
     ]
-    return Sample(np.column_stack(columns), ("x", "y"), labels, labels // 3, _blobs_log_density)
+    return Sample(np.array(columns).T, ("x", "y"), labels, labels // 3, _BLOB_DENSITY)
 
 
 @cache

@@ -181,7 +181,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         ndarray of shape (n_rows, n_cells)
         """
         query = self._query(X)
-        posterior = np.ascontiguousarray(self._model.network.density.ask("posterior", *query)[0])
+        posterior = self._model.network.density.ask("posterior", *query)[0]
         for links in self._links_up_to(layer):
             posterior = posterior @ links
         return posterior

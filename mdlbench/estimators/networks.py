@@ -234,7 +234,7 @@ class Network(MixtureEstimator):
     def _fit(self, training: Training, rooms: tuple[int, ...], links: np.ndarray | None = None) -> None:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
         plan, settings = self._plan(training.schema), self._settings(training, np.array([self._seed()]))
-        backend = choose_backend(self.backend, rows=training.rows)
+        backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
         network = fit_networks(replace(plan, widths=rooms), training.tables, settings, backend, links)
         if not network.sound[0]:
             raise InputError(BROKE_DOWN.format(self.dtype))

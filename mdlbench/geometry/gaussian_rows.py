@@ -111,7 +111,7 @@ class DiagonalObserver(GaussianObserver):
 
         def collect(links: Array) -> Array:
             if self.expands:
-                first, second = matmul(links, values.mT), matmul(links, squares.mT)
+                first, second = (kernels(links).linked_sums(links, terms) for terms in (values, squares))
             else:
                 first, second = ((terms * links[..., None, :]).sum(-1) for terms in (deviations, squares))
             if rows.gaps is not None:  # a gap has the cell's own moments, and no blur
@@ -132,11 +132,16 @@ class DiagonalObserver(GaussianObserver):
 
 
 @cache
-def _triangle(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where a flat matrix has its lower triangle, and where that triangle has each entry of a symmetric matrix."""
-    (first, second), place = np.tril_indices(width), np.zeros((width, width), int)
-    place[first, second] = place[second, first] = np.arange(len(first))
-    return first * width + second, place
+def _pairs(width: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the `pair_products`, its place in a flat matrix, a vector and a number, laid end to end. And for
+    each pair from `(x, 1)`, its place among the products.
+    """
+    size = width + 1
+    turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
+    low, high = np.sort([first, (first + turns) % size], 0)
+    place = np.empty((size, size), int)
+    place[low, high] = place[high, low] = np.arange(len(low))
+    return high * width + low, place
 
 
 @dataclass(frozen=True)
@@ -160,20 +165,21 @@ class FullObserver(GaussianObserver):
         cells = self.family.prepare(cells)
         return cells if self.expands else cells._replace(whitener=kernels(cells.mean).factor(cells.covariance)[1])
 
-    def _lower(self, matrices: Array) -> Array:
-        return namespace(matrices).take(matrices.reshape(*matrices.shape[:-2], -1), _triangle(self.coupled)[0], axis=-1)
+    def _packed(self, matrix: Array, vector: Array, number: Array) -> Array:
+        flat = namespace(matrix).concat([matrix.reshape(*matrix.shape[:-2], -1), vector, number], axis=-1)
+        return flat.take(_pairs(self.coupled)[0], -1, mode="clip")
 
     def observe(self, rows: Rows, cells: Normal, offset: Array, blur: NormalBlur | None) -> Observation:
-        xp, (precision, log_det) = namespace(offset), self.family.inverse(cells)
+        precision, log_det = self.family.inverse(cells)
         blur_trace = 0.0 if blur is None else (self.family.variances(precision) * blur.variance[:, None]).sum(-1)
         peak = (offset - (log_det + self.coupled * LOG_2PI + blur_trace) / 2)[..., None]
         gappy = rows.gaps is not None and rows.gaps.shape[-2] > 0
         if self.expands and not gappy:
             features, linear = kernels(offset).pair_products(rows.values), self.family.apply(precision, cells.mean)
-            quadratic = self._lower(precision) * self._lower(np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
+            quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
             constant = peak - (linear * cells.mean).sum(-1, keepdims=True) / 2
-            scores = matmul(xp.concat([quadratic, linear, constant], axis=-1), features)
-            return Observation(scores, lambda links: matmul(links, features.mT), peak)
+            scores = matmul(self._packed(quadratic, linear, constant), features)
+            return Observation(scores, lambda links: kernels(links).linked_sums(links, features), peak)
         if gappy:
             deviations, gain, uncertainty = condition(rows, cells.mean, precision, blur and blur.variance)
             peak = peak + gain
@@ -188,12 +194,13 @@ class FullObserver(GaussianObserver):
             points = deviations + cells.mean[..., None] if self.expands else deviations
             weighted = points * links[..., None, :]
             second = matmul(weighted, points.mT) + (uncertainty(links) if gappy else 0)
-            return xp.concat([self._lower(second), weighted.sum(-1), links.sum(-1, keepdims=True)], axis=-1)
+            return self._packed(second, weighted.sum(-1), links.sum(-1, keepdims=True))
 
         return Observation(peak - terms.sum(-2) / 2, collect, peak)
 
     def unpack(self, sums: Array) -> Pair:
-        return sums[..., -self.coupled - 1 : -1], namespace(sums).take(sums, _triangle(self.coupled)[1], axis=-1)
+        place = _pairs(self.coupled)[1]
+        return sums.take(place[-1, :-1], -1, mode="clip"), sums.take(place[:-1, :-1], -1, mode="clip")
 
     def collapsed(self, cells: Normal, blur: NormalBlur, varying: np.ndarray) -> np.ndarray:
         excess = cells.covariance - 2 * self.family.from_variances(blur.variance[:, None])

@@ -12,6 +12,7 @@ from jax.scipy.special import gammaln as gammaln
 
 xp, exp, while_loop, for_loop = jnp, jnp.exp, jax.lax.while_loop, jax.lax.fori_loop
 _UNROLLED, _SWEPT = 4, 32
+_SWEEPS = 5  # of Jacobi rotations, which bring a 4 × 4 matrix within rounding of diagonal
 
 
 def matmul(first: Array, second: Array) -> Array:
@@ -22,10 +23,15 @@ def matmul(first: Array, second: Array) -> Array:
     return sum(terms[1:], terms[0])
 
 
+def linked_sums(links: Array, features: Array) -> Array:
+    # XLA takes up to three times as long the other way round, and ten times if it folds the transpose into the product.
+    return jax.lax.optimization_barrier(matmul(features, links.mT)).mT
+
+
 def pair_products(rows: Array) -> Array:
-    first, second = np.tril_indices(rows.shape[-2] + 1)
-    extended = jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
-    return extended[..., first, :] * extended[..., second, :]
+    size, extended = rows.shape[-2] + 1, jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
+    turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
+    return extended[..., first, :] * extended[..., (first + turns) % size, :]
 
 
 def _assemble(rows: list[list[Array]]) -> Array:
@@ -68,21 +74,44 @@ def invert(matrices: Array) -> tuple[Array, Array]:
     return -swept, log_det
 
 
-def eigh(matrices: Array) -> tuple[Array, Array]:
-    size = matrices.shape[-1]
-    if size > 2:
-        vectors, values = jax.lax.linalg.eigh(matrices, symmetrize_input=False)
-        return values, vectors
-    if size == 1:
-        return matrices[..., 0], jnp.ones_like(matrices)
-    # One Jacobi rotation diagonalises a 2 × 2 matrix.
-    first, second, cross = matrices[..., 0, 0], matrices[..., 1, 1], matrices[..., 1, 0]
+def _rotation(first: Array, second: Array, cross: Array) -> tuple[Array, Array]:
+    """The tangent and cosine of the Jacobi rotation that diagonalises a 2 × 2 matrix."""
     gap = (second - first) / 2
     reach = jnp.abs(gap) + jnp.sqrt(gap * gap + cross * cross)
     tangent = jnp.where(gap < 0, -cross, cross) / jnp.where(reach > 0, reach, 1)
-    cosine = 1 / jnp.sqrt(1 + tangent * tangent)
-    values = jnp.stack([first - tangent * cross, second + tangent * cross], -1)
-    return values, _assemble([[cosine, tangent * cosine], [-tangent * cosine, cosine]])
+    return tangent, 1 / jnp.sqrt(1 + tangent * tangent)
+
+
+def _rotate_pairs(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Of `(4, 4, fits)` matrices and their vectors, rotate rows 0 with 2 and 1 with 3. Then move rows 1 to 3 round."""
+    matrices, vectors = state
+    tangent, cosine = _rotation(
+        *(jnp.stack([matrices[i, j], matrices[i + 1, j + 1]]) for i, j in ((0, 0), (2, 2), (2, 0)))
+    )
+    cosine, sine = jax.lax.optimization_barrier((cosine[:, None], (tangent * cosine)[:, None]))
+
+    def rotate(rows: Array) -> Array:
+        upper, lower = cosine * rows[:2] - sine * rows[2:], sine * rows[:2] + cosine * rows[2:]
+        return jnp.concat([upper[:1], lower, upper[1:]])
+
+    return rotate(rotate(matrices).swapaxes(0, 1)), rotate(vectors)
+
+
+def eigh(matrices: Array) -> tuple[Array, Array]:
+    size = matrices.shape[-1]
+    if size > _UNROLLED or size == 1:
+        return jax.lax.linalg.eigh(matrices, symmetrize_input=False)[::-1]
+    if size == 2:
+        first, second, cross = matrices[..., 0, 0], matrices[..., 1, 1], matrices[..., 1, 0]
+        tangent, cosine = _rotation(first, second, cross)
+        values = jnp.stack([first - tangent * cross, second + tangent * cross], -1)
+        return values, _assemble([[cosine, tangent * cosine], [-tangent * cosine, cosine]])
+    flat = jnp.pad(matrices.reshape(-1, size, size).transpose(1, 2, 0), [(0, 4 - size)] * 2 + [(0, 0)])
+    unit = jnp.broadcast_to(jnp.eye(4, dtype=flat.dtype)[..., None], flat.shape)
+    values, vectors = (
+        each[:size, :size].T.reshape(matrices.shape) for each in for_loop(0, 3 * _SWEEPS, _rotate_pairs, (flat, unit))
+    )
+    return jnp.linalg.diagonal(values), vectors
 
 
 def segments(entries: Array, lengths: tuple[int, ...], largest: bool = False) -> Array:

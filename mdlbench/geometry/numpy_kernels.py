@@ -26,8 +26,11 @@ def for_loop(first: int, end: int, advance: Callable[[int, State], State], state
 
 
 def exp(exponents: np.ndarray) -> np.ndarray:
-    """Of an array that may be overwritten."""
-    return np.exp(exponents, out=exponents)
+    """In place, for exponents up to 0. Results near underflow take several times as long, and become 0."""
+    lowest = np.full(1, 0.97 * np.log(np.finfo(exponents.dtype).tiny), exponents.dtype)
+    np.exp(np.maximum(exponents, lowest, out=exponents), out=exponents)
+    exponents -= np.exp(lowest)
+    return exponents
 
 
 def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -37,16 +40,23 @@ def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first @ second
 
 
+def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Each cell's weighted sum of `(..., features, rows)`."""
+    return matmul(links, features.mT)
+
+
 def pair_products(rows: np.ndarray) -> np.ndarray:
-    """For `(..., d, rows)`, the products of all pairs from `(x, 1)`, in the order of `tril_indices`."""
+    """For `(..., d, rows)`, the products of all pairs from `(x, 1)`: each entry with itself, with the next, and so on round.
+
+    In that order, both factors are long contiguous runs.
+    """
     *lead, width, count = rows.shape
-    products = np.empty((*lead, (width + 1) * (width + 2) // 2, count), rows.dtype)
-    products[..., -1, :], products[..., -width - 1 : -1, :] = 1, rows
-    rows = products[..., -width - 1 : -1, :]
-    for i in range(width):
-        first = i * (i + 1) // 2
-        np.multiply(rows[..., i : i + 1, :], rows[..., : i + 1, :], out=products[..., first : first + i + 1, :])
-    return products
+    size = width + 1
+    ring = np.empty((*lead, size + size // 2, count), rows.dtype)
+    ring[..., :width, :], ring[..., width, :], ring[..., size:, :] = rows, 1, rows[..., : size // 2, :]
+    ring = ring.reshape(*lead, 1, -1)
+    turned = np.lib.stride_tricks.sliding_window_view(ring[..., 0, :], size * count, -1)[..., ::count, :]
+    return (turned * ring[..., : size * count]).reshape(*lead, -1, count)[..., : size * (size + 1) // 2, :]
 
 
 def factor(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

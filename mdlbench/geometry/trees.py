@@ -62,6 +62,6 @@ def join(trees: list[Tree], axis: int = 0) -> Tree:
     return trees[0] if len(trees) == 1 else apply(lambda *leaves: namespace(*leaves).concat(leaves, axis=axis), *trees)
 
 
-def for_fits(tree: Tree, index: Array) -> Tree:
+def for_fits(tree: Tree, index: Array | slice) -> Tree:
     """`take` along the axis of fits. An array of length 1 is shared by all, and stays so."""
     return apply(lambda leaf: leaf if len(leaf) == 1 else leaf[index], tree)

@@ -12,7 +12,7 @@ from mdlbench.network.problem import Block
 
 BACKENDS = ("auto", "numpy", "jax")
 # From here on, what JAX saves is about what it spends on compiling.
-_MANY_FITS, _MANY_ROWS, _MANY_ROWS_FOR_A_GPU = 4096, 10**6, 10**5
+_MANY_FITS, _MANY_ROWS, _MANY_PRODUCTS, _GPU_ADVANTAGE = 4096, 10**6, 10**9, 10
 Given, Result = TypeVar("Given"), TypeVar("Result")
 
 
@@ -32,11 +32,12 @@ class Backend(Protocol):
         """For each fit, `advance` its state while it is `going`. A fit works on about this many `numbers`."""
 
 
-def choose_backend(name: str, fits: int = 1, rows: int = 0) -> Backend:
-    """The back end for this many fits, each to this many rows."""
+def choose_backend(name: str, fits: int = 1, rows: int = 0, cells: int = 0, coupled: int = 0) -> Backend:
+    """The back end for this many fits, each of this many rows to cells with a full covariance of `coupled` columns."""
     if name == "auto":
-        many_rows = _MANY_ROWS_FOR_A_GPU if rows >= _MANY_ROWS_FOR_A_GPU and find_spec("jax_plugins") else _MANY_ROWS
-        name = "jax" if fits >= _MANY_FITS or rows >= many_rows else "numpy"
+        size = max(rows / _MANY_ROWS, rows * cells * coupled**2 / 2 / _MANY_PRODUCTS)
+        large = size >= 1 or (size * _GPU_ADVANTAGE >= 1 and find_spec("jax_plugins"))
+        name = "jax" if large or fits >= _MANY_FITS else "numpy"
     return cast(Backend, import_module(f"mdlbench.network.{name}_backend"))
 
 

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlbench.geometry import trees
+from mdlbench.geometry.arrays import Array
 from mdlbench.geometry.observer import FARTHEST, Observer, Rows
 from mdlbench.network.backends import Backend, Result, backend_of
 from mdlbench.network.problem import Block, Plan
@@ -70,54 +72,53 @@ def by_gaps(numbers: np.ndarray, coupled: int) -> Iterator[tuple[int | None, np.
         yield None if most < 0 else most, np.flatnonzero(groups == most)
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+def _padded(array: np.ndarray, room: int, dtype: str | type) -> np.ndarray:
+    """A copy with zeros after its rows."""
+    shape = (*array.shape[:-1], room)
     length = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(length + _ALIGNMENT, np.uint8)
-    offset = -raw.ctypes.data % _ALIGNMENT
-    return raw[offset : offset + length].view(dtype).reshape(shape)
+    raw = np.empty(length + _ALIGNMENT, np.uint8)
+    padded = raw[-raw.ctypes.data % _ALIGNMENT :][:length].view(dtype).reshape(shape)
+    padded[..., : array.shape[-1]], padded[..., array.shape[-1] :] = array, 0
+    return padded
 
 
-def pack(
-    numbers: np.ndarray, positions: np.ndarray, scaling: Scaling, coupled: int, most: int | None, room: int, dtype: str
-) -> Rows:
-    """One group of `by_gaps`, padded to `room` rows, with no second copy of the table on the way."""
-    values, (centre, scale) = _aligned_zeros((len(numbers), numbers.shape[2], room), dtype), scaling
-    step = max(_NUMBERS_AT_A_TIME // numbers[:, 0].size, 128)
-    for first in range(0, len(positions), step):
-        some = positions[first : first + step]
-        part = numbers[:, slice(some[0], some[-1] + 1) if some[-1] - some[0] < len(some) else some].mT.astype(
-            float, "C"
-        )
-        with np.errstate(over="ignore"):
-            part -= centre[..., None]
-            part /= scale[..., None]
-            part.clip(-FARTHEST, FARTHEST, out=values[..., first : first + len(some)])
+def as_index(positions: np.ndarray) -> slice | np.ndarray:
+    """A slice, which is faster, if these rising positions are consecutive."""
+    return slice(positions[0], positions[-1] + 1) if positions[-1] - positions[0] < len(positions) else positions
+
+
+def _with_gaps(values: np.ndarray, coupled: int, most: int | None) -> Rows:
     if most is None:
         return Rows(values)
     lacking = np.where(np.isnan(values[:, :coupled]), np.arange(coupled, dtype=np.int32)[:, None], coupled)
     return Rows(values, np.sort(lacking, 1)[:, :most].copy())
 
 
+def pick_rows(numbers: np.ndarray, positions: np.ndarray, coupled: int, most: int | None, room: int) -> Rows:
+    """Some rows of one group of `by_gaps`, in the data's units."""
+    return _with_gaps(_padded(numbers[:, as_index(positions)].mT, room, float), coupled, most)
+
+
+def in_fitted_units(values: Array, scaling: Scaling) -> Array:
+    return ((values - scaling[0][..., None]) / scaling[1][..., None]).clip(-FARTHEST, FARTHEST)
+
+
 def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | None = None) -> tuple[Block, ...]:
-    """A block for each group of rows. One table is padded to few sizes, if each size is compiled."""
-    blocks, coupled = [], plan.observer.coupled
-    for most, positions in by_gaps(tables.numbers, coupled):
+    """A block for each group of rows, made with no second copy of the table on the way."""
+    numbers, coupled, largest = tables.numbers, plan.observer.coupled, backend.BLOCK[2]
+    step = max(_NUMBERS_AT_A_TIME // numbers[:, 0].size, 128)
+
+    def block(most: int | None, positions: np.ndarray) -> Block:
         room = len(positions)
-        if backend.COMPILES and (len(tables.numbers) == 1 or room > backend.BLOCK[2]):
-            room = max(round_up(room, 3 if room > 4 * backend.BLOCK[2] else 1), 512 if most is None else 64)
-        rows = pack(tables.numbers, positions, tables.scaling, coupled, most, room, plan.dtype)
-        own = trees.apply(lambda leaf, at=positions: leaf[..., at].astype(plan.dtype), (tables.weights, links))
-        rest = (own[0], positions[None].astype(np.int32), own[1])
-        spare = room - len(positions)
-        blocks.append(
-            Block(
-                rows,
-                *trees.apply(
-                    lambda leaf, spare=spare: (
-                        np.pad(leaf, [(0, 0)] * (leaf.ndim - 1) + [(0, spare)]) if spare else leaf
-                    ),
-                    rest,
-                ),
-            )
+        if backend.COMPILES and (len(numbers) == 1 or room > largest):  # few sizes, as each is compiled
+            room = max(round_up(room, 3 if room > 4 * largest else 1), 512 if most is None else 64)
+        values = _padded(numbers[:, :0].mT, room, plan.dtype)
+        for first in range(0, len(positions), step):
+            part = np.ascontiguousarray(numbers[:, as_index(positions[first : first + step])].mT)
+            values[..., first : first + part.shape[2]] = in_fitted_units(part, tables.scaling)
+        weights, own = trees.apply(
+            lambda leaf: _padded(leaf[..., as_index(positions)], room, plan.dtype), (tables.weights, links)
         )
-    return tuple(blocks)
+        return Block(_with_gaps(values, coupled, most), weights, _padded(positions[None], room, np.int32), own)
+
+    return tuple(starmap(block, by_gaps(numbers, coupled)))

@@ -1,8 +1,8 @@
 """A fitted mixture in the data's units, and what it says about rows."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import numpy_backend
 from mdlbench.network.assignment import assign, best_parent
 from mdlbench.network.backends import Backend, choose_backend
-from mdlbench.network.blocks import Scaling, block_size, by_gaps, pack, row_numbers
+from mdlbench.network.blocks import (
+    Scaling,
+    as_index,
+    block_size,
+    by_gaps,
+    in_fitted_units,
+    pick_rows,
+    round_up,
+    row_numbers,
+)
 
-# From an observer, rows, cells and their joint scores, to an answer with the rows on its last axis.
-Query = Callable[[ProductObserver, Rows, Cells, Array], Array]
-_QUERIES: dict[str, Query] = {
-    "log_density": lambda observer, rows, cells, scores: -assign(scores, None)[1],
-    "posterior": lambda observer, rows, cells, scores: assign(scores, None)[0],
-    "likeliest": lambda observer, rows, cells, scores: best_parent(scores),
-    "filled": lambda observer, rows, cells, scores: observer.fill(rows, cells, assign(scores, None)[0]),
-}
-_NUMPY = choose_backend("numpy")
+_NUMBERS_A_PIECE = 2**19
+NUMPY = choose_backend("numpy")
 
 
 def cancels(observer: ProductObserver, cells: Cells, dtype: str = "float64") -> np.ndarray:
@@ -47,10 +49,19 @@ def _joint_scores(observer: ProductObserver, rows: Rows, weights: Array, cells: 
     return trees.total(tails, *(other.scores for other in others))
 
 
-def _answer(
-    observer: ProductObserver, query: str, rows: Rows, weights: Array, cells: Cells, dof: Array | None
-) -> Array:
-    return _QUERIES[query](observer, rows, cells, _joint_scores(observer, rows, weights, cells, dof))
+def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling, *mixture: Cells) -> Array:
+    rows = rows._replace(values=in_fitted_units(rows.values, scaling))
+    scores = _joint_scores(observer, rows, *mixture)
+    if query == "likeliest":
+        return best_parent(scores)
+    posterior, costs = assign(scores, None)
+    if query == "log_density":
+        xp = namespace(costs)
+        density = -costs - rows.over_seen(xp.log(scaling[1])[:, None])[:, 0]
+        return density if rows.gaps is None else xp.where(rows.seen().any(1), density, 0)
+    if query == "filled":
+        return scaling[0][..., None] + scaling[1][..., None] * observer.fill(rows, mixture[1], posterior)
+    return posterior
 
 
 class Density(NamedTuple):
@@ -63,42 +74,45 @@ class Density(NamedTuple):
     dof: np.ndarray | None = None  # gives each cell's Gaussian columns Student-t tails
 
     def _ask(self, observer: ProductObserver, query: str, numbers: np.ndarray, backend: Backend) -> np.ndarray:
-        cells, pieces = numpy_backend.run(observer.prepare, (), self.cells), []
+        mixture = self.scaling, self.weights, numpy_backend.run(observer.prepare, (), self.cells), self.dof
+        fits, pieces = max(len(self.weights), len(numbers)), []
         for most, positions in by_gaps(numbers, observer.coupled):
-            size = block_size(backend, len(self.weights) * row_numbers(observer, self.weights.shape[1], most or 0))
-            size = size if backend.COMPILES and len(numbers) == 1 else min(size, len(positions))
-            pieces += [(positions[first : first + size], most, size) for first in range(0, len(positions), size)]
+            each = row_numbers(observer, self.weights.shape[1], most or 0)
+            size = block_size(backend, each)
+            if fits > 1 or not backend.COMPILES:  # else the size is fixed, to be compiled once
+                size = math.ceil(len(positions) / math.ceil(len(positions) / size))
+            together = round_up(_NUMBERS_A_PIECE // (each * size) + 1, 1)
+            some_fits = (np.s_[first : first + together] for first in range(0, fits, together))
+            pieces += product(some_fits, np.split(positions, range(size, len(positions), size)), [most], [size])
 
-        def answer(piece: tuple[np.ndarray, int | None, int]) -> np.ndarray:
-            positions, most, size = piece
-            room = size if backend.COMPILES else len(positions)
-            rows = pack(numbers, positions, self.scaling, observer.coupled, most, room, "float64")
-            arrays = rows, self.weights, cells, self.dof
-            return backend.run(_answer, (observer, query), *arrays, heavy=True)[..., : len(positions)]
+        def answer(piece: tuple[slice, np.ndarray, int | None, int]) -> np.ndarray:
+            some, positions, most, size = piece
+            rows = pick_rows(trees.for_fits(numbers, some), positions, observer.coupled, most, size)
+            return backend.run(_answer, (observer, query), rows, *trees.for_fits(mixture, some), heavy=True)
 
-        answers = np.concatenate(list((map if backend.COMPILES else numpy_backend.in_threads)(answer, pieces)), -1)
-        if pieces[-1][1] is not None:
-            answers[..., np.concatenate([piece[0] for piece in pieces])] = answers.copy()
-        return np.moveaxis(answers, -1, 1)
+        answers = None
+        for (some, positions, *_), part in zip(
+            pieces, (map if backend.COMPILES else numpy_backend.in_threads)(answer, pieces), strict=True
+        ):
+            answers = np.empty((fits, numbers.shape[1], *part.shape[1:-1]), part.dtype) if answers is None else answers
+            answers[some, as_index(positions)] = np.moveaxis(part, -1, 1)[:, : len(positions)]
+        return cast(np.ndarray, answers)
 
-    def ask(self, query: str, numbers: np.ndarray, backend: Backend = _NUMPY) -> np.ndarray:
+    def ask(self, query: str, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """Each row's "posterior" over the cells, or its "likeliest" cell, as `(fits, rows, …)`."""
         precise = np.broadcast_to(numpy_backend.run(cancels, (), self.observer, self.cells), len(self.weights))
         ways = (ProductObserver.of(*self.observer.parts, precise=bool(way)) for way in np.unique(precise))
         answers = [self._ask(observer, query, numbers, backend) for observer in ways]
         return trees.select(precise, answers[-1], answers[0])
 
-    def log_density(self, numbers: np.ndarray, backend: Backend = _NUMPY) -> np.ndarray:
-        fitted, log_scale = self.ask("log_density", numbers, backend), np.log(self.scaling[1])
-        if not (missing := np.isnan(numbers)).any():
-            return fitted - log_scale.sum(1, keepdims=True)
-        return np.where(missing.all(2), 0, fitted - np.einsum("...nd,...d->...n", ~missing, log_scale))
+    def log_density(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
+        return self.ask("log_density", numbers, backend)
 
-    def fill(self, numbers: np.ndarray, backend: Backend = _NUMPY) -> np.ndarray:
+    def fill(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """One table, with a conditional mean or mode in each gap."""
         filled, gaps = numbers.astype(float), np.isnan(numbers).any((0, 2))
         if gaps.any():
-            guesses = self.scaling[0] + self.scaling[1] * self.ask("filled", filled[:, gaps], backend)
+            guesses = self.ask("filled", filled[:, gaps], backend)
             filled[:, gaps] = np.where(np.isnan(filled[:, gaps]), guesses, filled[:, gaps])
         return filled
 

@@ -78,9 +78,11 @@ def loop_each(
         return jax.lax.while_loop(lambda at: going(given, at[1]).any() & (at[0] < most), step, (0, state))[1]
 
     def turn(state: Result) -> Result:
-        (chosen,) = jnp.nonzero(going(given, state), size=lanes, fill_value=fits)
-        some = together(*trees.for_fits((given, state), jnp.minimum(chosen, fits - 1)), _ITERATIONS_A_TURN)
-        return jax.tree.map(lambda every, part: every.at[chosen].set(part, mode="drop"), state, some)
+        active = going(given, state)
+        queue = active.cumsum() - 1
+        chosen = jnp.minimum((queue < jnp.arange(lanes)[:, None]).sum(1), fits - 1)
+        some = together(*trees.for_fits((given, state), chosen), _ITERATIONS_A_TURN)
+        return trees.select(active & (queue < lanes), trees.take(some, queue.clip(0, lanes - 1)), state)
 
     if fits <= lanes:
         return together(given, state, jnp.inf)

@@ -11,7 +11,7 @@ from mdlbench.geometry import trees
 from mdlbench.network.backends import Given, Result
 from mdlbench.network.problem import Block
 
-COMPILES, BLOCK = False, (2**19, 512, 16384)
+COMPILES, BLOCK = False, (2**20, 1024, 16384)
 _NUMBERS_IN_LANES = 2**20
 
 

@@ -18,11 +18,12 @@ class Scaling(NamedTuple):
 
 def _median(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Along the last axis, ignoring NaN. Integer weights give the median of the repeated values."""
-    if weights is None and not np.isnan(values).any():
-        return np.median(values, -1)
+    if weights is None:
+        count = np.count_nonzero(~np.isnan(values), -1, keepdims=True)
+        return np.take_along_axis(np.sort(values), (count - [1, 0]) // 2, -1).mean(-1)
     order = np.argsort(values, -1)
     ordered = np.take_along_axis(values, order, -1)
-    cumulative = np.cumsum(np.where(np.isnan(ordered), 0, 1 if weights is None else weights[order]), -1)
+    cumulative = np.cumsum(np.where(np.isnan(ordered), 0, weights[order]), -1)
     half = cumulative[..., -1:] / 2
     middle = np.stack([np.argmax(cumulative >= half, -1), np.argmax(cumulative > half, -1)], -1)
     return np.take_along_axis(ordered, middle, -1).mean(-1)

@@ -1,11 +1,14 @@
 """One measurement of the speed study. Run as a module with a JSON request, it prints a JSON result."""
 
 import json
+import math
 import sys
 import time
+import timeit
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -122,14 +125,18 @@ def _loop(name: str, count: int) -> dict[str, float]:
 
 
 def _draws(name: str, count: int) -> dict[str, float]:
-    """Seconds to draw and shuffle a repeat, and to find its floor."""
+    """Seconds to draw and shuffle a repeat and to find its floor, in a sweep long enough to be compiled."""
     source, rows, _ = small_dataset(name)
+
+    def draw(first: int) -> None:
+        repeats = Repeats(source.draw, 0, range(first, first + 128))
+        repeats.values(), repeats.floors(rows, choose_backend("jax"))
+
+    draw(0)
     _wait_for_partner()
-    started = time.perf_counter()
-    for first in range(0, count, 128):
-        repeats = Repeats(source.draw, 0, range(first, min(first + 128, count)))
-        repeats.values(), repeats.floors(rows)
-    return {"seconds": (time.perf_counter() - started) / count}
+    return {
+        "seconds": timeit.timeit(lambda: list(map(draw, range(0, count, 128))), number=1) / math.ceil(count / 128) / 128
+    }
 
 
 def _gaps(rows: int) -> dict[str, dict[str, float]]:
@@ -156,8 +163,8 @@ def _shapes(backend: str, count: int) -> dict[str, dict[str, float]]:
 
 def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str, float]]:
     """Measurements by the name of their part. `size` counts fits of a small table, or rows of a large one."""
-    # The stopwatch can set compiling apart only once JAX is loaded.
-    choose_backend("jax" if library == "gmmx" else "auto", rows=size)
+    if name in LARGE or work == "scaling" or library == "gmmx":
+        import_module("jax")  # the stopwatch can set compiling apart only once it is loaded
     simple = {
         "small": lambda: {work: _small(library, name, size)},
         "scaling": lambda: {work: _scaling(size)},
