@@ -17,7 +17,7 @@ from mdlbench.bench.models import model_maker
 from mdlbench.datasets.sample import Repeats
 from mdlbench.datasets.source import open_source
 from mdlbench.errors import describe_error
-from mdlbench.network.numpy_backend import in_threads
+from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
 
 _SECONDS_A_CHUNK = 2
@@ -86,7 +86,7 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
             first, done, written = gap.start, [], time.monotonic()
             # The first batch compiles, alone. A batch's arithmetic leaves Python free, so the others run in threads.
             for end, records in chain(
-                map(evaluate, batches[:1]), (in_threads if size > 1 else map)(evaluate, batches[1:])
+                map(evaluate, batches[:1]), (numpy_backend.each if size > 1 else map)(evaluate, batches[1:])
             ):
                 done.append(records)
                 if end == gap.stop or time.monotonic() - written > _SECONDS_A_CHUNK * len(team):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -65,12 +66,12 @@ class Folds:
     backend: Backend
     random: np.random.Generator
 
-    def _batch(self, plan: Plan, candidates: Sequence[Candidate]) -> list[Trial]:
+    def _batch(self, plan: Plan, candidates: Sequence[Candidate], seeds: np.ndarray) -> list[Trial]:
         tables, rows, folds = self.training.tables, self.training.rows, np.arange(self.count)
         widths, _, strengths = (np.repeat(each, self.count, 0) for each in zip(*candidates, strict=True))
         weights = np.tile(tables.weights * (np.arange(rows) % self.count != folds[:, None]), (len(candidates), 1))
-        seeds, cells = self.random.integers(2**62, size=len(widths)), np.column_stack([widths, widths**0])
-        settings = self.training.settings(seeds, cells, strengths, _MAX_ITER, blur=np.nan, dropout=0, tol=_TOL)
+        cells = np.column_stack([widths, widths**0])
+        settings = self.training.settings(seeds.ravel(), cells, strengths, _MAX_ITER, blur=np.nan, dropout=0, tol=_TOL)
         network = fit_networks(plan, tables._replace(weights=weights), settings, self.backend)
         fits = predictive(network, widths, weights.sum(1), strengths.sum(1), self.tails)
         held = np.minimum(folds[:, None] + np.arange(0, rows, self.count), rows - 1)
@@ -86,4 +87,6 @@ class Folds:
         room, link = room_for(candidates[0].cells), candidates[0].link
         plan = Plan(self.training.schema.observer, (room, 1), link, dtype=self.training.dtype)
         step = min(max(batch_size(plan, self.training.rows) // self.count, 1), _MOST_CANDIDATES_A_BATCH)
-        return [trial for i in range(0, len(candidates), step) for trial in self._batch(plan, candidates[i : i + step])]
+        seeds = self.random.integers(2**62, size=(len(candidates), self.count))
+        batches = [np.s_[first : first + step] for first in range(0, len(candidates), step)]
+        return list(chain(*self.backend.each(lambda some: self._batch(plan, candidates[some], seeds[some]), batches)))

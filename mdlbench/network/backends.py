@@ -1,6 +1,6 @@
 """What a back end supplies, and which one does a piece of work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Protocol, TypeVar, cast
@@ -22,6 +22,9 @@ class Backend(Protocol):
 
     def run(self, function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
         """`function(*static, *arrays)`, from and to NumPy arrays. `heavy` says that running outweighs compiling."""
+
+    def each(self, function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
+        """Map, in whatever way uses all cores."""
 
     def fold(self, function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
         """Merge the results for each `size` rows of a block."""

@@ -92,7 +92,7 @@ class Density(NamedTuple):
 
         answers = None
         for (some, positions, *_), part in zip(
-            pieces, (map if backend.COMPILES else numpy_backend.in_threads)(answer, pieces), strict=True
+            pieces, backend.each(answer, pieces), strict=True
         ):
             answers = np.empty((fits, numbers.shape[1], *part.shape[1:-1]), part.dtype) if answers is None else answers
             answers[some, as_index(positions)] = np.moveaxis(part, -1, 1)[:, : len(positions)]

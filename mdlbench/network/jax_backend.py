@@ -11,6 +11,7 @@ from mdlbench.network.backends import Given, Result
 from mdlbench.network.problem import Block
 
 COMPILES, BLOCK = True, (2**18, 128, 2048)
+each = map  # XLA has threads of its own
 # Each program holds hundreds of memory mappings, and Linux kills a process at 65,530.
 MOST_PROGRAMS = 32
 _FEWEST_BLOCKS_TO_SPLIT, _ITERATIONS_A_TURN = 16, 4

@@ -20,7 +20,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def in_threads(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
+def each(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
     """The results in order, from as many threads as BLAS may use, while BLAS itself has one."""
     threads = min((pool.num_threads for pool in _blas().lib_controllers), default=1) if len(items) > 1 else 1
     if threads == 1:
@@ -39,7 +39,7 @@ def fold(function: Callable[[Block], Result], merge: Callable, block: Block, siz
     def visit(first: int) -> Result:
         return run(function, (), trees.take(block, np.s_[..., first : first + size]))
 
-    return reduce(merge, in_threads(visit, range(0, block.weights.shape[-1], size)))
+    return reduce(merge, each(visit, range(0, block.weights.shape[-1], size)))
 
 
 def loop_each(
