@@ -9,16 +9,14 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n
 run: $(VENV)/.installed
 	$(BIN)/python -m mdlbench dataset=toy model=softn
 
-test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow"
-
-test-all: $(VENV)/.installed-dev
+test test-all: $(VENV)/.installed-dev
 	$(PYTEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else "mdlbench needs Python 3.11 to 3.13. Name one, as in: make run PYTHON=python3.12")'

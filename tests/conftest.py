@@ -4,7 +4,7 @@ import tempfile
 import numpy as np
 import pytest
 
-# The tests' time is nearly all compiling: skip LLVM's optimiser, and share a cache with subprocesses.
+# Most of the tests' time is compiling: skip LLVM's optimiser, and share a cache with subprocesses.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

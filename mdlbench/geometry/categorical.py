@@ -58,7 +58,8 @@ class Categorical(Discrete):
         return 1 - blur, blur / np.repeat(self.levels, self.levels).astype(blur.dtype)
 
     def typical(self, cells: Array) -> Array:
-        return self._peaks((cells == self.by_entry(self._peaks(cells))) * self._codes).astype(cells.dtype)
+        at_peak = cells >= (1 - 1e-12) * self.by_entry(self._peaks(cells))
+        return self._peaks(at_peak * self._codes).astype(cells.dtype)
 
     def sample(self, random: np.random.Generator, cell: Array, count: int) -> np.ndarray:
         columns = np.split(self.from_expectation(cell), np.cumsum(self.levels[:-1], dtype=int))

@@ -131,6 +131,10 @@ class DiagonalObserver(GaussianObserver):
         return matmul(cells.mean.mT, posterior)
 
 
+def _lacks_any(rows: Rows) -> bool:
+    return rows.gaps is not None and rows.gaps.shape[1] > 0
+
+
 @cache
 def _pairs(width: int) -> tuple[np.ndarray, np.ndarray]:
     """For each of the `pair_products`, its place in a flat matrix, a vector and a number, laid end to end. And for
@@ -173,7 +177,7 @@ class FullObserver(GaussianObserver):
         precision, log_det = self.family.inverse(cells)
         blur_trace = 0.0 if blur is None else (self.family.variances(precision) * blur.variance[:, None]).sum(-1)
         peak = (offset - (log_det + self.coupled * LOG_2PI + blur_trace) / 2)[..., None]
-        gappy = rows.gaps is not None and rows.gaps.shape[-2] > 0
+        gappy = _lacks_any(rows)
         if self.expands and not gappy:
             features, linear = kernels(offset).pair_products(rows.values), self.family.apply(precision, cells.mean)
             quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
@@ -208,5 +212,7 @@ class FullObserver(GaussianObserver):
         return np.isnan(self.family.invert(excess)[1])  # which is not positive definite
 
     def fill(self, rows: Rows, cells: Normal, posterior: Array) -> Array:
+        if not _lacks_any(rows):
+            return rows.values
         deviations = condition(rows, cells.mean, self.family.inverse(cells)[0], None)[0]
         return ((deviations + cells.mean[..., None]) * posterior[..., None, :]).sum(1)

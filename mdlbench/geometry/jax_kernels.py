@@ -15,6 +15,16 @@ _UNROLLED, _SWEPT = 4, 32
 _SWEEPS = 5  # of Jacobi rotations, which bring a 4 × 4 matrix within rounding of diagonal
 
 
+def first_largest(scores: Array) -> Array:
+    # No test of equality with the maximum: XLA may work the scores out twice, and round them differently.
+    if scores.shape[-2] > _SWEPT:
+        return scores.argmax(-2)
+    best, index = scores[..., 0, :], jnp.zeros_like(scores[..., 0, :])
+    for i in range(1, scores.shape[-2]):
+        best, index = jnp.maximum(best, scores[..., i, :]), jnp.where(scores[..., i, :] > best, i, index)
+    return index.astype(jnp.int32)
+
+
 def matmul(first: Array, second: Array) -> Array:
     size = first.shape[-1]
     if max(size, second.shape[-1]) > _UNROLLED:

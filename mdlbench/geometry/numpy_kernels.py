@@ -25,6 +25,13 @@ def for_loop(first: int, end: int, advance: Callable[[int, State], State], state
     return state
 
 
+def first_largest(scores: np.ndarray) -> np.ndarray:
+    """`argmax(-2)` in a small integer type, by two plain reductions, which vectorise along the last axis."""
+    last = scores.shape[-2] - 1
+    countdown = np.arange(last, -1, -1).astype(np.min_scalar_type(last))[:, None]
+    return last - ((scores == scores.max(-2, keepdims=True)) * countdown).max(-2)
+
+
 def exp(exponents: np.ndarray) -> np.ndarray:
     """In place, for exponents up to 0. Results near underflow take several times as long, and become 0."""
     lowest = np.full(1, 0.97 * np.log(np.finfo(exponents.dtype).tiny), exponents.dtype)

@@ -5,23 +5,13 @@ import numpy as np
 from mdlbench.geometry.arrays import Array, kernels, namespace
 
 
-def _countdown(scores: Array) -> np.ndarray:
-    parents = scores.shape[-2]
-    return np.arange(parents, 0, -1, np.min_scalar_type(parents))[:, None]
-
-
-def _best_mark(scores: Array) -> Array:
-    # Two plain reductions vectorise along the children, which `argmax` does not.
-    return ((scores == scores.max(-2, keepdims=True)) * _countdown(scores)).max(-2, keepdims=True)
-
-
 def best_parent(scores: Array) -> Array:
-    """Each child's best parent; of equals, the first."""
-    return scores.shape[-2] - _best_mark(scores)[..., 0, :].astype(np.int64)
+    return kernels(scores).first_largest(scores)
 
 
 def best_only(scores: Array) -> Array:
-    return _best_mark(scores) == _countdown(scores)
+    best = best_parent(scores)
+    return best[..., None, :] == np.arange(scores.shape[-2], dtype=best.dtype)[:, None]
 
 
 def cheapest(costs: Array) -> Array:

@@ -53,7 +53,7 @@ def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling,
     rows = rows._replace(values=in_fitted_units(rows.values, scaling))
     scores = _joint_scores(observer, rows, *mixture)
     if query == "likeliest":
-        return best_parent(scores)
+        return best_parent(scores).astype(int)
     posterior, costs = assign(scores, None)
     if query == "log_density":
         xp = namespace(costs)
@@ -91,9 +91,7 @@ class Density(NamedTuple):
             return backend.run(_answer, (observer, query), rows, *trees.for_fits(mixture, some), heavy=True)
 
         answers = None
-        for (some, positions, *_), part in zip(
-            pieces, backend.each(answer, pieces), strict=True
-        ):
+        for (some, positions, *_), part in zip(pieces, backend.each(answer, pieces), strict=True):
             answers = np.empty((fits, numbers.shape[1], *part.shape[1:-1]), part.dtype) if answers is None else answers
             answers[some, as_index(positions)] = np.moveaxis(part, -1, 1)[:, : len(positions)]
         return cast(np.ndarray, answers)

@@ -63,9 +63,9 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
 
 
 def _first_layer(plan: Plan, blocks: tuple[Block, ...], links: Array, state: State) -> Layer:
-    """Complete the state's cells, whose columns are independent, from their `(fits, cells, rows)` links."""
+    """Give the state's rough Gaussian cells the exact moments of their `(fits, cells, rows)` links."""
     xp, head, (mass, (cells, *others), _) = namespace(links), plan.observer.parts[0], state.layers[0]
-    if head.coupled:
+    if isinstance(cells, Normal):
         links, cells, blur = fill_empty(links), head.prepare(cells), state.blur[0]
         edges = list(accumulate((block.weights.shape[-1] for block in blocks), initial=0))
         linked = tuple(block._replace(links=links[..., edges[i] : edges[i + 1]]) for i, block in enumerate(blocks))

@@ -4,7 +4,8 @@ from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
-from mdlbench.baselines.gmm_stacked import stacking_shares
+from mdlbench.baselines.gmm_stacked import SMALLEST_SHARE, STACKING_STEPS
+from mdlbench.estimators.stacking import stacking_shares
 
 
 def test_gmm_is_scikit_learns(build, clusters):
@@ -42,7 +43,9 @@ def test_bic_puts_no_spikes_on_a_small_sample(build):
 def test_stacking_recovers_the_shares_of_a_known_blend():
     rng = np.random.default_rng(0)
     values = np.concatenate([rng.normal(0, 1, 3000), rng.normal(3, 1, 1000)])
-    shares = stacking_shares(stats.norm.logpdf(values[:, None], loc=[0, 3, 20]))
+    shares = stacking_shares(
+        stats.norm([[0], [3], [20]]).logpdf(values), np.ones(len(values)), STACKING_STEPS, SMALLEST_SHARE
+    )
     np.testing.assert_allclose(shares, [0.75, 0.25, 0], atol=0.02)
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from mdlbench.bench import configs
-from mdlbench.datasets.sample import split, training_rows
+from mdlbench.datasets.sample import Repeats, training_rows
 from mdlbench.datasets.source import open_source
 from mdlbench.datasets.synthetic import BLOB_COVARIANCES, BLOB_MEANS, blobs
 from mdlbench.errors import InputError
@@ -51,11 +51,12 @@ def test_a_split_depends_on_its_seed_and_repeat_alone():
     def draw(random):
         return blobs(50, random)
 
-    first, larger = split(draw, 10, 0, 3), split(draw, 20, 0, 3)
-    assert sorted([*first.train, *first.test]) == list(range(50))
-    np.testing.assert_array_equal(first.sample.rows(first.train), larger.sample.rows(larger.train)[:10])
-    for other in (split(draw, 10, 1, 3), split(draw, 10, 0, 4)):
-        assert not np.isin(other.sample.values, first.sample.values).any()
+    alone, among = Repeats(draw, 0, range(3, 4)), Repeats(draw, 0, range(5))
+    assert sorted(alone.orders[0]) == list(range(50))
+    np.testing.assert_array_equal(alone.values()[0], among.values()[3])
+    np.testing.assert_array_equal(alone.values()[0], among.only(3).samples[0].rows(among.orders[3]))
+    for other in (Repeats(draw, 1, range(3, 4)), among.only(4)):
+        assert not np.isin(other.values(), alone.values()).any()
 
 
 def test_train_size_is_a_share_or_a_count():

@@ -9,12 +9,11 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from mdlbench import AutoN, SoftN, load
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.estimators import selection
-from mdlbench.estimators.folds import Trial
+from mdlbench.estimators.stacking import stacking_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.slow
 def test_it_finds_nine_cells_in_three_groups():
     sample = blobs(3000, 0)
     auto = AutoN(random_state=0).fit(sample.values)
@@ -69,10 +68,10 @@ def test_description_length_picks_the_width(base):
 
 def test_stacking_approaches_the_best_blend():
     rows = np.random.default_rng(0).normal(np.repeat([0, 5], [70, 30]))
-    trials = [Trial(None, None, stats.norm(mean).logpdf(rows)) for mean in (0, 5, 20)]
-    densities = np.exp([trial.held_out for trial in trials[:2]])
+    trials = stats.norm([[0], [5], [20]]).logpdf(rows)
+    densities = np.exp(trials[:2])
     best = optimize.minimize_scalar(lambda share: -np.log([share, 1 - share] @ densities).sum(), bounds=(0, 1)).x
-    np.testing.assert_allclose(selection.stacking_shares(trials, np.ones(100)), [best, 1 - best, 0], atol=1e-4)
+    np.testing.assert_allclose(stacking_shares(trials, np.ones(100), 30, 0.004), [best, 1 - best, 0], atol=1e-4)
 
 
 def test_silhouette_matches_scikit_learn():

@@ -15,14 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from mdlbench import HardN, SoftN
+from mdlbench import AutoN, HardN, SoftN
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.errors import InputError
-from mdlbench.estimators.scaling import centre_and_scale
+from mdlbench.tables.scaling import centre_and_scale
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [SoftN, pytest.param(HardN, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", [SoftN, HardN, AutoN])
 def test_scikit_learns_checks(kind):
     shuffled = {"check_sample_weight_equivalence_on_dense_data": "the start depends on the order of rows"}
     results = check_estimator(kind(), expected_failed_checks=shuffled)
@@ -109,6 +109,7 @@ def test_the_weighted_scale_is_that_of_repeated_rows():
         ({"blur": -1}, "blur"),
         ({"link": "forward"}, "link must be one of"),
         ({"strength": (1, 2)}, "a pair only"),
+        ({"backend": "torch"}, "'auto', 'numpy', 'jax'"),
         ({"dropout": 1}, "below 1"),
         ({"init": np.ones((7, 3))}, r"shape \(300, 3\)"),
         ({"init": np.full(300, 3)}, "cells 0 to 2"),

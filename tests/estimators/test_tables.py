@@ -93,7 +93,6 @@ def test_flat_unsmoothed_bernoulli_is_plain_em():
     assert np.exp(net.score_samples(list(product([0, 1], repeat=5)))).sum() == pytest.approx(1)
 
 
-@pytest.mark.slow
 def test_a_deep_hard_categorical_network_never_raises_its_cost():
     rows = np.random.default_rng(0).choice(list("abc"), (150, 3))
     net = HardN((4, 2, 1), family="categorical", link="symmetric", random_state=0).fit(rows)

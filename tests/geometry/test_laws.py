@@ -12,13 +12,17 @@ from scipy import optimize, stats
 from mdlbench.geometry import trees
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
-from mdlbench.geometry.centroid import Pull, centroid_cost, natural_gradient
+from mdlbench.geometry.centroid import centroid, centroid_cost, natural_gradient
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
+from mdlbench.geometry.discrete import DiscreteObserver
+from mdlbench.geometry.family import Pull
 from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.gaussian import Gaussian, Normal
+from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver
+from mdlbench.geometry.observer import Rows
 from mdlbench.geometry.poisson import Poisson
 from mdlbench.geometry.prior import gain
-from mdlbench.geometry.product import Product
+from mdlbench.geometry.product import Product, ProductObserver
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -72,7 +76,7 @@ def scipy_log_density(family, cell, rows):
             scipy_log_density(*pair, rows[:, [i]]) for i, pair in enumerate(zip(family.parts, cell, strict=True))
         )
     if isinstance(family, Gaussian):
-        return stats.multivariate_normal(*cell).logpdf(rows)
+        return stats.multivariate_normal(*cell[:2]).logpdf(rows)
     if isinstance(family, Categorical):
         return np.log(cell[rows.astype(int) + np.array([0, 3])]).sum(1)
     return (stats.bernoulli if isinstance(family, Bernoulli) else stats.poisson)(cell).logpmf(rows).sum(1)
@@ -82,14 +86,36 @@ def flat(tree):
     return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
 
 
-def test_legendre_identity_and_round_trips(family):
-    @jax.jit
-    @jax.vmap
+def observer(family):
+    if isinstance(family, Product):
+        return ProductObserver.of(*map(observer, family.parts))
+    if isinstance(family, Gaussian):
+        return (FullObserver if isinstance(family, FullGaussian) else DiagonalObserver)(family)
+    return DiscreteObserver(family)
+
+
+def statistic(family, rows):
+    """Each row's t(x), laid out as `flat` lays out η."""
+    if isinstance(family, Product):
+        return np.hstack([statistic(part, rows[:, [i]]) for i, part in enumerate(family.parts)])
+    if isinstance(family, Gaussian):
+        return np.hstack([rows, family.outer(rows, rows).reshape(len(rows), -1)])
+    return family.statistic(rows)
+
+
+@pytest.fixture(params=["numpy", "jax"])
+def on(request):
+    """Runs a function on one library's arrays."""
+    return jax.jit if request.param == "jax" else np.errstate(all="ignore")
+
+
+def test_legendre_identity_and_round_trips(family, on):
+    @on
     def both_sides(cell):
         theta, eta = family.natural(cell), family.expectation(cell)
         conjugates = family.log_partition(theta) + family.negative_entropy(eta)
         found = conjugates, family.from_natural(theta), family.from_expectation(eta)
-        return found, (trees.inner(theta, eta), cell, cell)
+        return found, (family.inner(theta, eta), cell, cell)
 
     found, expected = both_sides(members(family, 20))
     np.testing.assert_allclose(flat(found), flat(expected), atol=1e-9)
@@ -104,8 +130,8 @@ def test_coordinates_and_metric_are_derivatives_of_the_log_partition(family):
         def along(step):
             return family.log_partition(jax.tree.map(lambda a, b: a + step * b, theta, direction))
 
-        slope = trees.inner(family.expectation(cell), direction)
-        curvature = trees.inner(family.metric_product(theta, direction), direction)
+        slope = family.inner(direction, family.expectation(cell))
+        curvature = family.inner(direction, family.metric_product(cell, direction))
         return (slope, curvature), (jax.grad(along)(0.0), jax.grad(jax.grad(along))(0.0))
 
     cells = members(family, 6)
@@ -118,13 +144,9 @@ def test_samples_densities_and_divergence_agree_with_scipy(family):
     cells = members(family, 2)
     first, second = trees.take(cells, 0), trees.take(cells, 1)
 
-    @jax.jit
-    def compute():
-        rows = jax.vmap(family.sample, (0, None))(jax.random.split(jax.random.key(0), 40_000), first)
-        statistics = jax.vmap(lambda row: ravel_pytree(family.statistic(row))[0])(rows)
-        return rows, statistics, family.log_density(rows.T, cells), family.divergence(first, second)
-
-    rows, statistics, log_densities, divergence = map(np.asarray, compute())
+    rows, offset = family.sample(np.random.default_rng(0), first, 40_000) * 1.0, np.zeros((1, 2))
+    statistics, divergence = statistic(family, rows), family.divergence(first, second)
+    (log_densities,) = observer(family).observe(Rows(rows.T[None]), trees.take(cells, None), offset, None).scores
     expected = np.stack([scipy_log_density(family, cell, rows) for cell in (first, second)])
     np.testing.assert_allclose(log_densities, expected, atol=1e-8)
     assert abs(np.mean(expected[0] - expected[1]) - divergence) < 4 * stats.sem(expected[0] - expected[1])
@@ -136,7 +158,7 @@ def test_natural_gradient_is_the_gradient_times_the_inverse_metric(family):
 
     @jax.jit
     def both_sides(free):
-        pull = Pull(3.0, trees.take(cells, 0), 1.5, family.natural(trees.take(cells, 1)))
+        pull = Pull(jnp.array(3.0), trees.take(cells, 0), jnp.array(1.5), family.natural(trees.take(cells, 1)))
         cell = member(family, free)
         gradient = jax.grad(lambda point: centroid_cost(family, pull, member(family, point)))(free)
         metric = jax.hessian(lambda point: family.divergence(cell, member(family, point)))(free)
@@ -151,20 +173,17 @@ def test_natural_gradient_is_the_gradient_times_the_inverse_metric(family):
 def test_both_solvers_reach_the_centroid_of_a_general_optimiser(family):
     left, right, start = (trees.take(members(family, 3), i) for i in range(3))
     cost = jax.jit(jax.value_and_grad(lambda free, pull: centroid_cost(family, pull, member(family, free))))
-    centroid = jax.jit(family.centroid, static_argnames="solver")
     for weights in np.array([(5.0, 1.0), (1.0, 1.0), (0.2, 1.0), (0.0, 1.0), (2.0, 0.0)]):
         pull = Pull(weights[0], left, weights[1], family.natural(right))
         best = optimize.minimize(cost, np.zeros(family.dimension), (pull,), jac=True, options={"gtol": 1e-9})
-        for solver in ("natural_gradient", "auto") if isinstance(family, Gaussian) else ("auto",):
+        for exact in (False, True) if isinstance(family, Gaussian) else (True,):
             cell = start
             for _ in range(60):
-                cell = centroid(pull, cell, solver=solver)
+                cell = family.bare(np.errstate(all="ignore")(centroid)(family, pull, cell, exact))
             np.testing.assert_allclose(flat(cell), flat(member(family, best.x)), atol=2e-5)
 
 
 def test_gain_theorem(family):
-    @jax.jit
-    @jax.vmap
     def both_sides(source, stop, target):
         def midpoint(coordinates):
             return jax.tree.map(lambda a, b: (a + b) / 2, coordinates(source), coordinates(target))

@@ -1,5 +1,3 @@
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -9,9 +7,8 @@ from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.prior import code_length, gain, novelty
 
-pytestmark = pytest.mark.usefixtures("x64")
 LINE = DiagonalGaussian(width=1)
-REFERENCES, WEIGHTS = Normal(np.array([[-1.0], [2.0]]), np.array([[0.25], [4.0]])), np.array([0.3, 0.7])
+REFERENCES, WEIGHTS = Normal(np.array([[[-1.0], [2.0]]]), np.array([[[0.25], [4.0]]])), np.array([0.3, 0.7])
 
 
 def divergence_by_quadrature(first, second):
@@ -19,7 +16,7 @@ def divergence_by_quadrature(first, second):
 
 
 def test_the_papers_bernoulli_gain():
-    assert gain(Bernoulli(width=1), *jnp.array([[0.1], [0.3], [0.5]])) == pytest.approx(0.17, abs=0.001)
+    assert gain(Bernoulli(width=1), *np.array([[0.1], [0.3], [0.5]])) == pytest.approx(0.17, abs=0.001)
 
 
 def test_the_four_parts_of_the_code_length():
@@ -32,12 +29,12 @@ def test_the_four_parts_of_the_code_length():
         np.log(np.linalg.det(statistic_covariance)) / 2,
         -2 * np.log(0.01),
     ]
-    found = code_length(LINE, Normal(np.array([0.5]), np.array([1.44])), REFERENCES, WEIGHTS, 0.01)
-    np.testing.assert_allclose([*found, found.total], [*expected, sum(expected)], rtol=1e-8)
+    found = code_length(LINE, Normal(np.array([[[0.5]]]), np.array([[[1.44]]])), REFERENCES, WEIGHTS[None], 0.01)
+    np.testing.assert_allclose(list(map(np.squeeze, [*found, found.total])), [*expected, sum(expected)], rtol=1e-8)
 
 
 def test_near_an_observation_the_prior_is_proportional_to_the_mixture_likelihood():
     points = np.array([[-1.0], [0.3], [4.0]])
-    cells = Normal(points, np.full((3, 1), 1e-12))
-    novelties = jax.vmap(lambda cell: novelty(LINE, cell, REFERENCES, WEIGHTS))(cells)
+    cells = Normal(points[None], np.full((1, 3, 1), 1e-12))
+    novelties = novelty(LINE, cells, REFERENCES, WEIGHTS[None])
     assert np.ptp(novelties + np.log(stats.norm([-1, 2], [0.5, 2]).pdf(points) @ WEIGHTS)) < 1e-9

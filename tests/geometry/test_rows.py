@@ -7,23 +7,32 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from mdlbench.geometry import matrices
+from mdlbench.geometry import jax_kernels, numpy_kernels
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
 from mdlbench.geometry.full_gaussian import FullGaussian
-from mdlbench.geometry.gaussian import Normal, NormalBlur
+from mdlbench.geometry.gaussian import Normal
+from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver, NormalBlur
+from mdlbench.network.blocks import pick_rows
 
-algebra = jax.jit(lambda matrix: (matrices.invert(matrix), matrices.eigh(matrix)))
+ALGEBRA = {
+    "numpy": np.errstate(all="ignore")(lambda matrix: (numpy_kernels.invert(matrix), numpy_kernels.eigh(matrix))),
+    "jax": jax.jit(lambda matrix: (jax_kernels.invert(matrix), jax_kernels.eigh(matrix))),
+}
+SIZES = st.sampled_from([1, 2, 3, 4, 5, 15])
 
 
+@pytest.mark.parametrize("library", ALGEBRA)
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@given(size=st.integers(1, 5), seed=st.integers(0, 2**32 - 1), scale=st.integers(-6, 6), tied=st.booleans())
-def test_small_matrix_algebra_matches_numpy(size, seed, scale, tied):
+@given(size=SIZES, seed=st.integers(0, 2**32 - 1), scale=st.integers(-6, 6), tied=st.booleans())
+def test_small_matrix_algebra_is_right_beside_a_matrix_that_is_not_positive(library, size, seed, scale, tied):
     root = np.random.default_rng(seed).normal(size=(size, size + 2))
     matrix = (np.eye(size) if tied else root @ root.T) * 10.0**scale
     with jax.enable_x64(True):
-        (inverse, log_det), (values, vectors) = jax.device_get(algebra(matrix))
+        found = jax.device_get(ALGEBRA[library](np.stack([matrix, -matrix])))
+    (inverse, log_det), (values, vectors) = jax.tree.map(lambda leaf: leaf[0], found)
     np.testing.assert_allclose(inverse @ matrix, np.eye(size), atol=1e-9)
     assert log_det == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-9)
+    assert np.isnan(found[0][1][1])
     np.testing.assert_allclose(vectors * values @ vectors.T, matrix, atol=1e-12 * matrix.max())
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(size), atol=1e-12)
 
@@ -45,14 +54,17 @@ def plain_step(rows, links, mean, covariance, blur):
 
 
 @pytest.mark.usefixtures("x64")
-@pytest.mark.parametrize("mode", [{}, {"precise": True}, {"missing": True}], ids=["expanded", "centred", "missing"])
+@pytest.mark.parametrize("on", [jax.jit, np.errstate(all="ignore")], ids=["jax", "numpy"])
+@pytest.mark.parametrize("precise", [False, True], ids=["expanded", "centred"])
+@pytest.mark.parametrize("missing", [False, True], ids=["complete", "missing"])
 @pytest.mark.parametrize(
     ("kind", "width"), [(FullGaussian, 3), (FullGaussian, 20), (DiagonalGaussian, 3), (SphericalGaussian, 3)]
 )
-def test_gaussian_kernels_match_the_plain_formula(kind, width, mode):
-    random, family = np.random.default_rng(1), kind(width=width, **mode)
+def test_gaussian_kernels_match_the_plain_formula(kind, width, missing, precise, on):
+    random, family = np.random.default_rng(1), kind(width=width)
+    observer = (FullObserver if kind is FullGaussian else DiagonalObserver)(family, precise)
     rows, links, blur = random.normal(size=(40, width)), random.random((2, 40)), random.random(width) / 10
-    if family.missing:
+    if missing:
         rows[random.random(rows.shape) < 0.3] = rows[0] = np.nan
     roots = random.normal(size=(2, width, 2 * width))
 
@@ -66,13 +78,15 @@ def test_gaussian_kernels_match_the_plain_formula(kind, width, mode):
 
     cells = Normal(random.normal(size=(2, width)), np.stack([restrict(root @ root.T) for root in roots]))
 
-    @jax.jit
-    def step():
-        scores, collect = family.observe(rows.T, cells, NormalBlur(blur, blur))
-        return scores, family.estimate(collect(links), links.sum(1), cells, NormalBlur(blur, blur))
+    @on
+    def step(rows, cells, links, blur):
+        seen = observer.observe(rows, observer.prepare(cells), 0 * links[..., 0], blur)
+        return seen.scores, observer.estimate(seen.collect(links), links.sum(-1), cells, blur)
 
-    scores, moved = step()
-    for j, (mean, covariance) in enumerate(zip(*cells, strict=True)):
+    block = pick_rows(rows[None], np.arange(40), observer.coupled, observer.coupled if missing else None, 40)
+    batch = jax.tree.map(lambda leaf: leaf[None], (cells, links, NormalBlur(blur, blur)))
+    scores, moved = jax.tree.map(lambda leaf: leaf[0], step(block, *batch))
+    for j, (mean, covariance) in enumerate(zip(*cells[:2], strict=True)):
         expected = plain_step(rows, links[j], mean, covariance if covariance.ndim == 2 else np.diag(covariance), blur)
         np.testing.assert_allclose(scores[j], expected[0], atol=1e-9)
         np.testing.assert_allclose(moved.mean[j], expected[1], atol=1e-9)

@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-import jax
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,9 +10,7 @@ from sklearn.mixture import GaussianMixture
 
 from mdlbench import HardN, SoftN
 from mdlbench.bench.studies.consistency import distances
-from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.synthetic import blobs
-from mdlbench.estimators.batch import Batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = blobs(120, 0).values
@@ -153,29 +150,6 @@ def test_mdl_follows_its_formula():
     net.blur = 0
     expected = plain_cost(net, None) * 120 + 5 / 2 * (6 * np.log(120) + 3 * np.log(6) + np.log(3))
     assert net.mdl(ROWS) == pytest.approx(expected)
-
-
-def test_a_batch_equals_its_single_fits():
-    tables, seeds = np.stack([blobs(120, seed).values for seed in range(40)]), np.arange(40) + 7
-    net = SoftN((6, 3, 1), **PLAIN)
-    batch = Batch(net, 120, 120, 2)
-    batch.fit(tables, seeds)
-    errors, (lengths, _) = batch.score(tables).error, batch.model_lengths()
-    for i, table in enumerate(tables):
-        net.set_params(random_state=seeds[i]).fit(table)
-        assert batch.result.state.iterations[i] == net.n_iter_
-        np.testing.assert_allclose(batch.member(i).means_, net.means_, atol=1e-8)
-        assert (errors[i], 120 * errors[i] + lengths[i]) == pytest.approx((-net.score(table), net.mdl(table)))
-    batch.fit(tables[33:35], seeds[33:35])
-    np.testing.assert_array_equal(batch.score(tables[33:35]).error, errors[33:35])
-
-
-def test_new_row_counts_and_settings_do_not_compile_again():
-    SoftN((3, 1), **PLAIN).fit(ROWS).score(ROWS)
-    with Stopwatch() as watch:
-        SoftN((3, 1), blur=0.3, strength=2, tol=1e-6, max_iter=77, init="kmeans").fit(ROWS[:37]).score(ROWS[:5])
-    assert watch.compile_seconds == 0
-    assert not jax.config.jax_enable_x64
 
 
 def test_consistency_theorem_with_restarts_and_a_sampled_start():

@@ -67,7 +67,7 @@ def test_a_new_pickle_names_none_of_our_classes_but_the_estimators():
 
 
 def test_results_open_whole_report_and_come_out_the_same_again(command):
-    expected = pd.read_csv(HERE / "results.csv", dtype={"layers": str}).fillna({"message": ""})
+    expected = pd.read_csv(HERE / "results.csv", dtype={"layers": str, "message": str}).fillna({"message": ""})
     shutil.copytree(HERE / "results", "old")
     pd.testing.assert_frame_equal(mdlbench.load_results("old"), expected, check_dtype=False)
     assert command("task=report", "out=old")[0] == 0

@@ -79,7 +79,9 @@ def test_adjusted_rand_matches_scikit_learn(seed):
         np.where(random.random(60) < 0.5, classes.clip(0), random.integers(0, seed + 1, 60)),
         classes >= 0,
     )
-    assert adjusted_rand(classes, clusters) == pytest.approx(adjusted_rand_score(classes[known], clusters[known]))
+    assert adjusted_rand(classes[None], clusters[None])[0] == pytest.approx(
+        adjusted_rand_score(classes[known], clusters[known])
+    )
 
 
 def test_names_stay_text_in_markdown_and_latex():

@@ -66,7 +66,6 @@ def test_a_gaussian_baseline_is_refused_on_a_mixed_table_until_mended(command, t
     assert command(*words)[0] == 0
 
 
-@pytest.mark.slow
 def test_held_out_error_on_a_mixed_table_with_a_rare_category(command, table):
     table.loc[0, "town"] = "west"
     table.drop(columns="kind").to_csv("rare.csv", index=False)

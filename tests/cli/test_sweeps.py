@@ -61,7 +61,7 @@ def test_failures_are_named_and_cost_nothing_else(command, own):
     assert "odd seed" in Path("o/report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("parallel", [pytest.param("joblib", marks=pytest.mark.slow), "submitit_local"])
+@pytest.mark.parametrize("parallel", ["joblib", "submitit_local"])
 def test_launchers_give_the_serial_numbers(command, parallel):
     errors = []
     for launcher in ("basic", parallel):

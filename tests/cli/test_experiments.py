@@ -36,7 +36,6 @@ def test_every_experiment_names_real_models_and_datasets():
                 assert all(set(sweep[group]) <= set(configs.choices(group)) for group in ("dataset", "model"))
 
 
-@pytest.mark.slow
 def test_figure6_scales_the_criteria_as_the_paper_does(command):
     assert command("experiment=figure6", "layers=[5,1]", "repeats=1", "hydra/launcher=basic", "out=o")[0] == 0
     (row,) = pd.read_csv("o/figure6.csv").itertuples()
@@ -44,14 +43,12 @@ def test_figure6_scales_the_criteria_as_the_paper_does(command):
     assert row.mdl - row.softn_train == pytest.approx(row.mdl_published - row.softn_train_published, abs=2)
 
 
-@pytest.mark.slow
 def test_illustrations_are_drawn(command):
     assert command("experiment=illustrations", "out=o")[0] == 0
     assert len(list(Path("o/figures").glob("*.pdf"))) == 6
     assert Path("o/report.html").read_text(encoding="utf-8").count("<img") == 6
 
 
-@pytest.mark.slow
 def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
     errors = {("iris", "auton"): 1.0, ("iris", "dp"): 1.5, ("crabs", "auton"): 2.04, ("crabs", "dp"): 2.0}
     for (dataset, model), error in errors.items():

@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 from mdlbench import SoftN, load_results
 from mdlbench.bench import configs
 from mdlbench.bench.schedule import experiment_sweeps, narrow
-from mdlbench.datasets.sample import Sample, split
+from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.datasets.targets import source_digest
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -49,7 +49,8 @@ def test_figure5_is_narrowed_and_its_errors_are_those_of_the_estimator(command):
     ratios = pd.read_csv("o/figure5.csv").set_index("model")
     assert ratios.loc["softn", "ours"] == pytest.approx(errors["softn"].mean() / errors["gmm_paper"].mean())
     assert list(ratios["published"]) == [2.69, 0.922]
-    rows, train, test, seed = split(lambda random: Sample(load_iris().data, ()), 45, 0, 2)
+    repeat = Repeats(lambda random: Sample(load_iris().data, ()), 0, range(2, 3))
+    (rows,), (seed,), (train, test) = repeat.samples, repeat.model_seeds, np.split(repeat.orders[0], [45])
     net = SoftN(blur=1e-3, standardize=False, init="kmeans", tol=1e-3, random_state=seed).fit(rows.rows(train))
     assert errors.loc[2, "softn"] == pytest.approx(-net.score(rows.rows(test)))
 
