@@ -133,7 +133,8 @@ class AutoN(MixtureEstimator):
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
         shared = {name: getattr(self, name) for name in ("family", "standardize", "dtype", "backend")}
         template = SoftN(covariance_type=training.schema.covariance_type, **shared)
-        vars(template).update({key: vars(self)[key] for key in {"n_features_in_", "feature_names_in_"} & {*vars(self)}})
+        for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
+            setattr(template, name, getattr(self, name))
         search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
         links, tails = self._links(training.schema), bool(self.tails) and training.schema.continuous > 0
         found = search.by_description_length() if self.criterion == "mdl" else search.by_error(links, self.stack, tails)

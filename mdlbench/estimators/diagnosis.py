@@ -23,7 +23,7 @@ def _dependent_columns(training: Training, network: FittedNetwork, likeliest: np
     some = np.s_[:, :: training.rows // _ROWS_EXAMINED + 1]
     numbers, varying = numbers[some], varying[own]
     rows = np.where(varying[:, None], numbers[own] - centre[:, None][own], 0)
-    complete = ~np.isnan(rows).any(2)
+    complete = np.isnan(rows).sum(2) == 0
     testable = (varying.sum(1) > 1) & (complete.sum(1) > varying.sum(1) + cells)
     found = np.zeros((len(network.sound), varying.shape[1]), bool)
     if not testable.any():
@@ -56,7 +56,7 @@ def findings(
     found: list[list[Warning]] = [[] for _ in weights]
 
     def names(places: np.ndarray) -> str:
-        return _listed([schema.name_at(place) for place in np.flatnonzero(places)])
+        return _listed([schema.name_at(place) for place in np.flatnonzero(places).tolist()])
 
     for fit in np.flatnonzero(~network.converged):
         mend = "Try another random_state." if auto else "Raise max_iter or tol."

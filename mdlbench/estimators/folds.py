@@ -88,5 +88,5 @@ class Folds:
         plan = Plan(self.training.schema.observer, (room, 1), link, dtype=self.training.dtype)
         step = min(max(batch_size(plan, self.training.rows) // self.count, 1), _MOST_CANDIDATES_A_BATCH)
         seeds = self.random.integers(2**62, size=(len(candidates), self.count))
-        batches = [np.s_[first : first + step] for first in range(0, len(candidates), step)]
+        batches = [slice(first, first + step) for first in range(0, len(candidates), step)]
         return list(chain(*self.backend.each(lambda some: self._batch(plan, candidates[some], seeds[some]), batches)))

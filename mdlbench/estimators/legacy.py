@@ -15,7 +15,7 @@ from mdlbench.tables.kinds import Column
 from mdlbench.tables.scaling import Scaling
 from mdlbench.tables.schema import CellParameters, Schema
 
-_MOVED = {
+_MOVED: dict[str, dict[str, type]] = {
     "mdlbench.families": {"Column": Column},
     "mdlbench.estimators.encoding": {"CellParameters": CellParameters, "Layout": SimpleNamespace, "Units": Scaling},
     "mdlbench.estimators.mixture": {"Mixture": SimpleNamespace},

@@ -21,7 +21,8 @@ from mdlbench.tables.kinds import Column
 from mdlbench.tables.schema import Schema
 
 FORMAT = 1
-Header, Arrays = dict[str, Any], dict[str, np.ndarray]
+Header = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 
 def to_json(value: Any) -> Any:
@@ -84,9 +85,8 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
 
 def check_format(header: Header, source: object) -> None:
     if header["format"] > FORMAT:
-        raise InputError(
-            f"{source} has format {header['format']}, newer than the {FORMAT} that this release knows. Upgrade mdlbench."
-        )
+        newer = f"newer than the {FORMAT} that this release knows"
+        raise InputError(f"{source} has format {header['format']}, {newer}. Upgrade mdlbench.")
 
 
 def from_arrays(header: Header, arrays: Arrays) -> Model:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mdlbench.network.blocks import Tables
 from mdlbench.network.problem import Settings
@@ -32,15 +33,17 @@ class Training(NamedTuple):
     def rows(self) -> int:
         return self.tables.numbers.shape[1]
 
-    def settings(self, seeds: np.ndarray, cells: object, strength: object, max_iter: int, **reals: float) -> Settings:
+    def settings(
+        self, seeds: np.ndarray, cells: ArrayLike, strength: ArrayLike, max_iter: int, **reals: float
+    ) -> Settings:
         """For a fit from each seed. `cells` and `strength` are for all of them, or have a row for each."""
 
-        def each(value: object, dtype: str = self.dtype, *shape: int) -> np.ndarray:
+        def each(value: ArrayLike, dtype: str = self.dtype, *shape: int) -> np.ndarray:
             return np.full((len(seeds), *shape), value, dtype)
 
         return Settings(
             seed=each(seeds, "int64"),
-            cells=each(cells, "int64", np.shape(cells)[-1]),  # type: ignore[arg-type]
+            cells=each(cells, "int64", np.shape(cells)[-1]),
             strength=each(strength, self.dtype, 2),
             unit=each(self.unit, self.dtype, self.unit.shape[1]),
             max_iter=each(max_iter, "int64"),

@@ -53,9 +53,9 @@ def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 
 def pair_products(rows: np.ndarray) -> np.ndarray:
-    """For `(..., d, rows)`, the products of all pairs from `(x, 1)`: each entry with itself, with the next, and so on round.
+    """For `(..., d, rows)`, the products of all pairs from `(x, 1)`.
 
-    In that order, both factors are long contiguous runs.
+    Each entry is paired with itself, then with the next, and so on round, so that both factors are contiguous.
     """
     *lead, width, count = rows.shape
     size = width + 1

@@ -13,7 +13,8 @@ from mdlbench.network.problem import Block
 BACKENDS = ("auto", "numpy", "jax")
 # From here on, what JAX saves is about what it spends on compiling.
 _MANY_FITS, _MANY_ROWS, _MANY_PRODUCTS, _GPU_ADVANTAGE = 4096, 10**6, 10**9, 10
-Given, Result = TypeVar("Given"), TypeVar("Result")
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 
 
 class Backend(Protocol):

@@ -12,7 +12,7 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array
 from mdlbench.geometry.observer import FARTHEST, Observer, Rows
 from mdlbench.network.backends import Backend, Result, backend_of
-from mdlbench.network.problem import Block, Plan
+from mdlbench.network.problem import Block, Blocks, Plan
 
 _MOST_NUMBERS, _NUMBERS_AT_A_TIME = 2**24, 2**17
 _ALIGNMENT = 64  # JAX uses a NumPy buffer without copying it if it is aligned to this many bytes
@@ -47,9 +47,7 @@ def block_size(backend: Backend, numbers: int, fewest: int = 0) -> int:
     )
 
 
-def sweep(
-    plan: Plan, blocks: tuple[Block, ...], function: Callable[[Block], Result], merge: Callable = trees.total
-) -> Result:
+def sweep(plan: Plan, blocks: Blocks, function: Callable[[Block], Result], merge: Callable = trees.total) -> Result:
     """Merge the results of a function over all rows, a cacheful at a time."""
 
     def over(block: Block) -> Result:
@@ -103,7 +101,7 @@ def in_fitted_units(values: Array, scaling: Scaling) -> Array:
     return ((values - scaling[0][..., None]) / scaling[1][..., None]).clip(-FARTHEST, FARTHEST)
 
 
-def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | None = None) -> tuple[Block, ...]:
+def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | None = None) -> Blocks:
     """A block for each group of rows, made with no second copy of the table on the way."""
     numbers, coupled, largest = tables.numbers, plan.observer.coupled, backend.BLOCK[2]
     step = max(_NUMBERS_AT_A_TIME // numbers[:, 0].size, 128)

@@ -12,19 +12,10 @@ from mdlbench.geometry.family import Cells
 from mdlbench.geometry.gaussian import LOG_2PI
 from mdlbench.geometry.observer import Rows
 from mdlbench.geometry.product import ProductObserver
-from mdlbench.network import numpy_backend
+from mdlbench.network import blocks, numpy_backend
 from mdlbench.network.assignment import assign, best_parent
 from mdlbench.network.backends import Backend, choose_backend
-from mdlbench.network.blocks import (
-    Scaling,
-    as_index,
-    block_size,
-    by_gaps,
-    in_fitted_units,
-    pick_rows,
-    round_up,
-    row_numbers,
-)
+from mdlbench.network.blocks import Scaling
 
 _NUMBERS_A_PIECE = 2**19
 NUMPY = choose_backend("numpy")
@@ -50,7 +41,7 @@ def _joint_scores(observer: ProductObserver, rows: Rows, weights: Array, cells: 
 
 
 def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling, *mixture: Cells) -> Array:
-    rows = rows._replace(values=in_fitted_units(rows.values, scaling))
+    rows = rows._replace(values=blocks.in_fitted_units(rows.values, scaling))
     scores = _joint_scores(observer, rows, *mixture)
     if query == "likeliest":
         return best_parent(scores).astype(int)
@@ -75,30 +66,31 @@ class Density(NamedTuple):
 
     def _ask(self, observer: ProductObserver, query: str, numbers: np.ndarray, backend: Backend) -> np.ndarray:
         mixture = self.scaling, self.weights, numpy_backend.run(observer.prepare, (), self.cells), self.dof
-        fits, pieces = max(len(self.weights), len(numbers)), []
-        for most, positions in by_gaps(numbers, observer.coupled):
-            each = row_numbers(observer, self.weights.shape[1], most or 0)
-            size = block_size(backend, each)
+        fits = max(len(self.weights), len(numbers))
+        pieces: list[tuple[slice, np.ndarray, int | None, int]] = []
+        for most, positions in blocks.by_gaps(numbers, observer.coupled):
+            each = blocks.row_numbers(observer, self.weights.shape[1], most or 0)
+            size = blocks.block_size(backend, each)
             if fits > 1 or not backend.COMPILES:  # else the size is fixed, to be compiled once
                 size = math.ceil(len(positions) / math.ceil(len(positions) / size))
-            together = round_up(_NUMBERS_A_PIECE // (each * size) + 1, 1)
+            together = blocks.round_up(_NUMBERS_A_PIECE // (each * size) + 1, 1)
             some_fits = (np.s_[first : first + together] for first in range(0, fits, together))
             pieces += product(some_fits, np.split(positions, range(size, len(positions), size)), [most], [size])
 
         def answer(piece: tuple[slice, np.ndarray, int | None, int]) -> np.ndarray:
             some, positions, most, size = piece
-            rows = pick_rows(trees.for_fits(numbers, some), positions, observer.coupled, most, size)
+            rows = blocks.pick_rows(trees.for_fits(numbers, some), positions, observer.coupled, most, size)
             return backend.run(_answer, (observer, query), rows, *trees.for_fits(mixture, some), heavy=True)
 
         answers = None
         for (some, positions, *_), part in zip(pieces, backend.each(answer, pieces), strict=True):
             answers = np.empty((fits, numbers.shape[1], *part.shape[1:-1]), part.dtype) if answers is None else answers
-            answers[some, as_index(positions)] = np.moveaxis(part, -1, 1)[:, : len(positions)]
+            answers[some, blocks.as_index(positions)] = np.moveaxis(part, -1, 1)[:, : len(positions)]
         return cast(np.ndarray, answers)
 
     def ask(self, query: str, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """Each row's "posterior" over the cells, or its "likeliest" cell, as `(fits, rows, …)`."""
-        precise = np.broadcast_to(numpy_backend.run(cancels, (), self.observer, self.cells), len(self.weights))
+        precise = np.atleast_1d(numpy_backend.run(cancels, (), self.observer, self.cells))
         ways = (ProductObserver.of(*self.observer.parts, precise=bool(way)) for way in np.unique(precise))
         answers = [self._ask(observer, query, numbers, backend) for observer in ways]
         return trees.select(precise, answers[-1], answers[0])
@@ -117,9 +109,7 @@ class Density(NamedTuple):
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows from the first fit, grouped by the cell that each came from, and those cells."""
         counts, draw = random.multinomial(count, self.weights[0]), self.observer.family.sample
-        rows = np.vstack(
-            [draw(random, trees.take(self.cells, (0, cell)), counts[cell]) for cell in counts.nonzero()[0]]
-        )
+        rows = np.vstack([draw(random, trees.take(self.cells, (0, i)), counts[i]) for i in np.flatnonzero(counts)])
         chosen = np.arange(len(counts)).repeat(counts)
         if self.dof is not None:
             dof, mean = self.dof[0, chosen, None], self.cells[0].mean[0, chosen]

@@ -15,12 +15,12 @@ from mdlbench.network.blocks import Tables, lay_out, row_numbers, sweep
 from mdlbench.network.density import cancels
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.iteration import collect, link_cells, merge, update
-from mdlbench.network.problem import Block, Layer, Plan, Settings, State
+from mdlbench.network.links import shares
+from mdlbench.network.problem import Blocks, Layer, Plan, Settings, State
 from mdlbench.network.sampling import sample_rows, sample_size, start_draws
 from mdlbench.network.start import init, repeated
 
-_LARGEST_BATCH, _NUMBERS_A_BATCH, _MANY_ROWS = 256, 2**22, 2**16
-Blocks = tuple[Block, ...]
+_LARGEST_BATCH, _NUMBERS_A_BATCH, _MANY_ROWS = 512, 2**22, 2**16
 
 
 def _working_numbers(plan: Plan, rows: int) -> int:
@@ -51,9 +51,8 @@ def _converge(plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Setti
         return step(plan, given[0], State(*given[1:], *rest))[2:]
 
     numbers = _working_numbers(plan, sum(block.weights.shape[1] for block in blocks))
-    state = State(
-        *state[:2], *backend_of(state.cost).loop_each(going, advance, (blocks, *state[:2]), state[2:], numbers)
-    )
+    rest: tuple = backend_of(state.cost).loop_each(going, advance, (blocks, *state[:2]), state[2:], numbers)
+    state = State(*state[:2], *rest)
     if plan.restarts > 1:
         state = trees.take(state, cheapest(state.cost.reshape(fits, -1)) + plan.restarts * np.arange(fits))
     return state, link_cells(plan, state)[1]
@@ -61,20 +60,18 @@ def _converge(plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Setti
 
 def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...]) -> FittedNetwork:
     """Without the spare room, and in float64."""
-    used = [np.s_[:, :width] for width in state.settings.cells.max(0)]
-    layers = [trees.take(layer, cells) for layer, cells in zip(state.layers, used, strict=True)]
-    links = [links.mT[used[depth]][..., used[depth + 1][1]] for depth, links in enumerate(upward)]
-    head, (weights, (cells, *_), _) = plan.observer.parts[0], layers[0]
-    collapsed = head.collapsed(cells, state.blur[0], tables.varying[:, : head.family.width]) & (weights > 0)
-    sound = np.isfinite(state.cost) & ~cancels(plan.observer, layers[0].cells, plan.dtype)
+    used = [np.s_[:width] for width in state.settings.cells.max(0)]
+    layers = [trees.take(layer, np.s_[:, cells]) for layer, cells in zip(state.layers, used, strict=True)]
+    links = tuple(each.mT[:, used[depth], used[depth + 1]] for depth, each in enumerate(upward))
+    head, (weights, cells, _) = plan.observer.parts[0], layers[0]
+    collapsed = head.collapsed(cells[0], state.blur[0], tables.varying[:, : head.family.width]) & (weights > 0)
+    sound = np.isfinite(state.cost) & ~cancels(plan.observer, cells, plan.dtype)
     bare = tuple(Layer(layer.weights, plan.family.bare(layer.cells)) for layer in layers)
-    bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, tuple(links), state.history))
+    bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, links, state.history))
     if plan.dtype == "float32":
-        bare = tuple(layer._replace(weights=layer.weights / layer.weights.sum(1, keepdims=True)) for layer in bare)
-        links = tuple(each / each.sum(2, keepdims=True) for each in links)
-    return FittedNetwork(
-        plan.observer, tables.scaling, bare, links, history, state.iterations, state.converged, collapsed, sound
-    )
+        bare, links = tuple(Layer(shares(layer.weights), layer.cells) for layer in bare), tuple(map(shares, links))
+    ending = state.iterations, state.converged, collapsed, sound
+    return FittedNetwork(plan.observer, tables.scaling, bare, links, history, *ending)
 
 
 def fit_networks(

@@ -32,7 +32,7 @@ class FittedNetwork(NamedTuple):
         return Density(self.observer, self.scaling, *self.layers[0][:2])
 
     def model_length(self, rows: float) -> np.ndarray:
-        """What MDL adds to the rows' negative log-likelihood: the cells' novelty, and `(dim S / 2) Σ n_l ln n_{l−1}`."""
+        """What MDL adds to the negative log-likelihood: the cells' novelty, and `(dim S / 2) Σ n_l ln n_{l−1}`."""
         family, widths = self.observer.family, [layer.weights.shape[1] for layer in self.layers]
         length = family.dimension / 2 * sum(width * math.log(below) for below, width in pairwise([rows, *widths]))
         for children, parents in pairwise(self.layers):

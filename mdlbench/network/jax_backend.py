@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 
 from mdlbench.geometry import trees
+from mdlbench.geometry.arrays import Array
 from mdlbench.network.backends import Given, Result
 from mdlbench.network.problem import Block
 
@@ -82,7 +84,7 @@ def loop_each(
         active = going(given, state)
         queue = active.cumsum() - 1
         chosen = jnp.minimum((queue < jnp.arange(lanes)[:, None]).sum(1), fits - 1)
-        some = together(*trees.for_fits((given, state), chosen), _ITERATIONS_A_TURN)
+        some = together(*trees.for_fits((given, state), cast(Array, chosen)), _ITERATIONS_A_TURN)
         return trees.select(active & (queue < lanes), trees.take(some, queue.clip(0, lanes - 1)), state)
 
     if fits <= lanes:

@@ -59,7 +59,7 @@ def kmeans(draws: Array, points: Array, weights: Array, count: Array, missing: b
     centres = library.for_loop(1, room, seed, (xp.broadcast_to(first, (fits, room, width)), nearest))[0]
     spare = xp.arange(room)[:, None] >= count[:, None, None]
     barred = spare.astype(points.dtype) * (xp.finfo(points.dtype).max / (4 * width))
-    start = centres, xp.ones(fits, dtype=bool), xp.zeros(fits, dtype=int)
+    start: tuple[Array, ...] = centres, xp.ones(fits, dtype=bool), xp.zeros(fits, dtype=int)
     given, numbers = (features, weights, lengths, barred), room * points.shape[-1]
     centres = backend_of(draws).loop_each(lambda _, state: state[1], improve, given, start, numbers)[0]
     return best_only(nearness(centres, features, barred)) * weights

@@ -42,7 +42,7 @@ class Settings(NamedTuple):
     dropout: Array
     tol: Array
     max_iter: Array
-    draws: tuple[Array, ...] | None = None  # for each layer, the `(fits, restarts, cells, trials)` that seed it
+    draws: tuple[Array, ...] = ()  # for each layer, the `(fits, restarts, cells, trials)` that seed it
 
 
 class Block(NamedTuple):
@@ -51,7 +51,10 @@ class Block(NamedTuple):
     rows: Rows
     weights: Array
     positions: Array  # where each row is in its table
-    links: Array | None = None  # to the cells of layer 1, for a start
+    links: Array | None = None  # to the cells of layer 1, if the user gives the start
+
+
+Blocks = tuple[Block, ...]  # one for each group of rows with like gaps
 
 
 class Layer(NamedTuple):

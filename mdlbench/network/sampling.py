@@ -14,7 +14,7 @@ _SAMPLE_EFFORT = 8  # seeding a long table's sample costs little beside its fit,
 
 
 def sample_size(plan: Plan, rows: int) -> int | None:
-    """8,192 rows, or 256 a cell if that is more; of wide rows fewer, down to 32 a cell. None unless that is under half."""
+    """8,192 rows, or 256 a cell; of wide rows fewer, down to 32 a cell. None unless the table has twice as many."""
     cells = plan.widths[0]
     room = max(plan.family.width, cells * plan.observer.footprint()[1] // 16)
     size = max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), 512, 32 * cells)
@@ -35,14 +35,12 @@ def sample_rows(plan: Plan, tables: Tables, offsets: np.ndarray, size: int) -> T
 
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
-    (centre, scale), reach = tables.scaling, np.empty(tables.numbers.shape[:2])
-    for some in (np.s_[:, first : first + size] for first in range(0, reach.shape[1], size)):
+    (centre, scale), reach = tables.scaling, np.empty((len(tables.numbers), rows := tables.numbers.shape[1]))
+    for some in (np.s_[:, first : first + size] for first in range(0, rows, size)):
         points = plan.observer.embed(((tables.numbers[some] - centre[:, None]) / scale[:, None]).mT)
         reach[some] = np.nansum(points * points, 1)
     mean = (reach * tables.weights).sum(1, keepdims=True) / tables.weights.sum(1, keepdims=True)
-    odds = np.broadcast_to(
-        tables.weights * (1 + reach / np.maximum(mean, np.finfo(float).tiny)), (len(offsets), reach.shape[1])
-    )
+    odds = np.broadcast_to(tables.weights * (1 + reach / np.maximum(mean, np.finfo(float).tiny)), (len(offsets), rows))
     cumulative = odds.cumsum(1)
     stride = cumulative[:, -1:] / size
     marks = np.minimum((np.arange(1, size + 1) - offsets[:, None]) * stride, cumulative[:, -1:])

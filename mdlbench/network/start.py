@@ -1,7 +1,7 @@
 """Where a fit starts: k-means on the rows, then on each layer's means, up to the top."""
 
-from dataclasses import replace
-from itertools import accumulate
+from functools import partial, reduce
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mdlbench.network.blocks import sweep
 from mdlbench.network.iteration import LINKS, collect, in_use, settle
 from mdlbench.network.kmeans import kmeans
 from mdlbench.network.links import expectation_side, shares
-from mdlbench.network.problem import Block, Layer, Plan, Settings, State
+from mdlbench.network.problem import Block, Blocks, Layer, Plan, Settings, State
 
 _PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
 
@@ -62,63 +62,58 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
     return trees.join(starts, 1)
 
 
-def _first_layer(plan: Plan, blocks: tuple[Block, ...], links: Array, state: State) -> Layer:
+def _first_layer(plan: Plan, blocks: Blocks, links: Array, state: State) -> Layer:
     """Give the state's rough Gaussian cells the exact moments of their `(fits, cells, rows)` links."""
     xp, head, (mass, (cells, *others), _) = namespace(links), plan.observer.parts[0], state.layers[0]
     if isinstance(cells, Normal):
-        links, cells, blur = fill_empty(links), head.prepare(cells), state.blur[0]
-        edges = list(accumulate((block.weights.shape[-1] for block in blocks), initial=0))
-        linked = tuple(block._replace(links=links[..., edges[i] : edges[i + 1]]) for i, block in enumerate(blocks))
-        sums = sweep(
-            plan,
-            linked,
-            lambda own: head.observe(plan.observer.split(own.rows)[0], cells, mass, blur).collect(own.links),
-        )
-        cells = head.estimate(sums, links.sum(-1), cells, blur)
-    if plan.starts_wide:
-        if isinstance(cells, Normal):
+        links, rough, blur = fill_empty(links), head.prepare(cells), state.blur[0]
+        edges = pairwise(accumulate((block.weights.shape[-1] for block in blocks), initial=0))
+        linked = tuple(block._replace(weights=links[..., a:b]) for block, (a, b) in zip(blocks, edges, strict=True))
+
+        def sums(block: Block) -> Array:
+            return head.observe(plan.observer.split(block.rows)[0], rough, mass, blur).collect(block.weights)
+
+        cells = head.estimate(sweep(plan, linked, sums), links.sum(-1), rough, blur)
+        if plan.starts_wide:
             whole = head.family.pool(cells, shares(mass)[:, None]).covariance
             cells = Normal(cells.mean, xp.broadcast_to(whole, cells.covariance.shape))
-        mass = xp.sign(mass)
-    return settle(plan, state.settings, 0, Layer(mass, (cells, *others)))
+    return settle(plan, state.settings, 0, Layer(xp.sign(mass) if plan.starts_wide else mass, (cells, *others)))
 
 
-def init(plan: Plan, blocks: tuple[Block, ...], settings: Settings) -> State:
-    """A state for each restart of each fit, from rows that stand for the table. Their `links`, if any, start layer 1."""
-    assert settings.draws is not None
-    xp, (draws, *upper_draws), fits = namespace(settings.tol), settings.draws, len(settings.tol)
-    whole = trees.join([block._replace(rows=Rows(block.rows.values)) for block in blocks], -1)
-    rows = Rows(whole.rows.values, blocks[-1].rows.gaps)
-    if whole.links is None:
-        links = _starting_links(plan, rows, whole.weights, draws, settings.cells[:, 0])
+def _without_probes(plan: Plan, blocks: Blocks, state: State, starts: int) -> State:
+    """Each fit's first restart gives way to the cheapest probe, if that is cheaper."""
+    costs = sweep(plan, blocks, lambda block: collect(plan, block, state).cost).reshape(-1, starts)
+    xp, restarts, rivals = namespace(costs), np.arange(plan.restarts), np.array([0, *range(plan.restarts, starts)])
+    kept = xp.where(restarts == 0, xp.asarray(rivals)[cheapest(costs[:, rivals])][:, None], restarts)
+    return trees.take(state, _flat(kept + starts * np.arange(len(costs))[:, None]))
+
+
+def _with_parents(plan: Plan, state: State, draws: Array) -> State:
+    depth, children, settings = len(state.layers), state.layers[-1].cells, state.settings
+    means, used = plan.observer.locate(children).mT, in_use(plan, settings, depth - 1)
+    links = kmeans(draws, means, used, settings.cells[:, depth])
+    layer = Layer(links.sum(-1), expectation_side(plan.family, fill_empty(links), children).point)
+    layer = settle(plan, settings, depth, LINKS[plan.link].prepare(plan, layer))
+    return state._replace(layers=(*state.layers, layer))
+
+
+def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
+    """A state for each restart of each fit, from rows that stand for the table."""
+    xp, draws, fits = namespace(settings.tol), settings.draws, len(settings.tol)
+    (values, _), weights, _, given = trees.join([each._replace(rows=Rows(each.rows.values)) for each in blocks], -1)
+    rows = Rows(values, blocks[-1].rows.gaps)
+    if given is None:
+        links = _starting_links(plan, rows, weights, draws[0], settings.cells[:, 0])
     else:
-        links = xp.broadcast_to(
-            (whole.links * whole.weights[:, None])[:, None], (fits, plan.restarts, *whole.links.shape[1:])
-        )
+        links = xp.broadcast_to((given * weights[:, None])[:, None], (fits, plan.restarts, *given.shape[1:]))
     # One blur for all starts keeps their costs comparable.
-    cells, blur = plan.observer.begin(rows, links, settings.blur, soften=whole.links is None)
+    cells, blur = plan.observer.begin(rows, links, settings.blur, soften=given is None)
     starts, links = links.shape[1], _flat(links)
-    never, blocks = xp.zeros(len(links), dtype=int), repeated(blocks, fits, starts)
-    cost, history = (
-        xp.full(len(links), xp.inf, dtype=plan.dtype),
-        xp.zeros((len(links), plan.history), dtype=plan.dtype),
-    )
-    shared = trees.take((settings._replace(draws=None), blur), np.arange(fits).repeat(starts))
-    state = State(*shared, (Layer(links.sum(-1), _flat(cells)),), cost, never, never > 0, history)
+    blocks, zero = repeated(blocks, fits, starts), xp.zeros(len(links), dtype=int)
+    cost, history = (xp.full((len(links), *shape), xp.inf, dtype=plan.dtype) for shape in ((), (plan.history,)))
+    shared = trees.take((settings._replace(draws=()), blur), np.arange(fits).repeat(starts))
+    state = State(*shared, (Layer(links.sum(-1), _flat(cells)),), cost, zero, zero > 0, history)
     state = state._replace(layers=(_first_layer(plan, blocks, links, state),))
-    if starts > plan.restarts:  # the first restart gives way to a probe that is cheaper
-        costs = sweep(plan, blocks, lambda block: collect(replace(plan, drops_links=False), block, state).cost)
-        rivals = np.array([0, *range(plan.restarts, starts)])
-        best = xp.asarray(rivals)[cheapest(costs.reshape(fits, -1)[:, rivals])]
-        kept = xp.where(np.arange(plan.restarts) == 0, best[:, None], np.arange(plan.restarts))
-        state = trees.take(state, _flat(kept + starts * np.arange(fits)[:, None]))
-    for depth, draws in enumerate(upper_draws, 1):
-        children, settings = state.layers[-1].cells, state.settings
-        links = kmeans(
-            _flat(draws), plan.observer.locate(children).mT, in_use(plan, settings, depth - 1), settings.cells[:, depth]
-        )
-        layer = Layer(links.sum(-1), expectation_side(plan.family, fill_empty(links), children).point)
-        state = state._replace(
-            layers=(*state.layers, settle(plan, settings, depth, LINKS[plan.link].prepare(plan, layer)))
-        )
-    return state
+    if starts > plan.restarts:
+        state = _without_probes(plan, blocks, state, starts)
+    return reduce(partial(_with_parents, plan), map(_flat, draws[1:]), state)

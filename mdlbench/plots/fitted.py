@@ -74,13 +74,13 @@ def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) 
 def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     """The layers as rows of cells, sized by weight, and the links between them."""
     ax, layers = ax or plt.gca(), model.layers_
-    above = None
+    above = np.empty(0)
     for depth in reversed(range(len(layers))):
         weights, _, links = layers[depth]
         # Cells lie in the order of their parents, so that the strongest links do not cross.
-        order = np.arange(len(weights)) if above is None else np.argsort(above[links.argmax(1)], kind="stable")
+        order = np.arange(len(weights)) if links is None else np.argsort(above[links.argmax(1)], kind="stable")
         places = (np.argsort(order) + 0.5) / len(weights)
-        if above is not None:
+        if links is not None:
             for child, parent in np.argwhere(links > 0.01):
                 ends = [places[child], above[parent]], [depth, depth + 1]
                 ax.plot(*ends, color="0.4", linewidth=0.3 + 1.5 * links[child, parent], zorder=1)

@@ -83,7 +83,7 @@ def report_fit(
             figure, (ax,) = style.panels(1, *size)
             draw(ax)
             figures[title] = [style.save(figure, out, title)]
-    uses = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
+    uses: dict = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
     lowest = rows["log_density"].nsmallest(_UNUSUAL_ROWS).index
     unusual = pd.concat([pd.Series(lowest + 1, lowest, name="row"), rows.loc[lowest], table.loc[lowest]], axis=1)
     sections = [

@@ -168,9 +168,8 @@ class _TwoValues(_Categories):
         if len(levels) == 1 and levels[0] in (0, 1):
             return (False, True) if isinstance(levels[0], bool) else (0, 1)
         if len(levels) != 2:
-            raise InputError(
-                f"Column {name!r} has {len(levels)} distinct values, and a Bernoulli column needs two. Make it categorical."
-            )
+            needs = "a Bernoulli column needs two. Make it categorical"
+            raise InputError(f"Column {name!r} has {len(levels)} distinct values, and {needs}.")
         return levels
 
     def entries(self, column: Column) -> tuple:
