@@ -35,7 +35,7 @@ def matmul(first: Array, second: Array) -> Array:
 
 def linked_sums(links: Array, features: Array) -> Array:
     # XLA takes up to three times as long the other way round, and ten times if it folds the transpose into the product.
-    return jax.lax.optimization_barrier(matmul(features, links.mT)).mT
+    return jax.lax.optimization_barrier(jnp.einsum("...pn,...kn->...pk", features, links)).mT
 
 
 def pair_products(rows: Array) -> Array:
