@@ -9,8 +9,10 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n
 run: $(VENV)/.installed
 	$(BIN)/python -m mdlbench dataset=toy model=softn
 
-test test-all: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev
 	$(PYTEST)
+
+test-all: test
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -20,6 +20,23 @@ class Agglomerative(StandardizedDensity):
 
     Small clusters cannot estimate a covariance alone, so each takes a share of the pooled one and a
     ridge. Cross-validation chooses both, and `best_params_` holds them.
+
+    Parameters
+    ----------
+    layers : sequence of int, default=(3, 1)
+        The clusters in each layer, widest first.
+    covariance_type : {"full", "diag"}, default="full"
+    linkage : {"ward", "average", "complete", "single"}, default="ward"
+    pooled_shares, reg_covars : sequence of float
+        The shares and the ridges to try.
+    n_folds : int, default=5
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> Agglomerative((2, 1)).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

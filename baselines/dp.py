@@ -26,6 +26,20 @@ class DP(StickBreakingDensity):
     """Averages `n_draws` draws from each of `n_starts` mean-field posteriors.
 
     `predict` uses the median of the posterior with the best evidence bound.
+
+    Parameters
+    ----------
+    n_sticks : int, default=10
+        The most components.
+    covariance_type : {"full", "diag"}, default="full"
+    n_starts, n_steps, n_draws : int, default=8, 1500 and 200
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> DP(2, n_starts=1, n_steps=20).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

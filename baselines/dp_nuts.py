@@ -29,6 +29,20 @@ class NutsDP(StickBreakingDensity):
 
     `diagnostics_` holds the number of `divergences` after warm-up, and the split `r_hat` and the `ess`
     of the training log-likelihood, which does not depend on how the components are numbered.
+
+    Parameters
+    ----------
+    n_sticks : int, default=10
+        The most components.
+    covariance_type : {"full", "diag"}, default="full"
+    n_chains, n_warmup, n_draws, max_tree_depth : int, default=4, 200, 200 and 6
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> NutsDP(2, n_chains=1, n_warmup=10, n_draws=10).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

@@ -20,6 +20,22 @@ class SklearnDP(StandardizedDensity):
 
     Its default prior expects each component to be as wide as all the data, which costs several nats.
     Here the prior is worth d + `prior_rows` rows of variance `prior_variance`; `best_params_` holds both.
+
+    Parameters
+    ----------
+    n_sticks : int, default=10
+        The most components.
+    covariance_type : {"full", "diag"}, default="full"
+    prior_variances, prior_rows : sequence of float
+        The priors to try.
+    n_folds : int, default=5
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> SklearnDP(2).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

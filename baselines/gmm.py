@@ -13,7 +13,22 @@ from mdlbench.errors import InputError, check_choice
 
 
 class GMM(DensityMixin, BaseEstimator):
-    """`GaussianMixture` in the data's units, behind a cast to float64: it scores integer rows wrongly."""
+    """`GaussianMixture` in the data's units, behind a cast to float64: it scores integer rows wrongly.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    covariance_type : {"full", "diag"}, default="full"
+    reg_covar : float, default=1e-3
+        Added to every variance, in the data's units.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> GMM(2).fit(X).score_samples(X).shape
+    (30,)
+    """
 
     def __init__(
         self,

@@ -27,6 +27,22 @@ class BicGMM(StandardizedDensity):
 
     BIC would always take the smallest of `reg_covars`, so cross-validation chooses it afterwards.
     `best_params_` holds the choices. `covariances_` is (k, d, d) for full or tied, else (k, d).
+
+    Parameters
+    ----------
+    max_components : int, default=9
+    covariance_types : sequence of str
+        Those of scikit-learn's to try.
+    reg_covars : sequence of float
+        The ridges to try, in standardised units.
+    n_init, n_folds : int, default=2 and 5
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> BicGMM(2).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

@@ -9,7 +9,22 @@ from mdlbench.baselines.gmm import GMM
 
 
 class PaperGMM(GMM):
-    """Starts from k-means means, uniform weights and the covariance of all the rows."""
+    """Starts from k-means means, uniform weights and the covariance of all the rows.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    covariance_type : {"full", "diag"}, default="full"
+    reg_covar : float, default=1e-3
+        Added to every variance, in the data's units.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> PaperGMM(2).fit(X).score_samples(X).shape
+    (30,)
+    """
 
     def _start(self, rows: np.ndarray) -> dict[str, Any]:
         k, d = self.n_components, rows.shape[1]

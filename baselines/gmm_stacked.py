@@ -25,6 +25,22 @@ class StackedGMM(StandardizedDensity):
     """Stacks scikit-learn mixtures over a grid, each averaged over its fold fits.
 
     `shares_` maps each kept (count, covariance type, reg_covar) to its share of the density.
+
+    Parameters
+    ----------
+    component_counts : sequence of int
+    covariance_types : sequence of str
+        Those of scikit-learn's to try.
+    reg_covars : sequence of float
+        The ridges to try, in standardised units.
+    n_folds : int, default=5
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> StackedGMM((1, 2)).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

@@ -20,6 +20,18 @@ class KDE(StandardizedDensity):
     """The kernel's covariance is bandwidth² × a blend of the rows' covariance and its diagonal.
 
     `best_params_` holds the choice, and `kernel_covariance_` the kernel in the data's units.
+
+    Parameters
+    ----------
+    bandwidths, correlation_shares : sequence of float
+        The values to try.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> KDE().fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

@@ -21,6 +21,23 @@ class TwoStage(DensityMixin, BaseEstimator):
     """Layer 1 is `GMM`, and so is the density. Each higher layer groups the Gaussians below it.
 
     `layers_` holds each layer's mixture, and `ancestors_` each layer's label for every cell of layer 1.
+
+    Parameters
+    ----------
+    layers : sequence of int, default=(3, 1)
+        The clusters in each layer, widest first.
+    covariance_type : {"full", "diag"}, default="full"
+    reg_covar : float, default=1e-3
+        Added to every variance, in the data's units.
+    n_groupings : int, default=10
+        Restarts of each grouping.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> TwoStage((2, 1)).fit(X).score_samples(X).shape
+    (30,)
     """
 
     def __init__(

@@ -85,9 +85,8 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
             batches = [gap[start : start + size] for start in range(0, len(gap), size)]
             first, done, written = gap.start, [], time.monotonic()
             # The first batch compiles, alone. A batch's arithmetic leaves Python free, so the others run in threads.
-            for end, records in chain(
-                map(evaluate, batches[:1]), (numpy_backend.each if size > 1 else map)(evaluate, batches[1:])
-            ):
+            others = (numpy_backend.each if size > 1 else map)(evaluate, batches[1:])
+            for end, records in chain([evaluate(batches[0])], others):
                 done.append(records)
                 if end == gap.stop or time.monotonic() - written > _SECONDS_A_CHUNK * len(team):
                     for i in set(records).intersection(*done):

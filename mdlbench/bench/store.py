@@ -128,7 +128,27 @@ def read_results(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
 
 
 def load_results(out: str | Path) -> pd.DataFrame:
-    """All results stored in a run's folder, with a row for each repeat of each setting."""
+    """Read all results that a run has stored.
+
+    Parameters
+    ----------
+    out : str or Path
+        A run's folder.
+
+    Returns
+    -------
+    DataFrame of shape (n_repeats, n_columns)
+        A row for each repeat of each setting. docs/formats.md lists the columns.
+
+    Examples
+    --------
+    >>> from mdlbench import cli, load_results
+    >>> _ = cli.main(["dataset=iris", "repeats=3", "out=iris"])  # doctest: +ELLIPSIS
+    <BLANKLINE>
+    ...
+    >>> load_results("iris")["repeat"].tolist()
+    [0, 1, 2]
+    """
     settings = list_settings(Path(out))
     if settings.empty:
         raise InputError(f"There are no stored results in {out}.")

@@ -67,12 +67,52 @@ def draw_picture(picture: Picture, ax: Axes) -> Axes:
 
 
 def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) -> Axes:
-    """The rows by cluster, with every layer's cells. Over two columns are seen along their principal components."""
+    """Draw the rows by cluster, with every layer's cells.
+
+    Parameters
+    ----------
+    model : SoftN, HardN or AutoN
+        A fitted estimator.
+    X : array-like or DataFrame of shape (n_rows, n_columns)
+        Over two columns are seen along their principal components.
+    ax : Axes, optional
+        By default, the current one.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from mdlbench import SoftN, plots
+    >>> X = np.random.default_rng(0).normal(size=(90, 2))
+    >>> len(plots.plot_network(SoftN((2, 1)).fit(X), X).patches)
+    3
+    """
     return draw_picture(take_picture(model, X), ax or plt.gca())
 
 
 def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
-    """The layers as rows of cells, sized by weight, and the links between them."""
+    """Draw the layers as rows of cells, sized by weight, and the links between them.
+
+    Parameters
+    ----------
+    model : SoftN, HardN or AutoN
+        A fitted estimator.
+    ax : Axes, optional
+        By default, the current one.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from mdlbench import SoftN, plots
+    >>> X = np.random.default_rng(0).normal(size=(90, 2))
+    >>> len(plots.plot_layers(SoftN((2, 1)).fit(X)).lines)
+    2
+    """
     ax, layers = ax or plt.gca(), model.layers_
     above = np.empty(0)
     for depth in reversed(range(len(layers))):
@@ -122,9 +162,27 @@ def _short(value: float) -> str:
 
 
 def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
-    """Each cell's mean of each column, coloured by how far it lies from the overall mean.
+    """Draw each cell's mean of each column, coloured by how far it lies from the overall mean.
 
     Of more than 40 columns and categories, those that differ most between cells are shown.
+
+    Parameters
+    ----------
+    model : SoftN, HardN or AutoN
+        A fitted estimator.
+    ax : Axes, optional
+        By default, the current one.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from mdlbench import SoftN, plots
+    >>> X = np.random.default_rng(0).normal(size=(90, 2))
+    >>> plots.plot_profiles(SoftN((2, 1)).fit(X)).get_xlabel()
+    'cell'
     """
     (means, variances), ax = _profiles(model._model), ax or plt.gca()
     weights = model.layers_[0].weights[means.index]

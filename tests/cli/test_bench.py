@@ -16,6 +16,7 @@ from mdlbench import SoftN, load_results
 from mdlbench.bench import configs
 from mdlbench.bench.schedule import experiment_sweeps, narrow
 from mdlbench.datasets.sample import Repeats, Sample
+from mdlbench.datasets.synthetic import blobs
 from mdlbench.datasets.targets import source_digest
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -191,3 +192,33 @@ def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):
     command(*words, "repeats=4", "+dataset.max_repeats=2", "max_repeats=null")
     assert list(pd.read_csv("o/summary.csv")["repeats"]) == [4] * 4
     assert pd.read_csv("o/ranks.csv")["mean_rank"].sum() == 3
+
+
+def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command, monkeypatch):
+    drawn, draw = [], Repeats.__init__
+    monkeypatch.setattr(Repeats, "__init__", lambda self, *given: drawn.extend(given[-1]) or draw(self, *given))
+    words = ["dataset=blobs", "dataset.rows=300", "model=softn,hardn", "train_size=30,60", "repeats=6", "out=o"]
+    assert command(*words)[0] == 0
+    assert drawn == list(range(6))
+    results = load_results("o").query("model == 'softn' and n_train == 30")
+    repeats = Repeats(lambda random: blobs(300, int(random.integers(2**32))), 0, range(6))
+    for row, rows, seed in zip(results.itertuples(), repeats.values(), repeats.model_seeds, strict=True):
+        net = SoftN((9, 3, 1), blur=1e-3, standardize=False, init="kmeans", tol=1e-3, random_state=seed)
+        with pytest.warns(UserWarning) as caught:
+            net.fit(rows[:30])
+        assert (row.message, row.test_nll) == (str(caught[0].message), pytest.approx(-net.score(rows[30:])))
+
+
+def test_a_bad_setting_costs_the_rest_of_its_team_nothing(command):
+    status, _, errors = command("dataset=moons", "model.link=kl,forward", "repeats=2", "out=o")
+    assert (status, errors.count("link must be one of")) == (1, 1)
+    assert list(load_results("o")["status"]) == ["ok"] * 2
+
+
+def test_an_extreme_row_fails_only_the_repeats_that_train_on_it(command, base):
+    base[0] = 1e140
+    pd.DataFrame(base, columns=["a", "b"]).to_csv("wild.csv", index=False)
+    assert command("dataset=file", "dataset.path=wild.csv", "train_size=0.5", "repeats=8", "out=o")[0] == 0
+    results = load_results("o")
+    assert set(results["status"]) == {"ok", "error"}
+    assert results.query("status == 'error'")["message"].str.contains("too far for float64").all()

@@ -78,3 +78,11 @@ def test_the_speed_study_gives_every_library_the_same_work():
     assert isinstance(theirs.__self__, GaussianMixture)
     assert ours.__self__.n_iter_ == theirs.__self__.n_iter_ == 3
     assert ours(table).mean() == pytest.approx(theirs(table).mean(), abs=0.01)
+
+
+def test_the_speed_study_times_whole_programs_and_reports_them(command):
+    assert command("experiment=speed", "speed.cases=[first,gaps]", "speed.scale=0.01", "out=o")[0] == 0
+    timings = pd.read_csv("o/speed.csv")
+    assert list(timings["library"]) == ["mdlbench", "sklearn"] * 2 + ["mdlbench"] * 2
+    assert timings["speed_up"][2] == pytest.approx(timings["seconds"][3] / timings["seconds"][2])
+    assert timings["case"][5] == "a fit, 100 × 20, 10% missing"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
 from mdlbench import AutoN, HardN, SoftN
-from mdlbench.bench.evaluate import Batches
+from mdlbench.bench.batches import Batches
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.estimators.diagnosis import findings
@@ -209,3 +209,12 @@ for kind in (mdlbench.SoftN, mdlbench.AutoN):
     model.predict(X), model.score(X), model.sample(), model.mdl(X)
 sys.exit(mdlbench.cli.main(["dataset=toy", "model=softn", "repeats=3"]) or "jax" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(("rows", "arguments"), [(17_000, {"max_iter": 3}), (60, {"n_init": 3})], ids=["long", "short"])
+def test_sampled_starts_probes_and_restarts_are_each_fits_own_in_a_batch(rows, arguments):
+    tables, net = np.stack([blobs(rows, seed).values for seed in range(3)]), SoftN(**arguments)
+    _, batch = Batches(net, tables[0], rows, 3).fit(tables, np.arange(3))
+    for seed, table in enumerate(tables):
+        alone = net.set_params(random_state=seed).fit(table)._model.network
+        assert_same(alone._replace(history=None), trees.take(batch, [seed])._replace(history=None))

@@ -1,13 +1,10 @@
 """One measurement of the speed study. Run as a module with a JSON request, it prints a JSON result."""
 
 import json
-import math
 import sys
 import time
-import timeit
 import warnings
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -18,19 +15,10 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from mdlbench import SoftN
-from mdlbench.bench.evaluate import Batches
+from mdlbench.bench.batches import Batches
+from mdlbench.bench.studies import workloads
 from mdlbench.bench.studies.contenders import FITTERS, Request, Scorer
-from mdlbench.bench.studies.workloads import (
-    GAPPY,
-    LARGE,
-    REG_COVAR,
-    SCALING,
-    TOLERANCE,
-    Large,
-    large_table,
-    small_dataset,
-    small_tables,
-)
+from mdlbench.bench.studies.workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.sample import Repeats
 from mdlbench.network.backends import choose_backend
@@ -50,7 +38,7 @@ def _timed(work: Callable[[], Any], budget: float = 1.5) -> tuple[float, float, 
 
 def _small(library: str, name: str, fits: int) -> dict[str, float]:
     """Seconds a fit, from the start to convergence. The error is the median over the first splits."""
-    tables, layers = small_tables(name, fits)
+    tables, layers = workloads.small_tables(name, fits)
     if library == "mdlbench":
         network = SoftN(layers, blur=REG_COVAR, standardize=False, init="kmeans", tol=TOLERANCE, max_iter=100)
         batches = Batches(network, tables[0], tables.shape[1], fits)
@@ -114,7 +102,7 @@ def _scaling(rows: int) -> dict[str, float]:
 
 def _loop(name: str, count: int) -> dict[str, float]:
     """Seconds a repeat of the sweep that a scikit-learn user would write: split, fit, score both parts, predict."""
-    source, rows, layers = small_dataset(name)
+    source, rows, layers = workloads.small_dataset(name)
     _wait_for_partner()
     started = time.perf_counter()
     for repeat in range(count):
@@ -126,7 +114,7 @@ def _loop(name: str, count: int) -> dict[str, float]:
 
 def _draws(name: str, count: int) -> dict[str, float]:
     """Seconds to draw and shuffle a repeat and to find its floor, in a sweep long enough to be compiled."""
-    source, rows, _ = small_dataset(name)
+    source, rows, _ = workloads.small_dataset(name)
 
     def draw(first: int) -> None:
         repeats = Repeats(source.draw, 0, range(first, first + 128))
@@ -134,19 +122,19 @@ def _draws(name: str, count: int) -> dict[str, float]:
 
     draw(0)
     _wait_for_partner()
-    return {
-        "seconds": timeit.timeit(lambda: list(map(draw, range(0, count, 128))), number=1) / math.ceil(count / 128) / 128
-    }
+    started, firsts = time.perf_counter(), range(0, count, 128)
+    list(map(draw, firsts))
+    return {"seconds": (time.perf_counter() - started) / len(firsts) / 128}
 
 
 def _gaps(rows: int) -> dict[str, dict[str, float]]:
     complete = large_table(GAPPY, rows)[0]
-    tables = {
-        "complete": complete,
-        "gaps": np.where(np.random.default_rng(1).random(complete.shape) < 0.1, np.nan, complete),
+    gaps = np.where(np.random.default_rng(1).random(complete.shape) < 0.1, np.nan, complete)
+    fit = SoftN(GAPPY.layers, random_state=0).fit
+    return {
+        "complete": {"seconds": _timed(lambda: fit(complete))[0]},
+        "gaps": {"seconds": _timed(lambda: fit(gaps))[0]},
     }
-    network = SoftN(GAPPY.layers, random_state=0)
-    return {name: {"seconds": _timed(partial(network.fit, table))[0]} for name, table in tables.items()}
 
 
 def _shapes(backend: str, count: int) -> dict[str, dict[str, float]]:

@@ -47,8 +47,31 @@ def read_table(
 ) -> Table:
     """Read a table, or raise an `InputError` that names the fault and its mend.
 
-    `columns` picks and orders the columns. Those in `categorical` and `numeric` are read as such whatever
-    they hold. `header` is the row of names, counted from 1, or 0 if there is none.
+    Parameters
+    ----------
+    path : str or Path
+        A text, Parquet, xlsx or npy file.
+    columns : list of str, optional
+        The columns to use, in this order.
+    label : str, optional
+        A column of known classes, kept apart.
+    sep, decimal, encoding, sheet : str, optional
+        As in docs/files.md.
+    header : int, optional
+        The row of names, counted from 1, or 0 if there is none.
+    categorical, numeric : list of str
+        Columns to read as such, whatever they hold.
+
+    Returns
+    -------
+    Table
+        Its `frame` has shape (n_rows, n_columns).
+
+    Examples
+    --------
+    >>> _ = Path("my.csv").write_text("age;town\\n31;Bern\\n48;Bern\\n")
+    >>> read_table("my.csv").frame["age"].tolist()
+    [31.0, 48.0]
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is {option('decimal', ',')} or {option('decimal', '.')}.")
