@@ -26,9 +26,9 @@ def _teams(jobs: Sequence[Job]) -> list[Team]:
     for job in jobs:
         key = repr((job.setting.dataset_config, job.setting.seed, job.missing)) if job.shares_draws else id(job)
         alike.setdefault(key, []).append(job)
-    teams = [
-        same[first : first + _LARGEST_TEAM] for same in alike.values() for first in range(0, len(same), _LARGEST_TEAM)
-    ]
+    # Sharing saves work, but is not worth leaving most cores idle.
+    size = min(max(2 * sum(job.shares_draws for job in jobs) // cpu_count(), 1), _LARGEST_TEAM)
+    teams = [same[first : first + size] for same in alike.values() for first in range(0, len(same), size)]
     return sorted(teams, key=len, reverse=True)
 
 

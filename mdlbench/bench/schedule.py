@@ -132,8 +132,6 @@ def make_schedule(sweeps: list[Sweep], out: Path, import_paths: tuple[str, ...])
             jobs[setting.folder(out), start, stop] = Job(
                 setting, range(start, stop), repeats, out, import_paths, shares
             )
-    schedule.jobs, schedule.refused = (
-        [job for job in jobs.values() if job.repeats],
-        list(dict.fromkeys(schedule.refused)),
-    )
+    schedule.jobs = [job for job in jobs.values() if job.repeats]
+    schedule.refused = list(dict.fromkeys(schedule.refused))
     return schedule

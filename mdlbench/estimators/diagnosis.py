@@ -1,5 +1,7 @@
 """What a user should know about each fit of a batch: no convergence, empty or collapsed cells, degenerate columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
@@ -9,11 +11,24 @@ from mdlbench.network.fitted import FittedNetwork
 
 _ROWS_EXAMINED, _NAMES_SHOWN = 2048, 10
 _SINGULAR = 1e-10
+_UNFINISHED = "The fit did not converge in {} iterations. {}"
+_CONSTANT = "Constant column {}: only the blur sets its variance, which inflates every log-density. Leave it out."
+_EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
+_DEPENDENT = "Columns {} are linearly dependent, which inflates every log-density. Leave one of them out."
+_CROWDED = (
+    "{:g} rows are too few for {} full covariances of {} columns: the cells are singular, and new rows will score "
+    'badly. Use {} or covariance_type="diag".'
+)
+_COLLAPSED = (
+    "Cells {} have collapsed: their rows are repeated, tied or too few, and in some direction only the blur gives "
+    "them a width. {}"
+)
 
 
-def _listed(items: list) -> str:
-    more = f" and {len(items) - _NAMES_SHOWN} more" if len(items) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, items[:_NAMES_SHOWN])) + more
+def _listed(flags: np.ndarray, name: Callable[[int], object] = int) -> str:
+    places = flags.nonzero()[0].tolist()
+    more = f" and {len(places) - _NAMES_SHOWN} more" if len(places) > _NAMES_SHOWN else ""
+    return ", ".join(repr(name(place)) for place in places[:_NAMES_SHOWN]) + more
 
 
 def _dependent_columns(training: Training, network: FittedNetwork, likeliest: np.ndarray | None) -> np.ndarray:
@@ -54,59 +69,20 @@ def findings(
     crowded = (rows <= schema.observer.coupled * np.count_nonzero(weights, 1)) & (link not in ("shape", "reverse"))
     crowded &= ~dependent.any(1)
     found: list[list[Warning]] = [[] for _ in weights]
-
-    def names(places: np.ndarray) -> str:
-        return _listed([schema.name_at(place) for place in np.flatnonzero(places).tolist()])
-
     for fit in np.flatnonzero(~network.converged):
         mend = "Try another random_state." if auto else "Raise max_iter or tol."
-        found[fit].append(
-            ConvergenceWarning(f"The fit did not converge in {network.iterations[fit]} iterations. {mend}")
-        )
-    for flagged, message in (
-        (
-            constant.any(1),
-            lambda fit: (
-                f"Constant column {names(constant[fit])}: only the blur sets its variance, which inflates "
-                "every log-density. Leave it out."
-            ),
-        ),
-        (
-            (weights == 0).any(1),
-            lambda fit: (
-                f"Cells {_listed(np.flatnonzero(weights[fit] == 0).tolist())} are empty, with weight 0: the "
-                "data need fewer cells."
-            ),
-        ),
-        (
-            dependent.any(1),
-            lambda fit: (
-                f"Columns {names(dependent[fit])} are linearly dependent, which inflates every log-density. "
-                "Leave one of them out."
-            ),
-        ),
-        (
-            crowded,
-            lambda fit: (
-                f"{rows:g} rows are too few for {weights.shape[1]} full covariances of {schema.continuous} "
-                "columns: the cells are singular, and new rows will score badly. Use "
-                + ('links="auto"' if auto else 'AutoN, link="shape"')
-                + ' or covariance_type="diag".'
-            ),
-        ),
-        (
-            network.collapsed.any(1) & ~crowded & ~dependent.any(1),
-            lambda fit: (
-                f"Cells {_listed(network.collapsed[fit].nonzero()[0].tolist())} have collapsed: their rows are "
-                "repeated, tied or too few, and in some direction only the blur gives them a width. "
-                + (
-                    "Give a column of few values a discrete family."
-                    if auto
-                    else "Use fewer cells, more blur, or AutoN."
-                )
-            ),
-        ),
+        found[fit].append(ConvergenceWarning(_UNFINISHED.format(network.iterations[fit], mend)))
+    for message, flags, name in (
+        (_CONSTANT, constant, schema.name_at),
+        (_EMPTY, weights == 0, int),
+        (_DEPENDENT, dependent, schema.name_at),
     ):
-        for fit in np.flatnonzero(flagged):
-            found[fit].append(DataWarning(message(fit)))
+        for fit in np.flatnonzero(flags.any(1)):
+            found[fit].append(DataWarning(message.format(_listed(flags[fit], name))))
+    for fit in np.flatnonzero(crowded):
+        mend = 'links="auto"' if auto else 'AutoN, link="shape"'
+        found[fit].append(DataWarning(_CROWDED.format(rows, weights.shape[1], schema.continuous, mend)))
+    for fit in np.flatnonzero(network.collapsed.any(1) & ~crowded & ~dependent.any(1)):
+        mend = "Give a column of few values a discrete family." if auto else "Use fewer cells, more blur, or AutoN."
+        found[fit].append(DataWarning(_COLLAPSED.format(_listed(network.collapsed[fit]), mend)))
     return found

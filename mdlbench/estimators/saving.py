@@ -104,11 +104,9 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
     collapsed = np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"])
     ending = np.array(len(history)), np.array(header["converged"]), collapsed, np.array(True)
     network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending)
-    stack = (
-        Density(schema.observer, scaling, *layer("stack")[:2], arrays.get("stack.dof"))
-        if under("stack", arrays)
-        else None
-    )
+    stack = None
+    if under("stack", arrays):
+        stack = Density(schema.observer, scaling, *layer("stack")[:2], arrays.get("stack.dof"))
     return trees.take(Model(schema, network, stack), None)
 
 

@@ -97,11 +97,8 @@ class DiagonalObserver(GaussianObserver):
         log_variance = log_det[..., None] / self.family.width if rows.gaps is None else xp.log(cells.covariance)
         peak = offset[..., None] - rows.over_seen(log_variance + LOG_2PI + precision * added) / 2
         if self.expands:
-            values, linear = (
-                values if rows.gaps is None else xp.where(xp.isnan(values), 0, values),
-                precision * cells.mean,
-            )
-            squares = values * values
+            values = values if rows.gaps is None else xp.where(xp.isnan(values), 0, values)
+            squares, linear = values * values, precision * cells.mean
             scores = matmul(linear, values) + matmul(precision * -0.5, squares)
             scores += peak - rows.over_seen(linear * cells.mean) / 2
         else:
@@ -137,9 +134,7 @@ def _lacks_any(rows: Rows) -> bool:
 
 @cache
 def _pairs(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the `pair_products`, its place in a flat matrix, a vector and a number, laid end to end. And for
-    each pair from `(x, 1)`, its place among the products.
-    """
+    """The place of each of the `pair_products` in a flat matrix, vector and number; and of each pair among them."""
     size = width + 1
     turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
     low, high = np.sort([first, (first + turns) % size], 0)

@@ -35,7 +35,7 @@ def kmeans(draws: Array, points: Array, weights: Array, count: Array, missing: b
         return matmul(xp.concat([2 * centres, -own - barred], axis=-1), features)
 
     def pick(draws: Array, odds: Array) -> tuple[Array, Array]:
-        cumulative = xp.cumulative_sum(odds, axis=-1)
+        cumulative = odds.cumsum(-1)
         chosen = library.gather(points, (cumulative < (1 - draws[..., None]) * cumulative[..., -1:]).sum(-1)).mT
         return chosen, xp.maximum(lengths - nearness(chosen, features), 0)
 

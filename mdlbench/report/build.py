@@ -31,17 +31,8 @@ _ALWAYS: tuple[View, ...] = (
     overview.comparisons,
     overview.networks,
 )
-_PRINTED = (
-    "Testing error",
-    "Failures",
-    "Mean ranks",
-    "Ablation",
-    "Leaderboard",
-    "Consistency",
-    "Speed",
-    "Scaling",
-    "Memory",
-)
+_PRINTED = {"Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
+_PRINTED |= {"Speed", "Scaling", "Memory"}
 
 
 def _read_notes(out: Path) -> dict[str, Any]:

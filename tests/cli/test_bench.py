@@ -197,6 +197,7 @@ def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):
 def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command, monkeypatch):
     drawn, draw = [], Repeats.__init__
     monkeypatch.setattr(Repeats, "__init__", lambda self, *given: drawn.extend(given[-1]) or draw(self, *given))
+    monkeypatch.setattr("mdlbench.bench.launch.cpu_count", lambda: 2)
     words = ["dataset=blobs", "dataset.rows=300", "model=softn,hardn", "train_size=30,60", "repeats=6", "out=o"]
     assert command(*words)[0] == 0
     assert drawn == list(range(6))
@@ -209,7 +210,8 @@ def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command,
         assert (row.message, row.test_nll) == (str(caught[0].message), pytest.approx(-net.score(rows[30:])))
 
 
-def test_a_bad_setting_costs_the_rest_of_its_team_nothing(command):
+def test_a_bad_setting_costs_the_rest_of_its_team_nothing(command, monkeypatch):
+    monkeypatch.setattr("mdlbench.bench.launch.cpu_count", lambda: 2)
     status, _, errors = command("dataset=moons", "model.link=kl,forward", "repeats=2", "out=o")
     assert (status, errors.count("link must be one of")) == (1, 1)
     assert list(load_results("o")["status"]) == ["ok"] * 2
