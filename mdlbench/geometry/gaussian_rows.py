@@ -15,6 +15,7 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.geometry.gaps import condition
 from mdlbench.geometry.gaussian import LOG_2PI, Gaussian, Normal, Pair
+from mdlbench.geometry.numpy_kernels import pair_order
 from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor
 
 _AUTO_BLUR_SHARE = 1e-3
@@ -135,10 +136,8 @@ def _lacks_any(rows: Rows) -> bool:
 @cache
 def _pairs(width: int) -> tuple[np.ndarray, np.ndarray]:
     """The place of each of the `pair_products` in a flat matrix, vector and number; and of each pair among them."""
-    size = width + 1
-    turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
-    low, high = np.sort([first, (first + turns) % size], 0)
-    place = np.empty((size, size), int)
+    low, high = np.sort(pair_order(width + 1), 0)
+    place = np.empty((width + 1, width + 1), int)
     place[low, high] = place[high, low] = np.arange(len(low))
     return high * width + low, place
 

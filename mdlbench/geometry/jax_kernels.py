@@ -10,6 +10,8 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln as gammaln
 
+from mdlbench.geometry.numpy_kernels import pair_order
+
 xp, exp, while_loop, for_loop = jnp, jnp.exp, jax.lax.while_loop, jax.lax.fori_loop
 _UNROLLED, _SWEPT = 4, 32
 _SWEEPS = 5  # of Jacobi rotations, which bring a 4 × 4 matrix within rounding of diagonal
@@ -39,9 +41,9 @@ def linked_sums(links: Array, features: Array) -> Array:
 
 
 def pair_products(rows: Array) -> Array:
-    size, extended = rows.shape[-2] + 1, jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
-    turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
-    return extended[..., first, :] * extended[..., (first + turns) % size, :]
+    extended = jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
+    first, second = pair_order(extended.shape[-2])
+    return extended[..., first, :] * extended[..., second, :]
 
 
 def _assemble(rows: list[list[Array]]) -> Array:

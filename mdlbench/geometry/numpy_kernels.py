@@ -52,6 +52,12 @@ def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
     return matmul(links, features.mT)
 
 
+def pair_order(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The two factors of each of the `pair_products`."""
+    turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)
+    return first, (first + turns) % size
+
+
 def pair_products(rows: np.ndarray) -> np.ndarray:
     """For `(..., d, rows)`, the products of all pairs from `(x, 1)`.
 

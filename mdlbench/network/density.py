@@ -90,9 +90,10 @@ class Density(NamedTuple):
 
     def ask(self, query: str, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """Each row's "posterior" over the cells, or its "likeliest" cell, as `(fits, rows, …)`."""
-        precise = np.atleast_1d(numpy_backend.run(cancels, (), self.observer, self.cells))
+        prepared = self._replace(cells=numpy_backend.run(self.observer.family.prepare, (), self.cells))
+        precise = np.atleast_1d(numpy_backend.run(cancels, (), self.observer, prepared.cells))
         ways = (ProductObserver.of(*self.observer.parts, precise=bool(way)) for way in np.unique(precise))
-        answers = [self._ask(observer, query, numbers, backend) for observer in ways]
+        answers = [prepared._ask(observer, query, numbers, backend) for observer in ways]
         return trees.select(precise, answers[-1], answers[0])
 
     def log_density(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
