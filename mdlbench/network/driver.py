@@ -1,5 +1,6 @@
 """The one way to fit networks: a batch of them, from the start to convergence, on either back end."""
 
+import gc
 import math
 from dataclasses import replace
 
@@ -92,8 +93,9 @@ def fit_networks(
         return numpy_backend.run(_record, (plan, tables), *ended)
 
     fitted = attempt(plan, settings.max_iter)
-    if fitted.sound.all():
-        return fitted
-    precise = replace(plan, observer=ProductObserver.of(*plan.observer.parts, precise=True))
-    again = attempt(precise, np.where(fitted.sound, 0, settings.max_iter))
-    return trees.select(fitted.sound, fitted, again)
+    if not fitted.sound.all():
+        precise = replace(plan, observer=ProductObserver.of(*plan.observer.parts, precise=True))
+        fitted = trees.select(fitted.sound, fitted, attempt(precise, np.where(fitted.sound, 0, settings.max_iter)))
+    if backend.COMPILES:
+        gc.collect(0)  # JAX holds on to its copy of the table until a collection
+    return fitted

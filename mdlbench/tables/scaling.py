@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlbench.tables.schema import Schema
 
-_NUMBERS_AT_A_TIME = 2**22
+_NUMBERS_AT_A_TIME, _QUICK_TO_SORT = 2**22, 2**12
 
 
 class Scaling(NamedTuple):
@@ -20,6 +20,8 @@ def _median(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Along the last axis, ignoring NaN. Integer weights give the median of the repeated values."""
     if weights is None:
         count = np.count_nonzero(~np.isnan(values), -1, keepdims=True)
+        if (count == values.shape[-1]).all() and values.shape[-1] > _QUICK_TO_SORT:
+            return np.median(values, -1)
         return np.take_along_axis(np.sort(values), (count - [1, 0]) // 2, -1).mean(-1)
     order = np.argsort(values, -1)
     ordered = np.take_along_axis(values, order, -1)

@@ -143,3 +143,11 @@ def test_blocks_without_gaps_collect_the_same_statistics(base, truth):
     one_block = SoftN(init=truth, **options).fit(base, sample_weight=8)
     many_blocks = SoftN(init=np.tile(truth, 8), **options).fit(np.tile(base, (8, 1)))
     np.testing.assert_allclose(many_blocks.covariances_, one_block.covariances_, rtol=1e-9)
+
+
+@pytest.mark.parametrize("gaps", [0, 7])
+def test_a_long_tables_units_are_its_median_and_deviation(gaps):
+    rows = np.random.default_rng(0).exponential(size=(5000, 2))
+    rows[:gaps, 0] = np.nan
+    centre = np.nanmedian(rows, 0)
+    np.testing.assert_allclose(centre_and_scale(rows), [centre, np.nanmedian(abs(rows - centre), 0)], rtol=1e-14)
