@@ -2,17 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor, fill_empty
 
-_LARGEST_AUTO_BLUR, _START_SOFTENING = 0.2, 0.1
+_LARGEST_AUTO_BLUR = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Discrete(Family):
     """The defaults are for families with one entry of η for each column."""
+
+    # The share of the whole table that each cell starts with: a probability that starts at zero would stay there.
+    start_softening: ClassVar[float] = 0.1
 
     @property
     def dimension(self) -> int:
@@ -110,8 +114,8 @@ class DiscreteObserver(Observer):
         # "auto" is worth one row, spread over all values, in a cell of average size.
         one_row = xp.minimum(used[:, 0, 0, 0] / whole[:, 0, 0].sum(-1), _LARGEST_AUTO_BLUR)
         blur = xp.maximum(xp.where(xp.isnan(blur), one_row, blur), blur_floor(links))
-        if soften:  # a probability that starts at zero would stay there
-            links = (1 - _START_SOFTENING) * links + _START_SOFTENING * whole / used
+        if soften and (share := self.family.start_softening):
+            links = (1 - share) * links + share * whole / used
         links = xp.concat([fill_empty(links), whole], axis=-2)
         mass = self.family.by_entry(matmul(links, rows.seen()[:, None].mT))
         means = ratio(matmul(links, self._features(rows)[:, None]), mass)

@@ -10,6 +10,8 @@ from mdlbench.geometry.discrete import Discrete, interior
 
 @dataclass(frozen=True, kw_only=True)
 class Poisson(Discrete):
+    start_softening = 0.0  # a share of the large counts would swamp the small ones
+
     def natural(self, cells: Array) -> Array:
         return namespace(cells).log(interior(cells))
 
