@@ -24,6 +24,13 @@ class RowError(InputError):
     def __str__(self) -> str:
         return "Row {} (counting from 0), {}".format(*self.args)
 
+    def in_file(self, row_numbers: Any) -> InputError:
+        return InputError(f"Row {row_numbers[self.args[0]]}, {self.args[1]}")
+
+
+class MemoryLimitError(InputError, MemoryError):
+    """Work that needs more memory than there is here, and may succeed elsewhere."""
+
 
 class DataWarning(UserWarning):
     """The fit succeeded, but something in the data makes its density or cells doubtful."""
@@ -31,6 +38,11 @@ class DataWarning(UserWarning):
 
 def describe_error(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def check_format(found: int, known: int, source: object) -> None:
+    if found > known:
+        raise InputError(f"{source} has format {found}, newer than {known}. Upgrade mdlbench.")
 
 
 def check_choice(name: str, value: Any, choices: Collection) -> None:

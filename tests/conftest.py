@@ -45,3 +45,19 @@ def command(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def damaged():
+    """Damage a file afresh for each turn of a loop: cut short, or with one bit flipped."""
+
+    def each(path, count):
+        random, whole = np.random.default_rng(0), path.read_bytes()
+        for turn in range(count):
+            content, place = bytearray(whole), random.integers(len(whole))
+            content[place] ^= 1 << random.integers(8)
+            path.write_bytes(content if turn % 4 else whole[:place])
+            yield turn
+        path.write_bytes(whole)
+
+    return each

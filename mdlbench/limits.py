@@ -1,0 +1,45 @@
+"""The largest input that is taken. docs/limits.md states each."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from mdlbench.errors import InputError
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_A_SAMPLE = "Use a sample of the rows, or load them in Python and call an estimator."
+LIMITS = {
+    "bytes in a file": (4 * 10**9, _A_SAMPLE),
+    "cells in a table": (5 * 10**8, _A_SAMPLE),
+    "columns": (100_000, "Give each observation a row, not a column, or keep fewer columns."),
+    "bytes in a row": (4 * 10**6, "End each row with a line break."),
+    "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
+    "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),
+}
+
+
+def check_limit(what: str, count: int) -> None:
+    most, mend = LIMITS[what]
+    if count > most:
+        raise InputError(f"The limit of {most:,} {what} is passed. {mend}")
+
+
+def check_table_size(rows: int, columns: int) -> None:
+    check_limit("columns", columns)
+    check_limit("cells in a table", rows * columns)
+
+
+def memory_limit() -> tuple[int, str]:
+    """The bytes that this process may use, and whose limit that is."""
+    found = [(psutil.virtual_memory().total, "this machine's")]
+    if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdecimal() and int(megabytes):
+        found.append((int(megabytes) * 2**20, "this Slurm job's"))
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)  # cgroups 2 and 1
+        for level in (Path(group[1:]), *Path(group[1:]).parents) if name else ():
+            with suppress(OSError, ValueError):
+                found.append((int((_GROUPS / controller / level / str(name)).read_text()), "this container's or job's"))
+    return min(found)
