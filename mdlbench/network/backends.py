@@ -1,5 +1,7 @@
 """What a back end supplies, and which one does a piece of work."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -7,6 +9,7 @@ from typing import Protocol, TypeVar, cast
 
 import numpy as np
 
+from mdlbench.errors import InputError
 from mdlbench.geometry.arrays import Array
 from mdlbench.network.problem import Block
 
@@ -36,13 +39,34 @@ class Backend(Protocol):
         """For each fit, `advance` its state while it is `going`. A fit works on about this many `numbers`."""
 
 
+_forked_from_jax = False
+
+
+def _note_fork() -> None:
+    global _forked_from_jax
+    _forked_from_jax = bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def load_jax() -> Backend:
+    if _forked_from_jax:
+        raise InputError(
+            'This process was forked after JAX had started, and JAX would hang in it. Use backend="numpy", or start '
+            'workers with multiprocessing.get_context("spawn").'
+        )
+    return cast(Backend, import_module("mdlbench.network.jax_backend"))
+
+
 def choose_backend(name: str, fits: int = 1, rows: int = 0, cells: int = 0, coupled: int = 0) -> Backend:
     """The back end for this many fits, each of this many rows to cells with a full covariance of `coupled` columns."""
     if name == "auto":
         size = max(rows / _MANY_ROWS, rows * cells * coupled**2 / 2 / _MANY_PRODUCTS)
         large = size >= 1 or (size * _GPU_ADVANTAGE >= 1 and find_spec("jax_plugins"))
-        name = "jax" if large or fits >= _MANY_FITS else "numpy"
-    return cast(Backend, import_module(f"mdlbench.network.{name}_backend"))
+        name = "jax" if (large or fits >= _MANY_FITS) and not _forked_from_jax else "numpy"
+    return load_jax() if name == "jax" else cast(Backend, import_module("mdlbench.network.numpy_backend"))
 
 
 def backend_of(array: Array) -> Backend:

@@ -1,7 +1,11 @@
 """Compiling with JAX, without touching its global settings. See `backends.Backend`."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
+from importlib import import_module
+from pathlib import Path
 from typing import cast
 
 import jax
@@ -10,6 +14,7 @@ import jax.numpy as jnp
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array
 from mdlbench.network.backends import Given, Result
+from mdlbench.network.compile_cache import remove_damaged
 from mdlbench.network.problem import Block
 
 COMPILES, BLOCK = True, (2**18, 128, 2048)
@@ -18,6 +23,12 @@ each = map  # XLA has threads of its own
 MOST_PROGRAMS = 32
 _FEWEST_BLOCKS_TO_SPLIT, _ITERATIONS_A_TURN = 16, 4
 _NUMBERS_IN_LANES, _MOST_LANES = 2**18, 32
+
+if _cache := jax.config.values["jax_compilation_cache_dir"]:
+    remove_damaged(Path(_cache))
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "1":  # JAX's default, at which each entry read logs a false alarm
+        with suppress(ImportError, AttributeError):  # jaxlib does not promise this function
+            import_module("jaxlib.utils").absl_set_min_log_level(3)
 
 
 def _options(heavy: bool) -> dict[str, object]:

@@ -16,7 +16,7 @@ from mdlbench.network.kmeans import kmeans
 from mdlbench.network.links import expectation_side, shares
 from mdlbench.network.problem import Block, Blocks, Layer, Plan, Settings, State
 
-_PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
+PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
 
 
 def repeated(tree: trees.Tree, fits: int, times: int) -> trees.Tree:
@@ -56,7 +56,7 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
 
     starts = [cluster(draws, repeated(points, fits, plan.restarts))]
     if plan.probes_columns and plan.widths[0] > 1:
-        lumpiest = xp.argsort(-_lumpiness(points, weights), axis=1, stable=True)[:, :_PROBED_COLUMNS, None]
+        lumpiest = xp.argsort(-_lumpiness(points, weights), axis=1, stable=True)[:, :PROBED_COLUMNS, None]
         probed = xp.take_along_axis(points, xp.broadcast_to(lumpiest, (fits, *lumpiest.shape[1:])), axis=1)
         starts.append(cluster(xp.repeat(draws[:, :1], probed.shape[1], axis=1), _flat(probed)[:, None]))
     return trees.join(starts, 1)
