@@ -1,8 +1,11 @@
-# Your own CSV, TSV, Parquet, xlsx or npy file: dataset.path=my.csv
+# Your own text, Parquet, xlsx, ARFF, Stata, SPSS, SAS or npy file: dataset.path=my.csv
 _target_: mdlbench.datasets.own.read_file
 path: null
 columns: null
 label: null
+weight: null
+missing: null
+skip: null
 family: auto
 categorical: []
 complete_rows: false

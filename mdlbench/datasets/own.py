@@ -8,7 +8,7 @@ import pandas as pd
 
 from mdlbench.datasets.files import Table, read_table
 from mdlbench.datasets.sample import Sample
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, RowError
 from mdlbench.tables.columns import describe_columns
 from mdlbench.tables.kinds import GAUSSIAN, KINDS
 
@@ -30,10 +30,16 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
     gaussian = set(families.values()) == {GAUSSIAN}
     for column in columns:
         values = frame[column.name]
+        try:
+            numbers = KINDS[column.kind].encode(column, values)
+        except RowError as error:
+            if table.row_numbers is None:
+                raise
+            raise error.in_file(table.row_numbers[kept]) from None
         if column.levels:  # declaring every category lets a split score those that its training rows lack
             frame[column.name] = pd.Categorical(values, column.levels)
         elif not pd.api.types.is_numeric_dtype(values):
-            frame[column.name] = KINDS[column.kind].encode(column, values)
+            frame[column.name] = numbers
     return Sample(
         values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame,
         names=tuple(frame.columns),
@@ -41,11 +47,12 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
         families=None if gaussian else families,
         left_out=left_out,
         carried=carried_columns(table)[kept].reset_index(drop=True),
+        weights=None if table.weights is None else table.weights.to_numpy()[kept],
     )
 
 
 def carried_columns(table: Table) -> pd.DataFrame:
-    return pd.concat([table.identifiers, table.labels], axis=1)
+    return pd.concat([table.identifiers, table.labels, table.weights], axis=1)
 
 
 def read_file(path: str | None, **options: Any) -> Table:

@@ -30,6 +30,8 @@ class Sample:
     left_out: dict[str, str] = field(default_factory=dict)
     carried: pd.DataFrame | None = None
     """Columns that are not modelled but identify rows in the output."""
+    weights: np.ndarray | None = None
+    """How many times each row counts."""
 
     @property
     def true_log_density(self) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -37,6 +39,10 @@ class Sample:
 
     def rows(self, index: np.ndarray) -> np.ndarray | pd.DataFrame:
         return self.values.iloc[index] if isinstance(self.values, pd.DataFrame) else self.values.take(index, 0)
+
+    def weighing(self, index: np.ndarray | slice = np.s_[:]) -> dict[str, np.ndarray]:
+        """The keyword that gives these rows' weights to an estimator, if they have any."""
+        return {} if self.weights is None else {"sample_weight": self.weights[index]}
 
 
 class Repeats:

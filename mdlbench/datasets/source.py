@@ -32,6 +32,8 @@ class Source:
     def fingerprint(self) -> str:
         """Changes with the data, so that an edited file never meets its old results."""
         frame = pd.DataFrame(self.example.values).assign(_labels=self.example.labels)
+        if self.example.weights is not None:
+            frame["_weights"] = self.example.weights
         return hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest()[:12]
 
 

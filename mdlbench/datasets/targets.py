@@ -3,8 +3,8 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -16,6 +16,8 @@ from hydra.utils import instantiate
 from mdlbench.errors import InputError
 
 _BASELINES = "mdlbench.baselines"
+_ENGINE = ("geometry", "network", "tables", "estimators")
+_USES_ENGINE = re.compile(rb"mdlbench(?!\.(baselines|errors))")
 _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 
 
@@ -46,13 +48,25 @@ def _with_helpers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
     return found
 
 
+def _digest(texts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(texts)).hexdigest()[:12]
+
+
+@cache
+def _engine_digest() -> str:
+    package = Path(__file__).parent.parent
+    return _digest(path.read_bytes() for room in _ENGINE for path in sorted((package / room).glob("*.py")))
+
+
 def source_digest(config: Mapping[str, Any]) -> str | None:
-    """A hash of a baseline's or a user's code, found without importing it. Libraries have versions instead."""
+    """A hash of a model's code, found without importing it. Libraries have versions instead."""
     target = str(config.get("_target_", ""))
     if target.startswith(f"{_BASELINES}."):
         spec = PathFinder.find_spec(target.split(".")[2], import_module(_BASELINES).__path__)
+    elif target.startswith("mdlbench."):
+        return _engine_digest()
     else:
-        spec = None if target.startswith("mdlbench.") else PathFinder.find_spec(target.partition(".")[0])
+        spec = PathFinder.find_spec(target.partition(".")[0])
         if spec and "site-packages" in Path(str(spec.origin)).parts:
             return None
     if spec is None:
@@ -61,4 +75,7 @@ def source_digest(config: Mapping[str, Any]) -> str | None:
         texts = {path: path.read_bytes() for folder in folders for path in Path(folder).rglob("*.py")}
     else:
         texts = _with_helpers(Path(str(spec.origin)), {})
-    return hashlib.sha256(b"".join(texts[path] for path in sorted(texts))).hexdigest()[:12]
+    code = b"".join(texts[path] for path in sorted(texts))
+    return _digest(
+        [code, _engine_digest().encode()] if _USES_ENGINE.search(b"".join(_IMPORT.findall(code))) else [code]
+    )

@@ -27,16 +27,6 @@ TYPED = EXPECTED.assign(count=[3, 1200, -4, 7], smoker=[True, False, True, False
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return write_and_read
-
-
 def refused(message):
     return pytest.raises(InputError, match=re.escape(message))
 
@@ -169,7 +159,7 @@ def test_names_are_told_from_data(read):
     assert values(read("0,1\n1,1\n0,0\n")) == {"x0": [0, 1, 0], "x1": [1, 1, 0]}
     assert values(read("kind,2019,2020\na,5,6\na,7,8\n"))["2020"] == [6, 8]
     assert values(read("a,b,,\n4,2,8,1\n5,1,9,3\n")) == {"a": [4, 5], "b": [2, 1], "x2": [8, 9], "x3": [1, 3]}
-    for text in ("0,1,2\n5.5,6,7\n", "5.1,3.5,setosa\n4.9,3,setosa\n", "y,n\ny,y\nn,n\n"):
+    for text in ("0,1,2\n5.5,6,7\n", "400,410,kind\n4.9,3,setosa\n", "y,n\ny,y\nn,n\n"):
         with refused("dataset.header=1 if it is names, or dataset.header=0"):
             read(text)
         assert len(read(text, header=0).frame) == len(read(text, header=1).frame) + 1

@@ -1,10 +1,11 @@
 """How numbers, dates, categories and missing values are spelled in the cells of a table.
 
-Columns are Arrow arrays of text or of numbers, so that a million cells take one call.
+Columns are Arrow arrays, so that a million cells take one call.
 """
 
 import re
 import unicodedata
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 
 MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?", ".")
 # Among words these are answers ("None" beside "Mild"), so they are missing only among numbers.
-MISSING_NUMBER = ("None", "-", "--", "–", "—", "n.a.", "N.A.")
+MISSING_NUMBER = ("None", "-", "--", "–", "—", "n.a.", "N.A.", "*")
+SHEET_ERROR = r"^#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
 
 # A number in any country's notation, perhaps with a currency or per cent sign.
 NUMBER_LIKE = r"^[-+−(]?[$€£]? ?[-−]?(\d+([.,' ]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? ?[%$€£)-]?$"
@@ -30,8 +32,8 @@ _DAYS = (
 DATE = rf"(?i)^(({'|'.join(_DAYS)})([t, ]+{_TIME})?|{_TIME})$"
 
 
-def is_text(column: pa.Array) -> bool:
-    return bool(pa.types.is_string(column.type))
+def is_declared_text(column: pa.Array) -> bool:
+    return bool(pa.types.is_dictionary(column.type))
 
 
 def looks_like_number(cell: str) -> bool:
@@ -58,17 +60,19 @@ def fold(text: str) -> str:
 
 
 def to_text(column: pa.Array) -> pa.Array:
-    """Return the cells as stripped text, with null for the missing ones."""
-    return blank_out(pc.utf8_trim_whitespace(column.cast(pa.string())), MISSING)
+    """Return the cells as text, with null for the missing ones."""
+    return blank_out(column.cast(pa.string()), ("",) if is_declared_text(column) else MISSING)
 
 
 def to_numbers(column: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the cells as float64, and which of them hold something that is no number (these are NaN)."""
     stray = np.zeros(len(column), dtype=bool)
-    if is_text(column):
-        text = blank_out(to_text(column), MISSING_NUMBER)
-        text = pc.replace_substring(_with_decimal_points(text, decimal), "−", "-")
-        readable = matches(text, _PLAIN_NUMBER)
+    if pa.types.is_string(column.type) or is_declared_text(column):
+        text = _with_decimal_points(blank_out(column.cast(pa.string()), MISSING + MISSING_NUMBER), decimal)
+        with suppress(pa.ArrowInvalid):
+            text[:100].cast(pa.float64())  # a cast is slow to fail
+            return text.cast(pa.float64()).to_numpy(zero_copy_only=False), stray
+        readable = matches(text := pc.replace_substring(text, "−", "-"), _PLAIN_NUMBER)
         stray = ~readable & text.is_valid().to_numpy(zero_copy_only=False)
         column = pc.if_else(readable, text, None)
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), stray
@@ -89,9 +93,9 @@ def _with_decimal_points(text: pa.Array, decimal: str | None) -> pa.Array:
     return text
 
 
-def to_categories(column: pa.Array, decimal: str | None) -> np.ndarray:
+def to_categories(text: pa.Array, decimal: str | None) -> np.ndarray:
     """Return the cells as an object array of text and NaN, spelled alike whatever wrote the file."""
-    encoded = to_text(column).dictionary_encode()
+    encoded = text.dictionary_encode().combine_chunks()
     whole_number = re.compile(rf"^(-?\d+)[{decimal or '.'}]0+$")
     labels = [whole_number.sub(r"\1", tidy(label)) for label in encoded.dictionary.to_pylist()]
     labels = [label.lower() if label.lower() in ("true", "false") else label for label in labels]

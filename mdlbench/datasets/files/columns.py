@@ -24,28 +24,56 @@ _FEW_LABELS = 20
 # A short run from 0 is more often a count, as in a frequency table.
 _SHORTEST_COUNTER_FROM = {0: 20, 1: 5}
 _WORDS_IN_A_SENTENCE = 4
+_LIKE_A_CODE = re.compile(r"-?(9+[789]|9{2,}\.9+|777+|888+)|-(9|77|88|200)")
 
 
 @dataclass
 class RawColumn:
     name: str
-    content: pa.Array
+    content: pa.ChunkedArray
     row_numbers: np.ndarray
     decimal: str | None
+    missing: list[str]  # the user's codes
+    numeric: bool  # whether it must be numbers
 
     @cached_property
-    def text(self) -> pa.Array:
-        return cells.to_text(self.content)
+    def _as_numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        return cells.to_numbers(self.content, self.decimal)
+
+    @cached_property
+    def _coded(self) -> np.ndarray:
+        if not self.missing:
+            return np.zeros(len(self.content), bool)
+        codes = pa.array(self.missing)
+        same_value = np.isin(self._as_numbers[0], cells.to_numbers(codes, None)[0])
+        return same_value | pc.is_in(self.content.cast(pa.string()), codes).to_numpy()
+
+    @cached_property
+    def text(self) -> pa.ChunkedArray:
+        return pc.if_else(self._coded, None, cells.to_text(self.content))
+
+    @cached_property
+    def _stays_text(self) -> bool:
+        """Declared text, or codes whose leading zeros matter."""
+        if self.numeric or not pa.types.is_string(self.content.type):
+            return not self.numeric and cells.is_declared_text(self.content)
+        if cells.matches(self.content[:100], r"^\d+[.,]\d").any() or not cells.matches(self.content, r"^0\d").any():
+            return False
+        padded = cells.matches(text := self.text.drop_null(), r"^0\d")
+        even = len(pc.binary_length(text).unique()) == 1
+        return bool(padded.any() and cells.matches(text, r"^\d+$").all() and (even or padded.mean() > 0.5))
 
     @cached_property
     def _parsed(self) -> tuple[np.ndarray, np.ndarray]:
-        return cells.to_numbers(self.content, self.decimal)
+        if self._stays_text:
+            return np.full(len(self.content), np.nan), self.text.is_valid().to_numpy()
+        return np.where(self._coded, np.nan, self._as_numbers[0]), self._as_numbers[1] & ~self._coded
 
     @cached_property
     def _words(self) -> pa.Array:
         """The cells that are not numbers in any notation."""
         unread = self.text.filter(self._parsed[1])
-        return unread.filter(~cells.matches(unread, cells.NUMBER_LIKE))
+        return unread if self._stays_text else unread.filter(~cells.matches(unread, cells.NUMBER_LIKE))
 
     @cached_property
     def _too_varied_for_categories(self) -> bool:
@@ -58,7 +86,7 @@ class RawColumn:
         """Measurements typed with their unit. A few values, such as doses, are categories."""
         distinct = self.text.drop_null().unique()
         many = self._too_varied_for_categories or len(distinct) > _FEW_LABELS
-        return bool(many and cells.matches(distinct, _WITH_UNIT).mean() > 0.5)
+        return bool(many and not self._stays_text and cells.matches(distinct, _WITH_UNIT).mean() > 0.5)
 
     @cached_property
     def holds_numbers(self) -> bool:
@@ -82,7 +110,8 @@ class RawColumn:
         if _IDENTIFIER_NAME.fullmatch(self.name) and whole:
             return IDENTIFIER
         if not stray.any():
-            if len(values) >= _SHORTEST_COUNTER_FROM.get(values[0], np.inf) and (np.diff(values) == 1).all():
+            counts = self._as_numbers[0]  # a row's number may be a missing code too
+            if len(counts) >= _SHORTEST_COUNTER_FROM.get(counts[0], np.inf) and (np.diff(counts) == 1).all():
                 return IDENTIFIER
             # A spreadsheet's day counts, 20240131 and Unix times.
             return DATES if _DATE_NAME.fullmatch(self.name) and present.min() > 10_000 else None
@@ -106,14 +135,37 @@ class RawColumn:
             raise InputError(f"{self._cell(infinite)} is infinite. Correct it, or leave it empty as missing.")
         return values
 
+    def weights(self) -> np.ndarray:
+        if (wrong := ~((values := self.numbers()) >= 0)).any():
+            raise InputError(f"{self._cell(wrong)} is no weight. Give every row one, of 0 or more.")
+        if not values.any():
+            raise InputError(f"Every weight in column {self.name!r} is 0.")
+        return values
+
+    def likely_codes(self) -> list[float]:
+        """Values such as −999 that lie far outside the others, or are the only ones below 0."""
+        rest = self._parsed[0][~np.isnan(self._parsed[0])]
+        found: list[float] = []
+        while len(rest) and (
+            ends := [end for end in {rest.min(), rest.max()} if _LIKE_A_CODE.fullmatch(f"{end:.10g}")]
+        ):
+            rest, found = rest[~np.isin(rest, ends)], found + ends
+            if len(found) > 5:
+                break
+        low, high = (rest.min(), rest.max()) if len(rest) > 1 else (0, 500)
+        far = max(high - low, high / 2)
+        return [code for code in found if code < 0 <= low or not low - far <= code <= high + far]
+
     def categories(self) -> np.ndarray:
-        return cells.to_categories(self.content, self.decimal)
+        return cells.to_categories(self.text, self.decimal)
 
     def checked_categories(self) -> np.ndarray:
         """Refuse labels that are nearly the same: red and Red are a slip, but Aa and aa are genotypes."""
         labels = self.categories()
         spellings: dict[str, str] = {}
         for label in pd.Series(labels, dtype=object).value_counts(sort=True).index:
+            if re.match(cells.SHEET_ERROR, label):
+                raise InputError(f"{self._cell(labels == label)} is a spreadsheet's error. {self._or_missing(label)}")
             if (usual := spellings.setdefault(cells.fold(label), label)) != label:
                 raise InputError(
                     f"{self._cell(labels == label)} differs from {usual!r} only in letter case or form. "
@@ -123,7 +175,10 @@ class RawColumn:
 
     def _cell(self, where: np.ndarray) -> str:
         at = where.argmax()
-        return f"Row {self.row_numbers[at]}, column {self.name!r}: {self.text[at].as_py()!r}"
+        return f"Row {self.row_numbers[at]}, column {self.name!r}: {self.content[at].as_py()!r}"
+
+    def _or_missing(self, cell: str) -> str:
+        return f"Correct it, or pass {option('missing', [*self.missing, cell])} if it marks a missing value."
 
     def _explain_stray_cells(self) -> str:
         stray = self._parsed[1]
@@ -137,11 +192,12 @@ class RawColumn:
             return f"{self._cell(stray)} is not read as a number. Pass {', or '.join(readings)}."
         if self._carries_units:
             return f"{self._cell(stray)} holds a unit. Move the unit to the column's name. {as_categories}"
+        if cells.matches(first := self.text.filter(stray)[:1], _WITH_UNIT)[0]:
+            return f"{self._cell(stray)} has a flag or a unit after its number. Move that to a column of its own."
         others = f" (nor are {stray.sum() - 1} more cells)" if stray.sum() > 1 else ""
-        message = f"{self._cell(stray)} is not a number{others}. Correct it, or leave it empty as missing."
-        if stray[0] and cells.is_text(self.content) and not stray.all():
-            message += (
-                f" If the row holds units, delete it; if it holds the column names, pass "
-                f"{option('header', int(self.row_numbers[0]))}."
-            )
+        message = f"{self._cell(stray)} is not a number{others}. {self._or_missing(first[0].as_py())}"
+        if stray[0] and not stray.all():
+            row = int(self.row_numbers[0])
+            message += f" If the row holds units or questions, pass {option('skip', [row])}; if it holds the column "
+            message += f"names, {option('header', row)}."
         return f"{message} {as_categories}"

@@ -1,14 +1,17 @@
-"""Find the column names among the first rows of a sheet or text file."""
+"""Find the column names, and the first row of data, among the first rows of a sheet or text file."""
 
-from collections.abc import Sequence
+import logging
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from mdlbench.datasets.files.cells import MISSING, fold, looks_like_number
-from mdlbench.datasets.files.options import option
+from mdlbench.datasets.files.cells import MISSING, MISSING_NUMBER, fold, looks_like_number
+from mdlbench.datasets.files.options import Reading, option
 from mdlbench.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
@@ -16,64 +19,76 @@ class Row(NamedTuple):
     cells: list[str]
 
     @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
 
     @property
     def has_number(self) -> bool:
         return any(map(looks_like_number, self.cells))
 
-    @property
-    def has_word(self) -> bool:
-        return not all(cell in MISSING or looks_like_number(cell) for cell in self.cells)
 
-
-def find_header(head: list[Row], header: int | None, expected: Sequence[str]) -> tuple[Row | None, int]:
-    """Return the row of names, if there is one, and the number of the first row that can hold data.
-
-    `head` holds the first rows that are not blank, and `expected` the names that the caller asks for.
-    """
-    if header == 0:
+def find_header(head: list[Row], reading: Reading) -> tuple[Row | None, int]:
+    """From the first rows that are not blank: the row of names, if any, and the number of the first row of data."""
+    if reading.header == 0:
         return None, 1
-    if header is not None:
-        if not (stated := [row for row in head if row.number == header]):
-            raise InputError(f"{option('header', header)} points at a row that is blank or past the end.")
-        return stated[0], header + 1
-    wanted = set(map(fold, expected))
-    # A title can repeat one name, but hardly two.
-    for row in head if len(wanted) > 1 else ():
-        if wanted <= set(map(fold, row.cells)):
-            return row, row.number + 1
-    top, *below = head[_count_titles(head) :]
-    if (wanted and wanted <= set(map(fold, top.cells))) or _holds_names(top, below):
-        return top, top.number + 1
-    return None, top.number
+    wanted, gaps = set(map(fold, reading.expected)), {*MISSING, *MISSING_NUMBER, *reading.missing}
+    naming = [i for i, row in enumerate(head) if wanted and wanted <= set(map(fold, row.cells))]
+    if reading.header is None:
+        # A title can repeat one name, but hardly two.
+        at = naming[0] if naming and len(wanted) > 1 else _count_titles(head, gaps)
+        if at:
+            _log.info("Skipped the lines above row %d as titles; dataset.header=N sets the names.", head[at].number)
+    elif (at := next((i for i, row in enumerate(head) if row.number == reading.header), -1)) < 0:
+        raise InputError(f"{option('header', reading.header)} points at a row that is blank or past the end.")
+    top, *below = head[at:]
+    extra = below[: max((i + 1 for i, row in enumerate(below[:2]) if _describes_columns(top, row)), default=0)]
+    if below and not "".join(below[0].cells).strip("-="):
+        extra = below[:1]
+    if not (reading.header or at in naming or _holds_names(top, below[len(extra) :], gaps)):
+        return None, top.number
+    for row in extra:
+        _log.info("Skipped row %d, which belongs to the names: %.60s", row.number, ", ".join(row.cells))
+    return top, [top, *extra][-1].number + 1
 
 
-def _count_titles(head: list[Row]) -> int:
+def _describes_columns(top: Row, row: Row) -> bool:
+    """The further rows of names that Qualtrics and SurveyMonkey write."""
+    return (
+        any(cell.startswith('{"ImportId"') for cell in row.cells)
+        or ("ResponseId", "Response ID") in zip(top.cells, row.cells, strict=False)
+        or (not row.cells[0] and "respondent" in top.cells[0].lower() and any("Response" in c for c in row.cells))
+    )
+
+
+def _count_titles(head: list[Row], gaps: set[str]) -> int:
     """Count the rows above the table: they fill fewer cells than its rows do."""
-    full = int(np.quantile([len(row.filled) for row in head], 0.75, method="higher"))
+
+    def has_word(row: Row) -> bool:
+        return not all(cell in gaps or looks_like_number(cell) for cell in row.cells)
+
+    full = int(np.quantile([row.filled for row in head], 0.75, method="higher"))
     for position, (row, below) in enumerate(pairwise(head)):
-        filled, touches = len(row.filled), below.number == row.number + 1
+        filled, touches = row.filled, below.number == row.number + 1
         # R and pandas give the row names an empty name, or none at all.
         lacks_first_name = not row.cells[0] or (touches and len(row.cells) == len(below.cells) - 1)
         if (
             filled >= full
-            or not row.has_word
+            or not has_word(row)
+            or _describes_columns(row, below)
             or (filled == full - 1 and lacks_first_name and (filled > 1 or below.has_number))
-            or (filled > 1 and touches and below.has_number and len(below.filled) >= full)
-            or (len(row.cells) == len(below.cells) and touches and not below.has_word)
+            or (filled > 1 and touches and below.has_number and below.filled >= full)
+            or (len(row.cells) == len(below.cells) and touches and not has_word(below))
         ):
             return position
     return len(head) - 1
 
 
-def _holds_names(top: Row, below: list[Row]) -> bool:
+def _holds_names(top: Row, below: list[Row], gaps: set[str]) -> bool:
     """Tell names from a first row of data, and refuse a row that could be either."""
     columns = [
-        (cell, [row.cells[i] for row in below if i < len(row.cells) and row.cells[i] not in MISSING])
+        (cell, [row.cells[i] for row in below if i < len(row.cells) and row.cells[i] not in gaps])
         for i, cell in enumerate(top.cells)
-        if cell not in MISSING
+        if cell not in gaps
     ]
     words = [(cell, under) for cell, under in columns if not looks_like_number(cell)]
     if any(under and all(map(looks_like_number, under)) for _, under in words):
@@ -87,7 +102,11 @@ def _holds_names(top: Row, below: list[Row]) -> bool:
     are_years = len(whole) == len(numbers) and all(1800 <= year <= 2100 for year in whole)
     if words and not recurs and are_years:  # Also a row with no numbers at all.
         return True
+    # Numbers that are names, such as wavelengths, come in order, and a name is no value of its own column.
+    steps = set(np.sign(np.diff(pd.to_numeric(numbers, errors="coerce"))))
+    if words and not are_years and (steps >= {-1, 1} or any(cell in under for cell, under in words)):
+        return False
     raise InputError(
-        f"Row {top.number} ({', '.join(top.filled[:6])}) could be column names or data. "
+        f"Row {top.number} ({', '.join(top.cells[:6])}) could be column names or data. "
         f"Pass {option('header', top.number)} if it is names, or {option('header', 0)} if the file has none."
     )

@@ -1,7 +1,8 @@
-"""Read a user's table from a CSV, TSV, Parquet, xlsx or npy file."""
+"""Read a user's table: which of its columns are modelled, and which are labels, weights or left out."""
 
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mdlbench.datasets.files.cells import fold, tidy
+from mdlbench.datasets.files.cells import fold, tidy, to_text
 from mdlbench.datasets.files.columns import DATES, EMPTY, IDENTIFIER, ROW_NAMES, RawColumn
-from mdlbench.datasets.files.grids import Grid, read_grid
-from mdlbench.datasets.files.options import option
-from mdlbench.errors import InputError
+from mdlbench.datasets.files.formats import read_grid
+from mdlbench.datasets.files.grids import Grid
+from mdlbench.datasets.files.options import Reading, option
+from mdlbench.errors import DataWarning, InputError
 
 NOT_CHOSEN = "not in dataset.columns"
 
@@ -30,6 +32,9 @@ class Table:
     """The reason for each column that is neither in `frame` nor the label."""
     identifiers: pd.DataFrame
     """The left-out identifiers and row names, as text."""
+    weights: pd.Series | None = None
+    row_numbers: np.ndarray | None = None
+    """Where each row is in the file, counted from 1."""
 
 
 def read_table(
@@ -44,13 +49,16 @@ def read_table(
     header: int | None = None,
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    missing: Iterable[str | float] | Mapping | None = None,
+    weight: str | None = None,
+    skip: Iterable[int] | None = None,
 ) -> Table:
     """Read a table, or raise an `InputError` that names the fault and its mend.
 
     Parameters
     ----------
     path : str or Path
-        A text, Parquet, xlsx or npy file.
+        docs/files.md lists the formats.
     columns : list of str, optional
         The columns to use, in this order.
     label : str, optional
@@ -61,6 +69,12 @@ def read_table(
         The row of names, counted from 1, or 0 if there is none.
     categorical, numeric : list of str
         Columns to read as such, whatever they hold.
+    missing : list, or dict of lists by column name, optional
+        Numbers or texts that stand for a missing value.
+    weight : str, optional
+        A column that says how many times each row counts.
+    skip : list of int, optional
+        Rows to leave out, counted from 1.
 
     Returns
     -------
@@ -77,92 +91,92 @@ def read_table(
         raise InputError(f"The decimal mark is {option('decimal', ',')} or {option('decimal', '.')}.")
     if header is not None and (type(header) is not int or header < 0):
         raise InputError(f"dataset.header is the number of the row of names, or 0 for none, not {header!r}.")
-    chosen = None if columns is None else _names(columns)
-    label = None if label is None else str(label)
+    if not all(row.isdecimal() for row in _names(skip)):
+        raise InputError(f"dataset.skip lists row numbers, as in {option('skip', [2, 3])}, not {skip!r}.")
+    roles = {"label": label, "weight": weight, "categorical": categorical, "numeric": numeric}
+    names = {role: _names(own) for role, own in roles.items()} | ({} if columns is None else {"used": _names(columns)})
+    by_column = missing if isinstance(missing, Mapping) else {}
+    codes = {str(name): _names(own) for name, own in by_column.items()}
+    sheet, rows = None if sheet is None else str(sheet), list(map(int, _names(skip)))
+    reading = Reading(sep, decimal, encoding, sheet, header, rows, _names(columns), [] if codes else _names(missing))
     try:
-        grid = read_grid(
-            Path(path).expanduser(),
-            sep=sep,
-            decimal=decimal,
-            encoding=encoding,
-            sheet=None if sheet is None else str(sheet),
-            header=header,
-            expected=chosen or (),
-        )
-        return _interpret(grid, decimal, chosen, label, _names(categorical), _names(numeric))
+        return _interpret(*read_grid(Path(path).expanduser(), reading), reading, names, codes)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _names(names: Iterable[str]) -> list[str]:
+def _names(names: object) -> list[str]:
     # The command line gives a lone name as a string, and a name such as 2024 as a number.
-    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(map(str, names))
+    return [] if names is None else [str(names)]
 
 
 def _interpret(
-    grid: Grid,
-    decimal: str | None,
-    chosen: list[str] | None,
-    label: str | None,
-    categorical: list[str],
-    numeric: list[str],
+    grid: Grid, index_levels: int, reading: Reading, roles: dict[str, list[str]], codes: dict[str, list[str]]
 ) -> Table:
-    places = _locate(grid.names, [*(chosen or ()), *categorical, *numeric, *([label] if label else ())])
-    as_text, as_numbers = ({places[name] for name in names} for names in (categorical, numeric))
-    named = set(places.values())
-    label_place = places[label] if label else None
-    if both := as_text & as_numbers:
-        raise InputError(f"Column {grid.names[min(both)]!r} cannot be both categorical and numeric.")
-    if chosen is None:
-        _locate(grid.names, [name for name, count in Counter(grid.names).items() if count > 1])
-        candidates = {place: name for place, name in enumerate(grid.names) if place != label_place}
-    else:
-        candidates = {places[name]: name for name in chosen}
-        if len(candidates) < len(chosen):
-            raise InputError("dataset.columns names a column twice.")
-        if label_place in candidates:
-            raise InputError(f"Column {label!r} is the label, so take it out of dataset.columns.")
+    names, index = grid.table.column_names, pd.RangeIndex(len(grid.table))
+    named = _locate(names, [name for own in roles.values() for name in own])
+    at = {role: {named[name]: name for name in own} for role, own in roles.items()}
+    codes_at = {place: codes[name] for name, place in _locate(names, list(codes)).items()}
+    apart, numeric = at["label"] | at["weight"], at["numeric"] | at["weight"]
+    if both := at["categorical"].keys() & numeric:
+        raise InputError(f"Column {names[min(both)]!r} cannot be both categorical and numeric.")
+    if "used" not in at:
+        _locate(names, [name for name, count in Counter(names).items() if count > 1])
+    elif len(at["used"]) < len(roles["used"]):
+        raise InputError("dataset.columns names a column twice.")
+    elif both := at["used"].keys() & apart:
+        role = "label" if min(both) in at["label"] else "weight"
+        raise InputError(f"Column {names[min(both)]!r} is the {role}, so take it out of dataset.columns.")
+    candidates, asked = at.get("used", dict(enumerate(names))) | apart, set(named.values())
 
-    def column_at(place: int) -> RawColumn:
-        return RawColumn(grid.names[place], grid.columns[place], grid.row_numbers, decimal)
-
-    used: dict[str, np.ndarray] = {}
-    left_out: dict[str, str] = {}
-    identifiers: dict[str, np.ndarray] = {}
-    for place in [*candidates, *sorted(set(range(len(grid.names))) - {*candidates, label_place})]:
-        column = column_at(place)
-        reason = None if place in as_text or place in as_numbers else column.reason_to_leave_out()
-        if place in named and reason == DATES and not column.holds_numbers:
-            raise InputError(
-                f"Column {column.name!r} holds dates. Convert them to numbers, or pass "
-                f"{option('categorical', [column.name])} to use each as a category."
-            )
-        if place not in candidates or reason == EMPTY or (reason and place not in named):
-            left_out[column.name] = reason or NOT_CHOSEN
-            if reason in (IDENTIFIER, ROW_NAMES):
-                identifiers[column.name] = column.text.fill_null("").to_numpy(zero_copy_only=False)
-        elif place in as_text:
-            used[candidates[place]] = column.categories()
-        elif place in as_numbers or column.holds_numbers:
-            used[candidates[place]] = column.numbers()
-        else:
-            used[candidates[place]] = column.checked_categories()
+    used, left_out, identifiers, faults, suspects, series = {}, {}, {}, [], {}, {}
+    for place in [*candidates, *sorted(set(range(len(names))) - set(candidates))]:
+        missing, as_text = codes_at.get(place, reading.missing), place in at["categorical"]
+        column = RawColumn(
+            names[place], grid.table[place], grid.row_numbers, reading.decimal, missing, place in numeric
+        )
+        reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
+        reason = None if as_text or column.numeric or place in apart else reason
+        if place in asked and reason == DATES and not column.holds_numbers:
+            mend = f"Convert them to numbers, or pass {option('categorical', [column.name])} to use each as a category"
+            raise InputError(f"Column {column.name!r} holds dates. {mend}.")
+        try:
+            if place not in candidates or reason == EMPTY or (reason and place not in asked):
+                left_out[column.name] = reason or NOT_CHOSEN
+                if reason in (IDENTIFIER, ROW_NAMES):
+                    identifiers[column.name] = to_text(column.content).fill_null("").to_numpy()
+            elif place in at["weight"]:
+                series["weight"] = pd.Series(column.weights(), name=candidates[place])
+            elif not as_text and place not in apart and (column.numeric or column.holds_numbers):
+                used[candidates[place]], suspects[column.name] = column.numbers(), column.likely_codes()
+            else:
+                values = column.categories() if as_text else column.checked_categories()
+                if place in apart:
+                    series["label"] = pd.Series(values, name=candidates[place], dtype=object)
+                else:
+                    used[candidates[place]] = values
+        except InputError as error:
+            faults.append(str(error))
+    if faults:
+        raise InputError(" ".join(faults[:2]))
     if not used:
         reasons = ", ".join(f"{name!r} ({reason})" for name, reason in list(left_out.items())[:10])
         raise InputError(
             f"No column is left to model. Left out: {reasons or 'the label'}. Name the ones to use in "
             f"dataset.columns, or set the separator, as in {option('sep', ';')}."
         )
-
-    labels = None
-    if label_place is not None:
-        column = column_at(label_place)
-        values = column.categories() if label_place in as_text else column.checked_categories()
-        labels = pd.Series(values, name=label, dtype=object)
-    index = pd.RangeIndex(len(grid.row_numbers))
-    return Table(_frame(used, index), labels, left_out, _frame(identifiers, index))
+    if found := [(name, f"{code:.10g}") for name, own in suspects.items() for code in own]:
+        where = ", ".join(f"{code} in column {name!r}" for name, code in found[:5]) + ", …" * (len(found) > 5)
+        mend = option("missing", [*reading.missing, *dict.fromkeys(code for _, code in found)])
+        warnings.warn(
+            f"Read as measured, but far from the rest: {where}. If these mark gaps, pass {mend}.", DataWarning, 3
+        )
+    frame, carried = _frame(used, index), _frame(identifiers, index)
+    return Table(frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers)
 
 
 def _frame(columns: dict[str, np.ndarray], index: pd.RangeIndex) -> pd.DataFrame:

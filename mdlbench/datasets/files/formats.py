@@ -1,0 +1,74 @@
+"""From a path to a grid, by the format that its extension names. Any unknown extension is text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
+from zipfile import ZipFile
+
+from mdlbench.datasets.files.grids import Grid
+from mdlbench.datasets.files.options import Reading
+from mdlbench.datasets.files.text import read_text
+from mdlbench.datasets.files.typed import TYPED, read_typed
+from mdlbench.datasets.files.workbooks import read_workbook
+from mdlbench.errors import InputError, describe_error
+from mdlbench.limits import check_limit
+
+_PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WORKBOOKS = (".xlsx", ".xlsm")
+_OTHERS = ".xls .xlsb .ods .numbers .json .jsonl .npz .pkl .feather .h5 .rds .rdata .mat .pdf .tar .tgz .7z .zst"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The extension and content of the file, or of the one that it holds, if its start is within the limits."""
+    if not (size := path.stat().st_size):
+        raise InputError("The file is empty.")
+    with path.open("rb") as file:
+        try:
+            name, stream = path.name, cast(IO[bytes], file)
+            if path.suffix.lower() == ".zip":
+                archive = ZipFile(file)
+                members = [own for own in archive.namelist() if not re.search("/$|__MACOSX", own)]
+                if len(members) != 1:
+                    raise InputError(f"The archive holds {len(members)} files. Unpack it, and name the one to read.")
+                name, stream = members[0], archive.open(members[0])
+            elif unpack := _PACKED.get(path.suffix.lower()):
+                name, stream = path.stem, unpack(file)
+            if (suffix := Path(name).suffix.lower()) in _OTHERS.split():
+                raise InputError(f"{suffix} files are not read. Save the table as CSV, Parquet or xlsx.")
+            # The first megabytes tell how large the whole will be, long before it is unpacked.
+            start = stream.read(2**24)
+            check_limit("bytes in a file", whole := size * len(start) // file.tell())
+            if suffix not in (*TYPED, *_WORKBOOKS) and start:
+                check_limit("bytes in a row", max(map(len, start.splitlines())))
+                check_limit("cells in a table", max(map(start.count, b",;\t|")) * whole // len(start))
+            stream.seek(0)
+            yield suffix, stream
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # the libraries raise all kinds
+            cause = describe_error(error).splitlines()[0][:200]
+            raise InputError(f"The file cannot be read as {path.suffix} and may be damaged ({cause}).") from error
+
+
+def check_file(path: Path) -> None:
+    with _opened(path):
+        pass
+
+
+def read_grid(path: Path, reading: Reading) -> tuple[Grid, int]:
+    """The grid, and how many of its first columns are a stored index."""
+    with _opened(path) as (suffix, stream):
+        content = io.BytesIO()
+        while content.write(stream.read(2**24)):
+            check_limit("bytes in a file", content.tell())
+        content.seek(0)
+        if suffix in TYPED:
+            return read_typed(suffix, content, reading)
+        return (read_workbook if suffix in _WORKBOOKS else read_text)(content, reading), 0
