@@ -11,7 +11,7 @@ from mdlbench.errors import InputError
 
 def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1) -> np.ndarray:
     """`X` as a finite float64 table. It may share memory with `X`, so never write to it."""
-    rows = np.asarray(X, dtype=np.float64)
+    rows = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X, np.float64)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f"Expected a table of rows and columns, got an array of shape {rows.shape}.")
     if len(rows) < min_rows:

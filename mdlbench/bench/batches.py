@@ -17,7 +17,7 @@ from mdlbench.geometry import trees
 from mdlbench.network.backends import choose_backend
 from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.fitted import FittedNetwork
-from mdlbench.plots.picture import take_picture, write_picture
+from mdlbench.plots.picture import keep_picture
 from mdlbench.tables.checks import check_memory
 
 
@@ -27,7 +27,7 @@ class Batches:
     def __init__(self, network: Network, example: np.ndarray, n_train: int, repeats: int) -> None:
         widths = network._check_settings()
         self.network, self.n_train, self.schema = network, n_train, network._schema(example)
-        check_memory(self.schema, n_train, sum(widths), network.dtype)
+        check_memory(self.schema, n_train, widths, network.dtype, network._starts())
         self.plan = replace(network._plan(self.schema), history=0)
         self.size = batch_size(self.plan, n_train, example.size)
         self.backend = choose_backend(network.backend, repeats)
@@ -69,7 +69,8 @@ class Batches:
         if picture and sound[0]:
             model = Model(training.schema, trees.take(network, np.s_[:1]))
             frame = pd.DataFrame(values[0, :rows], columns=repeats.samples[0].names)
-            write_picture(take_picture(model, frame, seen[0]), picture)
+            if trouble := keep_picture(picture, model, frame, seen[0]):
+                warned[0].append(UserWarning(trouble))
         messages = [str(own[0] if own else "") if ok else broken for own, ok in zip(warned, sound, strict=True)]
         measures = {name: np.where(sound, column, np.nan) for name, column in measures.items()}
         return pd.DataFrame({"status": np.where(sound, "ok", "error"), "message": messages, **measures})

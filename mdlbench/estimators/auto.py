@@ -128,7 +128,7 @@ class AutoN(MixtureEstimator):
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         self._check_settings()
-        training, _ = self._training(X, sample_weight, 1, 16 * FOLDS)
+        training, _ = self._training(X, sample_weight, 1, (16,), FOLDS)
         if training.rows < 2:
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
         shared = {name: getattr(self, name) for name in ("family", "standardize", "dtype", "backend")}

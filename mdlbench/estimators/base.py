@@ -12,19 +12,20 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mdlbench.errors import InputError, RowError, check_choice, check_number
+from mdlbench.errors import InputError, RowError, check_choice, check_format, check_number
 from mdlbench.estimators import legacy, saving
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
 from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
 from mdlbench.tables.checks import check_memory, check_weights
-from mdlbench.tables.columns import describe_columns
+from mdlbench.tables.columns import describe_columns, plain_table
 from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
 from mdlbench.tables.schema import Schema
 
 TableLike: TypeAlias = ArrayLike | pd.DataFrame
 Seed: TypeAlias = int | np.random.RandomState | None
+_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_")
 
 
 def _only_numbers(table: TableLike) -> bool:
@@ -48,8 +49,14 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _VIEWS and hasattr(self, "_model"):
+            raise AttributeError(f"{name} only shows the fitted model, and setting it would change nothing. Fit again.")
+        super().__setattr__(name, value)
+
     def _table(self, X: TableLike, continuous: bool, reset: bool) -> np.ndarray | pd.DataFrame:
         """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
+        X = plain_table(X)
         if continuous and _only_numbers(X):
             return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         if not isinstance(X, pd.DataFrame):
@@ -72,9 +79,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         check_choice("backend", self.backend, BACKENDS)
 
     def _training(
-        self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, cells: int
+        self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
     ) -> tuple[Training, np.ndarray]:
-        """Check a table for a fit that holds this many `cells` at once. Also says which rows have any weight."""
+        """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
         self.__dict__.pop("_model", None)  # a fit that fails leaves the estimator unfitted
         table = self._table(X, self.family == GAUSSIAN, reset=True)
         weights = check_weights(sample_weight, len(table))
@@ -83,7 +90,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
             table, weights = table[kept], weights[kept]
         check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
         schema = self._schema(table)
-        check_memory(schema, len(table), cells, self.dtype)
+        check_memory(schema, len(table), widths, self.dtype, starts)
         try:
             numbers = schema.encode(table)
         except RowError as error:  # count the rows of weight 0 too
@@ -98,13 +105,15 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
 
     def _adopt(self, model: Model) -> None:
         """Become this fitted model."""
-        self._model, self.layers_, network = model, model.layers(), model.network
+        self.__dict__.pop("_model", None)
+        self.layers_, network = model.layers(), model.network
         self.weights_ = self.layers_[0].weights
         self.means_, self.covariances_, self.probabilities_ = self.layers_[0].cells
         self.families_ = {column.name: column.kind for column in model.schema.columns}
         self.n_iter_, self.converged_ = int(network.iterations[0]), bool(network.converged[0])
         self.cost_history_ = network.history[0, : self.n_iter_]
         self.empty_cells_, self.collapsed_cells_ = np.flatnonzero(self.weights_ == 0), np.flatnonzero(network.collapsed)
+        self._model = model
 
     def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
         """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
@@ -190,36 +199,43 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         """Call `fit` with these arguments, and return `predict(X)`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    def bic(self, X: TableLike) -> float:
+    def _likelihood(self, X: TableLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+        """Layer 1's log-likelihood of the rows, and their number."""
+        query = self._query(X)
+        scores = self._model.network.density.log_density(*query)[0]
+        weights = check_weights(sample_weight, len(scores))
+        return (scores.sum(), len(scores)) if weights is None else (scores @ weights, weights.sum())
+
+    def bic(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the Bayesian information criterion of layer 1, as `GaussianMixture` does.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
+        sample_weight : array-like of shape (n_rows,), optional
 
         Returns
         -------
         float
         """
-        query = self._query(X)
-        scores = self._model.network.density.log_density(*query)
-        return float(self._model.network.bic_penalty(scores.size) - 2 * scores.sum())
+        likelihood, rows = self._likelihood(X, sample_weight)
+        return float(self._model.network.bic_penalty(rows) - 2 * likelihood)
 
-    def mdl(self, X: TableLike) -> float:
+    def mdl(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the description length of the rows and the network. It compares widths of layer 1 only.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
+        sample_weight : array-like of shape (n_rows,), optional
 
         Returns
         -------
         float
             In nats.
         """
-        query = self._query(X)
-        scores = self._model.network.density.log_density(*query)
-        return float(self._model.network.model_length(scores.size)[0] - scores.sum())
+        likelihood, rows = self._likelihood(X, sample_weight)
+        return float(self._model.network.model_length(rows)[0] - likelihood)
 
     def impute(self, X: TableLike) -> np.ndarray | pd.DataFrame:
         """Put conditional means in place of missing numbers, and modes in place of missing categories.
@@ -297,10 +313,12 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"backend": "auto", **state}
+        state, model = {"backend": "auto", **state}, None
         if "_model" in state:
-            saving.check_format(state["_model"][0], "This pickle")
-            self._adopt(saving.from_arrays(*state.pop("_model")))
+            check_format(state["_model"][0]["format"], saving.FORMAT, "This pickle")
+            model = saving.from_arrays(*state.pop("_model"))
         elif "_mixture" in state:
-            self._adopt(legacy.take_model(state))
+            model = legacy.take_model(state)
         super().__setstate__(state)
+        if model:
+            self._adopt(model)

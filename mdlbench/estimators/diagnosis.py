@@ -15,6 +15,10 @@ _UNFINISHED = "The fit did not converge in {} iterations. {}"
 _CONSTANT = "Constant column {}: only the blur sets its variance, which inflates every log-density. Leave it out."
 _EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
 _DEPENDENT = "Columns {} are linearly dependent, which inflates every log-density. Leave one of them out."
+_LIGHT = (
+    "The weights of {:,} rows sum to only {:.6g}. Weights are counts, so the fit takes this for less data than it is: "
+    "rescale them to a mean of 1."
+)
 _CROWDED = (
     "{:g} rows are too few for {} full covariances of {} columns: the cells are singular, and new rows will score "
     'badly. Use {} or covariance_type="diag".'
@@ -67,8 +71,9 @@ def findings(
     dependent = _dependent_columns(training, network, likeliest)
     # These two links keep the covariance of a cell with few rows well away from singular.
     crowded = (rows <= schema.observer.coupled * np.count_nonzero(weights, 1)) & (link not in ("shape", "reverse"))
-    crowded &= ~dependent.any(1)
-    found: list[list[Warning]] = [[] for _ in weights]
+    light = rows < training.rows * (1 - 1e-6)
+    crowded &= ~dependent.any(1) & ~light
+    found: list[list[Warning]] = [[DataWarning(_LIGHT.format(training.rows, rows))] if light else [] for _ in weights]
     for fit in np.flatnonzero(~network.converged):
         mend = "Try another random_state." if auto else "Raise max_iter or tol."
         found[fit].append(ConvergenceWarning(_UNFINISHED.format(network.iterations[fit], mend)))

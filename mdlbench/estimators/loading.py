@@ -1,23 +1,58 @@
 """From a saved file back to an estimator."""
 
 import json
-import zipfile
-import zlib
+import os
+import re
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_format, describe_error
 from mdlbench.estimators import saving
 from mdlbench.estimators.auto import AutoN
+from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, SoftN
+from mdlbench.geometry import trees
+from mdlbench.tables.kinds import are_shares
 
 _CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN)}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, EOFError, OSError, RuntimeError)
+_ALWAYS_UNPACKED, _MOST_SWELLING = 2**28, 100  # fitted numbers hardly pack at all
+
+
+def _check(model: Model) -> None:
+    """Raise unless this is a density, with arrays of the right shapes."""
+    schema, network, stack = trees.take(model, 0)
+    mixtures = [layer[:2] for layer in network.layers] + ([(stack.weights, stack.cells)] if stack else [])
+    widths, (centre, scale) = [len(weights) for weights, _ in mixtures], network.scaling
+    parts = [(kind, [schema.columns[i] for i in positions]) for kind, positions in schema.parts.items()]
+    rules = {
+        "the units are wrong": lambda: centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all(),
+        "weights do not sum to 1": lambda: all(weights.ndim == 1 and are_shares(weights) for weights, _ in mixtures),
+        "links do not sum to 1": lambda: all(
+            links.shape == tuple(widths[depth : depth + 2]) and are_shares(links)
+            for depth, links in enumerate(network.links)
+        ),
+        "a covariance, a probability or a rate is impossible": lambda: all(
+            kind.valid(part, len(weights), columns, schema.covariance_type)
+            for weights, cells in mixtures
+            for (kind, columns), part in zip(parts, cells, strict=True)
+        ),
+        "the tails are impossible": lambda: not stack or stack.dof is None or (stack.dof > 0).sum() == widths[-1],
+    }
+    for fault, holds in rules.items():
+        if not holds():
+            raise ValueError(fault)
 
 
 def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN:
-    model, estimators = saving.from_arrays(header, arrays), []
+    if lacking := set(header.get("arrays", ())) - arrays.keys():
+        raise ValueError(f"it lacks {min(lacking)}")
+    for name in filter(re.compile(r"layer|stack|centre|scale").match, arrays):
+        if not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} is not finite")
+    _check(model := saving.from_arrays(header, arrays))
+    estimators = []
     for description in (header[role] for role in ("network", "search") if role in header):
         arguments = {key: saving.from_json(value) for key, value in description["arguments"].items()}
         estimator = _CLASSES[description["class"]](**arguments, backend=header.get("backend", "auto"))
@@ -53,11 +88,19 @@ def load(path: str | Path) -> SoftN | HardN | AutoN:
     """
     with open(path, "rb") as file:
         try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            header = json.loads(str(arrays["header"]))
-            saving.check_format(header, path)
-            return _restore(header, arrays)
+            packed = ZipFile(file)
+            size, limit = sum(own.file_size for own in packed.infolist()), _MOST_SWELLING * os.path.getsize(path)
+            if size > max(limit, _ALWAYS_UNPACKED):
+                raise ValueError(f"it unpacks to {size:,} bytes, past the limit of {_MOST_SWELLING} times its size")
+            if damaged := packed.testzip():
+                raise ValueError(f"{damaged} fails its checksum")
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            header = json.loads(str(archive["header"]))
+            check_format(header["format"], saving.FORMAT, path)
+            return _restore(header, dict(archive))
         except InputError:
             raise
-        except _DAMAGE as error:
-            raise InputError(f"{path} is damaged, or is not an mdlbench model ({error}).") from error
+        except Exception as error:
+            cause = describe_error(error).removeprefix("ValueError: ").partition("\n")[0]
+            mend = "Restore it from a copy, or fit again"
+            raise InputError(f"{path} is damaged, or is not an mdlbench model ({cause}). {mend}.") from error

@@ -1,8 +1,9 @@
 """A fitted network together with the columns of its table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mdlbench.geometry import trees
 from mdlbench.network.density import Density
@@ -16,6 +17,10 @@ class FittedLayer(NamedTuple):
     cells: CellParameters
     links: np.ndarray | None
     """`(cells, cells above)`, each row summing to 1. None in the top layer."""
+
+
+def _frozen(array: Any) -> Any:
+    return None if array is None else np.lib.stride_tricks.as_strided(array, writeable=False)
 
 
 class Model(NamedTuple):
@@ -34,5 +39,14 @@ class Model(NamedTuple):
         return self.schema.moments(cells, *scaling)
 
     def layers(self) -> list[FittedLayer]:
-        pairs = enumerate(zip(self.network.layers, (*trees.take(self.network.links, 0), None), strict=True))
-        return [FittedLayer(own.weights[0], self.schema.describe(self.moments(i)), links) for i, (own, links) in pairs]
+        """Read-only, since changing them would not change the model."""
+        layers = []
+        for depth, links in enumerate((*trees.take(self.network.links, 0), None)):
+            means, covariances, probabilities = self.schema.describe(self.moments(depth))
+            tables = {
+                name: pd.DataFrame(_frozen(own.to_numpy()), None, own.columns, copy=False)
+                for name, own in probabilities.items()
+            }
+            cells = CellParameters(_frozen(means), _frozen(covariances), tables)
+            layers.append(FittedLayer(_frozen(self.network.layers[depth].weights[0]), cells, _frozen(links)))
+        return layers

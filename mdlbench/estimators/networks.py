@@ -21,6 +21,7 @@ from mdlbench.network.driver import fit_networks
 from mdlbench.network.iteration import LINKS
 from mdlbench.network.problem import Plan, Settings
 from mdlbench.network.shapes import check_layers
+from mdlbench.network.start import PROBED_COLUMNS
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema
 
@@ -164,6 +165,9 @@ class Network(MixtureEstimator):
             check_number('strength (a pair only for link="shape")', strength, 0)
         return check_layers(self.layers)
 
+    def _starts(self) -> int:
+        return int(self.n_init) + PROBED_COLUMNS * (isinstance(self.init, str) and self.init == "auto")
+
     def _plan(self, schema: Schema) -> Plan:
         """Arguments that mean the same give the same plan, and so share one compilation."""
         widths, discrete = self._check_settings(), schema.continuous < len(schema.columns)
@@ -225,7 +229,7 @@ class Network(MixtureEstimator):
         self
         """
         widths = self._check_settings()
-        training, kept = self._training(X, sample_weight, widths[0], sum(widths))
+        training, kept = self._training(X, sample_weight, widths[0], widths, self._starts())
         self._fit(training, widths, None if isinstance(self.init, str) else self._starting_links(kept, widths[0]))
         for warning in findings(training, self._model.network, self.link)[0]:
             warnings.warn(warning, stacklevel=2)

@@ -83,23 +83,15 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     return header, arrays
 
 
-def check_format(header: Header, source: object) -> None:
-    if header["format"] > FORMAT:
-        newer = f"newer than the {FORMAT} that this release knows"
-        raise InputError(f"{source} has format {header['format']}, {newer}. Upgrade mdlbench.")
-
-
 def from_arrays(header: Header, arrays: Arrays) -> Model:
     columns = tuple(Column(name, kind, tuple(levels)) for name, kind, levels in header["columns"])
     schema, scaling = Schema(columns, header["covariance_type"]), (arrays["centre"], arrays["scale"])
 
     def layer(prefix: str) -> Layer:
         own = under(prefix, arrays)
-        if any(len(array) != len(own["weights"]) or not np.isfinite(array).all() for array in own.values()):
-            raise ValueError(f"the arrays of {prefix} do not agree")
         return Layer(own["weights"], tuple(kind.restored(own) for kind in schema.parts))
 
-    names, history = [f"layer{depth + 1}" for depth in range(header["depth"])], arrays["cost_history"]
+    names, history = [f"layer{depth + 1}" for depth in range(min(header["depth"], len(arrays)))], arrays["cost_history"]
     layers, links = tuple(map(layer, names)), tuple(arrays[f"{name}.links"] for name in names[:-1])
     collapsed = np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"])
     ending = np.array(len(history)), np.array(header["converged"]), collapsed, np.array(True)
@@ -112,7 +104,7 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
 
 def write(path: str | Path, header: Header, arrays: Arrays) -> None:
     try:
-        text = json.dumps(header)
+        text = json.dumps({**header, "arrays": list(arrays)})
     except TypeError as error:
         raise InputError(f"Only text, numbers and booleans can be saved as names and categories: {error}") from error
     with replacing(path) as temporary, temporary.open("wb") as file:

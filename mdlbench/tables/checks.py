@@ -1,22 +1,27 @@
 """Refusing settings, weights and sizes that cannot be fitted, each with its cause and its mend."""
 
+from itertools import pairwise
+from math import prod
+
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, MemoryLimitError
 from mdlbench.geometry.observer import FARTHEST
+from mdlbench.limits import memory_limit
+from mdlbench.tables.columns import plain_table
 from mdlbench.tables.schema import Schema
 
-# A cell's parameters exist this many times during an iteration: old, new, factored, inverted, summed.
-_COPIES_OF_A_CELL = 16
-_START_ROWS = 8192
+# Measured: how many copies a fit holds of a cell's parameters (old, new, factored, inverted, summed), of a
+# starting row's links, and of the links between layers.
+_COPIES_OF_A_CELL, _COPIES_OF_ROW_LINKS, _COPIES_OF_CELL_LINKS = 16, 4, 8
+_START_ROWS, _START_ROWS_A_CELL = 8192, 32
 
 
 def check_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, float)
+    weights = np.asarray(plain_table(sample_weight), float)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each.")
@@ -41,18 +46,21 @@ def check_values(schema: Schema, lowest: np.ndarray, highest: np.ndarray, scale:
         )
 
 
-def check_memory(schema: Schema, rows: int, cells: int, dtype: str = "float64") -> None:
-    """Refuse a fit whose estimated memory is more than the machine has."""
+def check_memory(schema: Schema, rows: int, widths: tuple[int, ...], dtype: str, starts: int) -> None:
+    """Refuse a fit whose estimated memory is more than this process may have. Its `starts` are made side by side."""
     family, levels = schema.observer.family, sum(len(column.levels) for column in schema.columns)
+    cells, start_rows = sum(widths), min(rows, max(_START_ROWS, _START_ROWS_A_CELL * widths[0]))
+    links = _COPIES_OF_ROW_LINKS * start_rows * widths[0] + _COPIES_OF_CELL_LINKS * sum(map(prod, pairwise(widths)))
     numbers = {
-        'use covariance_type="diag", or fewer columns or cells': _COPIES_OF_A_CELL * cells * family.dimension,
-        "leave out the columns with most categories": 4 * min(rows, _START_ROWS) * levels,
+        'use covariance_type="diag", or fewer columns or cells': starts * _COPIES_OF_A_CELL * cells * family.dimension,
+        "use fewer cells or restarts": starts * links,
+        "leave out the columns with most categories": 4 * start_rows * levels,
         'fit a sample of the rows, or use dtype="float32"': 2 * rows * family.width,
     }
-    needed, limit = sum(numbers.values()) * np.dtype(dtype).itemsize, psutil.virtual_memory().total
+    needed, (limit, whose) = sum(numbers.values()) * np.dtype(dtype).itemsize, memory_limit()
     if needed > limit:
-        raise InputError(
+        raise MemoryLimitError(
             f"Fitting {cells} cells ({schema.covariance_type} covariances) to {rows:,} rows of {family.width:,} "
-            f"columns needs about {needed / 1e9:,.0f} GB of memory, and the limit is this machine's "
-            f"{limit / 1e9:,.0f} GB: {max(numbers, key=numbers.__getitem__)}."
+            f"columns needs about {needed / 1e9:,.1f} GB of memory, and the limit is {whose} "
+            f"{limit / 1e9:,.1f} GB: {max(numbers, key=numbers.__getitem__)}."
         )

@@ -1,11 +1,22 @@
 """Which kind each column of a table is."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mdlbench.errors import InputError
 from mdlbench.tables.kinds import GAUSSIAN, KINDS, Column, plain
+
+
+def plain_table(table: Any) -> Any:
+    """Masked values as NaN, and another library's data frame as one of pandas."""
+    if np.ma.isMaskedArray(table):
+        return np.where(
+            np.ma.getmaskarray(table), np.nan, table.data.astype(float if table.dtype.kind in "biuf" else object)
+        )
+    return table.to_pandas() if hasattr(table, "to_pandas") and hasattr(table, "columns") else table
 
 
 def _infer_kind(name: str | int, values: pd.Series) -> str:
@@ -31,14 +42,15 @@ def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
 
 
 def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:
-    """`family` is one name for all columns, or a mapping from names or positions; the rest are "auto"."""
+    """`family` is one name for all columns, or a mapping from names (or else positions); the rest are "auto"."""
     names: Sequence = [plain(name) for name in frame.columns]
     if not isinstance(family, Mapping):
         kinds = [family] * len(names)
     elif unknown := [key for key in family if key not in names and key not in range(len(names))]:
         raise InputError(f"family names {unknown}, but the columns are {list(names)}.")
     else:
-        kinds = [family.get(name, family.get(position, "auto")) for position, name in enumerate(names)]
+        by_position = {key: kind for key, kind in family.items() if key not in names}
+        kinds = [family.get(name, by_position.get(position, "auto")) for position, name in enumerate(names)]
     return tuple(
         _describe(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
     )

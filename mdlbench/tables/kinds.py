@@ -50,6 +50,10 @@ def plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def are_shares(array: np.ndarray) -> bool:
+    return bool((array >= 0).all() and np.allclose(array.sum(-1), 1, rtol=0, atol=1e-5))
+
+
 class ColumnKind:
     """The defaults are for a column of numbers whose cells are their own means."""
 
@@ -64,7 +68,8 @@ class ColumnKind:
 
     def encode(self, column: Column, values: pd.Series) -> np.ndarray:
         """Numbers or category codes, NaN where missing."""
-        numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+        readable = values if values.dtype.kind in "iuf" else pd.to_numeric(values.astype(object), errors="coerce")
+        numbers = readable.to_numpy(float, na_value=np.nan)
         column.refuse(
             values, np.isnan(numbers), 'not a number. Mend it, or use family="auto" if the column holds categories'
         )
@@ -90,6 +95,10 @@ class ColumnKind:
     def restored(self, arrays: Mapping[str, np.ndarray]) -> Cells:
         return arrays[self.name]
 
+    def valid(self, cells: Cells, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
+        """Whether restored arrays are this many members of the family."""
+        return cells.shape == (count, sum(len(self.entries(column)) for column in columns)) and (cells >= 0).all()
+
 
 class _Measurements(ColumnKind):
     name, continuous = "gaussian", True
@@ -106,6 +115,15 @@ class _Measurements(ColumnKind):
 
     def restored(self, arrays: Mapping[str, np.ndarray]) -> Normal:
         return Normal(arrays["mean"], arrays["covariance"])
+
+    def valid(self, cells: Normal, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
+        shape, spread, full = (count, len(columns)), cells.covariance, covariance_type == "full"
+        if cells.mean.shape != shape or spread.shape != shape + shape[1:] * full:
+            return False
+        if not (variances := spread.diagonal(0, 1, 2) if full else spread).min() > 0 or not full:
+            return bool(variances.min() > 0)
+        correlations = spread / np.sqrt(variances[:, None] * variances[..., None])
+        return np.allclose(correlations, correlations.mT, atol=1e-4) and np.linalg.eigvalsh(correlations).min() > 0
 
 
 class _Counts(ColumnKind):
@@ -155,6 +173,12 @@ class _Categories(ColumnKind):
 
     def probabilities(self, means: np.ndarray) -> np.ndarray:
         return means
+
+    def valid(self, cells: np.ndarray, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
+        tables = np.split(cells, np.cumsum([len(self.entries(column)) for column in columns[:-1]], dtype=int), -1)
+        return super().valid(cells, count, columns, covariance_type) and all(
+            map(are_shares, map(self.probabilities, tables))
+        )
 
 
 class _TwoValues(_Categories):

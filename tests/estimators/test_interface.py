@@ -132,6 +132,12 @@ def test_a_fit_too_large_for_memory_is_refused():
         SoftN((9, 1)).fit(np.zeros((10, 200_000)))
 
 
+def test_the_links_of_many_cells_count_as_memory(monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
+    with pytest.raises(MemoryError, match=r"Slurm job's 1\.0 GB: use fewer cells"):
+        SoftN(5000).fit(np.zeros((20_000, 2)))
+
+
 def test_importing_changes_no_jax_setting():
     code = "import jax; before = dict(jax.config.values); from mdlbench import *; assert jax.config.values == before"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
