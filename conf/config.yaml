@@ -13,7 +13,9 @@ seed: 0
 out: null
 shards: 1
 reference: null
+retry_failed: false
 model_file: null
+unseen: error  # or missing: what task=apply makes of a category that the model has not seen
 
 # What an experiment is made of
 sweeps: []

@@ -1,10 +1,13 @@
 """Reading command-line keys and composing Hydra configs, with errors that a user can act on."""
 
+import math
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from mdlbench.errors import InputError, UnknownKeyError
+from mdlbench.limits import LIMITS, check_limit
 
 Sweep = dict[str, list[str]]
 """Each key's values, spelled as on the command line."""
@@ -30,6 +34,7 @@ _LITERAL = (
     "dataset.decimal",
     "dataset.label",
     "dataset.sheet",
+    "dataset.weight",
 )
 _user_folder: list[Path] = []
 
@@ -58,10 +63,22 @@ def parse_sweep(overrides: Sequence[str]) -> Sweep:
         if not parsed.is_sweep_override():
             sweep[key] = [parsed.get_value_element_as_str()]
         elif parsed.is_discrete_sweep():
-            sweep[key] = list(parsed.sweep_string_iterator())
+            sweep[key] = list(islice(parsed.sweep_string_iterator(), LIMITS["jobs in a sweep"][0] + 1))
         else:
             raise InputError(f"Cannot sweep {override!r}. List the values, or use range(start,stop,step).")
+        check_limit("jobs in a sweep", math.prod(map(len, sweep.values())))
+    for key, limited in (("repeats", "repeats"), ("shards", "jobs in a sweep")):
+        for value in filter(str.isdecimal, sweep.get(key, ())):
+            check_limit(limited, int(value))
     return sweep
+
+
+def named_files(config: Any) -> Iterator[Path]:
+    """The files that any value of a resolved config names."""
+    if isinstance(config, str) and os.path.isfile(path := os.path.expanduser(config)):
+        yield Path(path)
+    for value in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
+        yield from named_files(value)
 
 
 def choices(group: str) -> dict[str, str]:

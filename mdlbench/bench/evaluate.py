@@ -4,7 +4,6 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +18,11 @@ from mdlbench.datasets.targets import accepts
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.networks import HardN, SoftN
-from mdlbench.plots.picture import take_picture, write_picture
+from mdlbench.network.backends import load_jax
+from mdlbench.plots.picture import keep_picture
 from mdlbench.tables.kinds import GAUSSIAN
 
+UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored
 _LARGEST_BATCHED_TABLE = 2**16
 _catching_warnings = threading.Lock()
 _log = logging.getLogger(__name__)
@@ -35,11 +36,11 @@ def _judged(records: pd.DataFrame) -> pd.DataFrame:
     return records
 
 
-def _error(model: Estimator, rows: np.ndarray | pd.DataFrame) -> float:
+def _error(model: Estimator, rows: np.ndarray | pd.DataFrame, sample_weight: np.ndarray | None = None) -> float:
     scores = np.asarray(model.score_samples(rows.copy()), float)
     if scores.shape != (len(rows),):
         raise InputError(f"score_samples returned shape {scores.shape} for {len(rows)} rows.")
-    return -float(scores.mean())
+    return -float(np.average(scores, weights=sample_weight))
 
 
 def _clusters(model: Estimator, rows: np.ndarray | pd.DataFrame, **layer: int) -> np.ndarray:
@@ -55,12 +56,12 @@ class Evaluator:
         self.make_model, self.n_train, self.depth, self.batches = make_model, n_train, depth, None
         model, values = make_model(0), example.values
         small = values[:n_train].size <= _LARGEST_BATCHED_TABLE
-        plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all()
+        plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None
         if plain and type(model) in (SoftN, HardN) and model.family == GAUSSIAN and isinstance(model.init, str):
             self.batches = Batches(model, values, n_train, repeats)
         self.size = self.batches.size if self.batches else 1
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):
-            import_module("jax")  # the stopwatch can set compiling apart only once it is loaded
+            load_jax()  # the stopwatch can set compiling apart only once it is loaded
 
     def __call__(self, repeats: Repeats, picture: Path | None) -> pd.DataFrame:
         """A record for each of at most `size` repeats. The first is drawn to `picture`, if that is given."""
@@ -79,17 +80,21 @@ class Evaluator:
                 record = self._fit_and_score(repeat, picture)
             return {**record, "status": "ok", "message": str(caught[0].message) if caught else ""}
         except Exception as error:
+            if type(error).__module__.startswith("submitit"):  # the job's time is up
+                raise
             _log.debug("A fit failed", exc_info=True)
-            return {"status": "error", "message": describe_error(error)}
+            out_of_memory = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+            return {"status": UNFINISHED if out_of_memory else "error", "message": describe_error(error)}
 
     def _fit_and_score(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
         model, sample = self.make_model(repeat.model_seeds[0]), repeat.samples[0]
-        train, test = map(sample.rows, np.split(repeat.orders[0], [self.n_train]))
+        parts = np.split(repeat.orders[0], [self.n_train])
+        (train, test), (weighing, test_weighing) = map(sample.rows, parts), map(sample.weighing, parts)
         given = train.copy()
         with Stopwatch() as watch:
-            model.fit(given)
+            model.fit(given, **sample.weighing(parts[0]))
         record = {"fit_seconds": watch.seconds, "compile_seconds": watch.compile_seconds}
-        record |= {"train_nll": _error(model, train), "test_nll": _error(model, test)}
+        record |= {"train_nll": _error(model, train, **weighing), "test_nll": _error(model, test, **test_weighing)}
         clusters = groups = None
         if hasattr(model, "predict"):
             record["occupied"] = _clusters(model, train).max() + 1
@@ -100,8 +105,11 @@ class Evaluator:
                 groups = _clusters(model, test[:LABELLED_ROWS], layer=2)
             if picture and all(hasattr(model, name) for name in ("weights_", "means_", "covariances_")):
                 frame = pd.DataFrame(train, columns=sample.names)
-                write_picture(take_picture(model, frame, model.predict(train)), picture)
-        record |= {name: getattr(model, name)(train) for name in ("mdl", "bic") if hasattr(model, name)}
+                if trouble := keep_picture(picture, model, frame, model.predict(train)):
+                    warnings.warn(trouble, stacklevel=1)
+        for name in ("mdl", "bic"):
+            if hasattr(model, name) and all(accepts(getattr(model, name), key) for key in weighing):
+                record[name] = getattr(model, name)(train, **weighing)
         if hasattr(model, "converged_"):
             record["converged"] = float(model.converged_)
         record |= {name: own for name, (own,) in against_truth(repeat, self.n_train, clusters, groups).items()}

@@ -3,20 +3,21 @@
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from mdlbench.bench import store
-from mdlbench.bench.evaluate import Evaluator
+from mdlbench.bench.evaluate import UNFINISHED, Evaluator
 from mdlbench.bench.models import model_maker
 from mdlbench.datasets.sample import Repeats
 from mdlbench.datasets.source import open_source
-from mdlbench.errors import describe_error
+from mdlbench.errors import DataWarning, describe_error
 from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
 
@@ -48,7 +49,7 @@ def _write(job: Job, first: int, records: Sequence[pd.DataFrame]) -> None:
     measures = [*store.MEASURES, *sorted(set(frame.columns) - {"status", "message", *store.MEASURES})]
     frame = frame[["status", "message"]].join(frame.reindex(columns=measures).astype(float))
     frame.insert(0, "repeat", range(first, first + len(frame)))
-    store.write_chunk(job.out, job.setting, frame)
+    store.write_chunks(job.setting.folder(job.out), frame[frame["status"] != UNFINISHED], setting=asdict(job.setting))
 
 
 @contextmanager
@@ -64,6 +65,7 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
     """Do the missing repeats of jobs that have the same data, seed and gaps. Returns why any failed, by place."""
     sys.path.extend(path for path in team[0].import_paths if path not in sys.path)
     failures: dict[int, str] = {}
+    unfinished: dict[int, str] = {}
     evaluators: dict[int, Evaluator] = {}
 
     def evaluate(numbers: range) -> tuple[int, dict[int, pd.DataFrame]]:
@@ -72,10 +74,13 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
             with _noting(failures, i):
                 picture = None if numbers.start else team[i].setting.folder(team[i].out) / "picture.json"
                 records[i] = evaluators[i](repeats, picture)
+                for message in records[i]["message"][records[i]["status"] == UNFINISHED][:1]:
+                    unfinished[i] = f"{message} (not stored: the same command tries again)"
         return numbers.stop, records
 
     with _noting(failures, *range(len(team))):
-        source = open_source(team[0].setting.dataset_config)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # the command has shown them
+            source = open_source(team[0].setting.dataset_config)
         for i, job in enumerate(team):
             with _noting(failures, i):
                 setting, make_model = job.setting, model_maker(job.setting.model_config, source.example)
@@ -92,4 +97,4 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
                     for i in set(records).intersection(*done):
                         _write(team[i], first, [each[i] for each in done])
                     first, done, written = end, [], time.monotonic()
-    return failures
+    return unfinished | failures

@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -12,12 +12,16 @@ from joblib import cpu_count
 from omegaconf import DictConfig
 from tqdm import tqdm
 
+from mdlbench.bench import configs
+from mdlbench.bench.cluster import on_cluster
 from mdlbench.bench.job import Job, run_team
+from mdlbench.bench.lifeline import Lifeline
 from mdlbench.errors import describe_error
 
 _LARGEST_TEAM = 8  # all of whose compiled programs are kept at once
 _log = logging.getLogger(__name__)
 Team = list[Job]
+Outcomes = list[tuple[Team, dict[int, str]]]  # why any job of each team failed, by its place
 
 
 def _teams(jobs: Sequence[Job]) -> list[Team]:
@@ -32,7 +36,8 @@ def _teams(jobs: Sequence[Job]) -> list[Team]:
     return sorted(teams, key=len, reverse=True)
 
 
-def _work(teams: Sequence[Team], threads: int | None, config: DictConfig) -> dict[int, str]:
+def _work(teams: Sequence[Team], threads: int | None, lifeline: Lifeline, config: DictConfig) -> dict[int, str]:
+    lifeline.hold()
     if threads:  # joblib limits BLAS and OpenMP in its workers, but knows nothing of XLA's pool
         os.environ.setdefault("PJRT_NPROC", str(threads))
     return run_team(teams[config.job])
@@ -64,45 +69,65 @@ def _progress(jobs: Sequence[Job]) -> Iterator[None]:
             bar.update(stored() - bar.n)
 
 
-def _through_hydra(teams: Sequence[Team], overrides: Sequence[str]) -> list[dict[int, str]]:
-    options = dict(override.partition("=")[::2] for override in overrides)
+def _keys(teams: Sequence[Team], launcher: Mapping[str, str]) -> dict[str, str]:
+    return {"hydra.sweep.dir": configs.quoted(str(teams[0][0].out / "launcher")), **launcher}
+
+
+def _through_hydra(teams: Sequence[Team], launcher: Mapping[str, str]) -> list[dict[int, str]]:
     threads = None
-    if options["hydra/launcher"] == "joblib":
-        workers = int(options.get("hydra.launcher.n_jobs", -1))
-        threads = max(cpu_count() // workers, 1)
-    folder = str(teams[0][0].out / "launcher").replace("'", "\\'")
+    if launcher["hydra/launcher"] == "joblib":
+        threads = max(cpu_count() // int(launcher.get("hydra.launcher.n_jobs", -1)), 1)
     hydra = GlobalHydra.instance().hydra
     assert hydra is not None
     batches = hydra.multirun(
         "launch",
-        partial(_work, teams, threads),
-        [f"job=range({len(teams)})", f"hydra.sweep.dir='{folder}'", *overrides],
+        partial(_work, teams, threads, Lifeline.to_this_process()),
+        [f"job=range({len(teams)})", *map("=".join, _keys(teams, launcher).items())],
         with_log_configuration=False,
     )
     return [result.return_value for batch in batches for result in batch]
 
 
-def _isolated(job: Job, overrides: Sequence[str]) -> dict[int, str]:
+def _died(error: BaseException) -> dict[int, str]:
+    return {0: f"Its process died ({describe_error(error).splitlines()[0]})"}
+
+
+def _through_submitit(teams: Sequence[Team], launcher: Mapping[str, str]) -> Outcomes:
+    """If a team's process dies, its unfinished jobs are submitted again, together, each in a process of its own."""
+    config = configs.compose(_keys(teams, launcher), "launch")
+    outcomes: Outcomes = []
+    while teams:
+        ended, teams = zip(teams, on_cluster(run_team, teams, config.hydra), strict=True), []
+        for team, outcome in ended:
+            if isinstance(outcome, Exception) and len(team) > 1:
+                teams += [[job] for job in team if job.missing]
+            else:
+                outcomes.append((team, _died(outcome) if isinstance(outcome, Exception) else outcome))
+    return outcomes
+
+
+def _isolated(job: Job, launcher: Mapping[str, str]) -> dict[int, str]:
     try:
-        return _through_hydra([[job]], overrides)[0] if job.missing else {}
+        return _through_hydra([[job]], launcher)[0] if job.missing else {}
     except Exception as error:
-        return {0: f"Its process died ({describe_error(error).splitlines()[0]})"}
+        return _died(error)
 
 
-def launch(jobs: Sequence[Job], overrides: Sequence[str]) -> list[tuple[Job, str]]:
-    """Do the missing work, and return the jobs that failed, with why. `overrides` are Hydra's own keys."""
-    teams = _teams([job for job in jobs if job.missing])
-    chosen = any(override.startswith("hydra/launcher=") for override in overrides)
+def _in_a_pool(teams: Sequence[Team], launcher: Mapping[str, str]) -> Outcomes:
+    try:
+        return list(zip(teams, _through_hydra(teams, launcher), strict=True))
+    except Exception:
+        # A dying worker takes its pool with it. Alone, each job can only harm itself.
+        _log.debug("The sweep was interrupted", exc_info=True)
+        return [([job], _isolated(job, launcher)) for team in teams for job in team]
+
+
+def launch(jobs: Sequence[Job], launcher: Mapping[str, str]) -> list[tuple[Job, str]]:
+    """Do the missing work, and return the jobs that failed, with why. `launcher` has Hydra's own keys."""
+    teams, chosen = _teams([job for job in jobs if job.missing]), {"hydra/launcher": "joblib", **launcher}
     with _progress(jobs):
-        if not teams or (len(_teams(jobs)) == 1 and not overrides):
-            outcomes = list(map(run_team, teams))
+        if not teams or (len(_teams(jobs)) == 1 and not launcher):
+            outcomes = [(team, run_team(team)) for team in teams]
         else:
-            overrides = overrides if chosen else ["hydra/launcher=joblib", *overrides]
-            try:
-                outcomes = _through_hydra(teams, overrides)
-            except Exception:
-                # A dying worker takes its pool with it. Alone, each job can only harm itself.
-                _log.debug("The sweep was interrupted", exc_info=True)
-                teams = [[job] for team in teams for job in team]
-                outcomes = [_isolated(job, overrides) for (job,) in teams]
-    return [(team[i], why) for team, failures in zip(teams, outcomes, strict=True) for i, why in failures.items()]
+            outcomes = (_through_submitit if "submitit" in chosen["hydra/launcher"] else _in_a_pool)(teams, chosen)
+    return [(team[i], why) for team, failures in outcomes for i, why in failures.items()]

@@ -10,11 +10,13 @@ from mdlbench.network.density import NUMPY
 LABELLED_ROWS = 2000
 
 
-def adjusted_rand(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def adjusted_rand(classes: np.ndarray, clusters: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """For `(repeats, rows)` labels from 0; a negative class is unknown. scikit-learn's takes longer than a fit."""
     shape = len(classes), int(classes.max()) + 2, int(clusters.max()) + 1
     bins = (classes + (1 + shape[1] * np.arange(shape[0])[:, None])) * shape[2] + clusters
-    counts = np.bincount(bins.ravel(), minlength=np.prod(shape)).reshape(shape)[:, 1:]
+    if weights is not None:  # pairs are counted, which takes weights of about 1 or more
+        weights = (weights * max(np.count_nonzero(weights) / weights.sum(), 1)).ravel()
+    counts = np.bincount(bins.ravel(), weights, np.prod(shape)).reshape(shape)[:, 1:]
     margins = (counts.sum(axes, keepdims=True) for axes in ((), 2, 1, (1, 2)))
     both, by_class, by_cluster, pairs = ((n * (n - 1.0)).sum((1, 2)) for n in margins)
     with np.errstate(invalid="ignore"):
@@ -28,7 +30,9 @@ def against_truth(
 ) -> dict[str, np.ndarray]:
     """`clusters` and `groups` are layers 1 and 2 for each repeat's first `LABELLED_ROWS` test rows, where known."""
     found = {"floor_nll": repeats.floors(n_train, backend)}
+    rows = np.s_[n_train : n_train + LABELLED_ROWS]
+    weights = None if repeats.samples[0].weights is None else repeats.ordered("weights", rows)
     for name, truth, guess in (("ari", "labels", clusters), ("ari_groups", "groups", groups)):
         if getattr(repeats.samples[0], truth) is not None and guess is not None:
-            found[name] = adjusted_rand(repeats.ordered(truth, np.s_[n_train : n_train + LABELLED_ROWS]), guess)
+            found[name] = adjusted_rand(repeats.ordered(truth, rows), guess, weights)
     return {name: values for name, values in found.items() if values is not None}

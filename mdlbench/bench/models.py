@@ -41,4 +41,6 @@ def model_maker(config: Mapping[str, Any], sample: Sample | None = None) -> Call
             f"{name} cannot use missing values. Add dataset.complete_rows=true to run every model on the "
             "rows that have none."
         )
+    if sample is not None and sample.weights is not None and not accepts(model.fit, "sample_weight"):
+        raise InputError(f"{name} cannot use row weights. Leave out the model, or dataset.weight.")
     return make

@@ -1,6 +1,7 @@
 """From a command line and its experiment to a list of jobs."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -15,10 +16,12 @@ from mdlbench.datasets.sample import training_rows
 from mdlbench.datasets.source import DEFAULTS_FOR_RUNS, Source, open_source
 from mdlbench.datasets.targets import source_digest
 from mdlbench.errors import InputError, UnknownKeyError, check_number
+from mdlbench.limits import check_limit
 from mdlbench.network.shapes import check_layers, check_rows
 
 # On the command line, these keys pick from an experiment's values; any other replaces them.
 _SELECTING = ("dataset", "model", "train_size", "layers")
+_UNSAID_IF_NULL = ("missing", "weight", "skip")  # so that results stored without these keys are found
 _BATCHED = ("mdlbench.SoftN", "mdlbench.HardN")
 
 
@@ -56,6 +59,7 @@ def compose_points(sweeps: list[Sweep]) -> Iterator[dict[str, Any]]:
     """The resolved config of each combination. A model's argument applies to the models that have it."""
     unknown: dict[str, UnknownKeyError] = {}
     known: set[str] = set()
+    check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
     for sweep in sweeps:
         for values in product(*sweep.values()):
             point = dict(zip(sweep, values, strict=True))
@@ -75,6 +79,7 @@ def compose_points(sweeps: list[Sweep]) -> Iterator[dict[str, Any]]:
 
 def _repeats(config: dict[str, Any]) -> int:
     check_number("repeats", config["repeats"], 1, kind=Integral)
+    check_limit("repeats", config["repeats"])
     limits = [config[group].get("max_repeats") for group in ("model", "dataset")]
     limits = limits if config["max_repeats"] == "own" else [config["max_repeats"]]
     for limit in filter(lambda limit: limit is not None, limits):
@@ -112,12 +117,16 @@ def _setting(config: dict[str, Any], dataset: dict[str, Any], source: Source) ->
 
 
 def make_schedule(sweeps: list[Sweep], out: Path, import_paths: tuple[str, ...]) -> Schedule:
-    schedule, jobs = Schedule(), {}
+    schedule = Schedule()
+    jobs: dict[tuple[Path, int, int], Job] = {}
     for config in compose_points(sweeps):
         check_number("seed", config["seed"], 0, kind=Integral)
         check_number("shards", config["shards"], 1, kind=Integral)
+        check_limit("jobs in a sweep", len(jobs) + config["shards"])
         repeats = _repeats(config)
         dataset = {key: value for key, value in config["dataset"].items() if key not in DEFAULTS_FOR_RUNS}
+        unsaid = _UNSAID_IF_NULL if dataset.get("_target_") == "mdlbench.datasets.own.read_file" else ()
+        dataset = {key: value for key, value in dataset.items() if value is not None or key not in unsaid}
         key = json.dumps(dataset, sort_keys=True)
         try:
             if key not in schedule.sources:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 import platform
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -14,10 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mdlbench import __version__
-from mdlbench.atomic import replacing
+from mdlbench import __version__, seals
 from mdlbench.bench.labels import label_settings
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, check_format
 
 FORMAT = 1
 MEASURES = (
@@ -34,6 +35,7 @@ MEASURES = (
 )
 _LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "scikit-learn", "numpyro", "pandas")
 _METADATA = b"mdlbench"
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Setting:
     n_train: int
     model: str
     model_config: dict[str, Any]
-    code: str | None  # a fingerprint of a baseline's or a user's code
+    code: str | None  # a fingerprint of the model's code
     layers: list[int]
     seed: int
     release: str = __version__
@@ -64,38 +66,60 @@ def library_versions() -> dict[str, str]:
 def write_frame(frame: pd.DataFrame, path: Path, **description: Any) -> None:
     metadata = json.dumps({"format": FORMAT, "versions": library_versions(), **description})
     table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata({_METADATA: metadata})
-    with replacing(path) as temporary:
-        pq.write_table(table, temporary, compression="zstd")
+    with pq.ParquetWriter(buffer := pa.BufferOutputStream(), table.schema, compression="zstd") as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"checksum": seals.BLANK})
+    seals.write_sealed(path, buffer.getvalue().to_pybytes())
 
 
 def read_frame(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
-    try:
-        table = pq.ParquetFile(path).read()
+    with seals.unsealed(path, "Delete it, and run the command that made it again") as content:
+        table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
         description = json.loads(table.schema.metadata[_METADATA])
-    except (pa.ArrowException, OSError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Delete it and run the command again to redo its part.") from error
-    if description["format"] > FORMAT:
-        raise InputError(f"{path} has format {description['format']}, newer than {FORMAT}. Upgrade mdlbench.")
-    return table.to_pandas(), description
+        check_format(description["format"], FORMAT, path)
+        if "setting" in description and not pd.Index(table["repeat"].to_numpy()).equals(pd.Index(_repeats_in(path))):
+            raise ValueError("a chunk holds other repeats than its name says")
+        return table.to_pandas(), description
 
 
-def write_chunk(out: Path, setting: Setting, records: pd.DataFrame) -> None:
-    """Store consecutive repeats, in a file that is named for their range."""
-    name = f"{records['repeat'].iloc[0]:09d}-{records['repeat'].iloc[-1] + 1:09d}.parquet"
-    write_frame(records, setting.folder(out) / name, setting=asdict(setting))
+def write_chunks(folder: Path, records: pd.DataFrame, **description: Any) -> None:
+    """Store each run of consecutive repeats in a file that is named for their range."""
+    for _, run in records.groupby(records["repeat"].diff().ne(1).cumsum()):
+        name = f"{run['repeat'].iloc[0]:09d}-{run['repeat'].iloc[-1] + 1:09d}.parquet"
+        write_frame(run, folder / name, **description)
 
 
 def _chunks(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9]*-[0-9]*.parquet"))
+    chunks = sorted(folder.glob("[0-9]*.parquet"))
+    for stray in (chunk for chunk in chunks if not re.fullmatch(r"[0-9]{9}-[0-9]{9}", chunk.stem)):
+        raise InputError(f"{stray} is not a chunk of this store, but perhaps a copy of one. Move it out, or delete it.")
+    return chunks
+
+
+def _repeats_in(chunk: Path) -> range:
+    return range(*map(int, chunk.stem.split("-")))
+
+
+def reopen(folder: Path, retried: int = 0) -> None:
+    """Make room to do again what is damaged, and what failed among the first `retried` repeats."""
+    for chunk in _chunks(folder):
+        try:
+            records, description = read_frame(chunk)
+        except seals.DamagedError:
+            _log.warning("%s is damaged. It is set aside, and its repeats are done again.", chunk)
+            chunk.replace(chunk.with_suffix(".damaged"))
+            continue
+        if not (kept := (records["status"] == "ok") | (records["repeat"] >= retried)).all():
+            write_chunks(folder, records[kept], **description)
+            chunk.unlink()
 
 
 def missing_ranges(folder: Path, wanted: range) -> list[range]:
     """The parts of `wanted` that no chunk covers."""
     gaps, reached = [], wanted.start
-    for chunk in _chunks(folder):
-        start, stop = map(int, chunk.stem.split("-"))
-        gaps.append(range(reached, min(start, wanted.stop)))
-        reached = max(reached, stop)
+    for stored in map(_repeats_in, _chunks(folder)):
+        gaps.append(range(reached, min(stored.start, wanted.stop)))
+        reached = max(reached, stored.stop)
     return [gap for gap in (*gaps, range(reached, wanted.stop)) if gap]
 
 

@@ -48,13 +48,16 @@ def _failed_settings(schedule: Schedule, out: Path) -> tuple[list[str], int]:
         if (repeats["status"] == "ok").any():
             working += 1
         else:
-            failures.append(f"{job}: every fit failed. {repeats['message'].iloc[0]}\n  To try again, delete {folder}")
+            failures.append(
+                f"{job}: every fit failed. {repeats['message'].iloc[0]}\n  To try again, add retry_failed=true"
+            )
     return failures, working
 
 
 def run(command: Command) -> int:
     out = command.out(_default_name(command))
     sweeps, studies, views = _contents(command)
+    check_choice("retry_failed", command.config.retry_failed, (True, False))
     compose({"hydra/launcher": "joblib", **command.launcher}, "launch")  # refuse a bad launcher before any work
     schedule = make_schedule(sweeps, out, command.import_paths)
     failures = list(schedule.refused)
@@ -67,7 +70,9 @@ def run(command: Command) -> int:
         if source.example.left_out or source.example.families or "dataset.path" in command.sweep:
             print_columns(source.example)
     if schedule.jobs:
-        crashed = launch(schedule.jobs, [f"{key}={value}" for key, value in command.launcher.items()])
+        for folder, planned in {job.setting.folder(out): job.planned for job in schedule.jobs}.items():
+            store.reopen(folder, planned if command.config.retry_failed else 0)
+        crashed = launch(schedule.jobs, command.launcher)
         failures += dict.fromkeys(f"{job}: {reason}" for job, reason in crashed)
     for study in studies:
         try:

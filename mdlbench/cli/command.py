@@ -6,6 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
+from mdlbench.atomic import check_replaceable
 from mdlbench.bench.configs import Sweep, compose, resolved
 from mdlbench.errors import InputError
 
@@ -16,6 +17,14 @@ TASKS = {
     "fit": "fit all rows of a table; save the model, each row's clusters and a report",
     "apply": "score new rows with the model saved in model_file",
 }
+
+# Any of these sets of files shows what a folder is used for.
+_MARKS: dict[str, list[tuple[str, ...]]] = {
+    "fit": [("model.npz", "cells.csv")],
+    "bench": [("report.json",), ("store",)],
+    "apply": [("rows.csv",)],
+}
+_WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv"), "apply": ("rows.csv",)}
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,19 @@ class Command:
     import_paths: tuple[str, ...]
 
     def out(self, default_name: str) -> Path:
-        chosen = self.config.out
-        return (Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()).absolute()
+        """The folder to write to. Fits have names in common with the other tasks, so they share no folder."""
+        chosen, task = self.config.out, self.config.task
+        out = (Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()).absolute()
+        for name in _WRITES.get(task, ()):
+            check_replaceable(out / name)
+        used = [
+            own for own, marks in _MARKS.items() if any(all((out / name).exists() for name in mark) for mark in marks)
+        ]
+        if used and (task == "fit") != (used[0] == "fit"):
+            raise InputError(
+                f"{out} holds files of task={used[0]}, which task={task} would replace. Choose another out=DIR."
+            )
+        return out
 
     def single(self) -> dict[str, Any]:
         """The resolved config of a task that cannot sweep."""

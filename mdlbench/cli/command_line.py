@@ -5,7 +5,10 @@ import logging
 import os
 import sys
 import textwrap
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -32,8 +35,11 @@ keys:
   seed=0             repeat r of a seed is the same split for every model
   out=DIR            where results go (default: under results/runs/); a rerun there resumes
   shards=1           jobs to split each setting's repeats across
+  retry_failed=true  do failed fits again, which are otherwise stored results
   reference=NAME     the model that others are compared with
   model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
+  dataset.KEY=VALUE  for a file: columns, label, weight, missing, skip and more; see docs/files.md
+  unseen=missing     in task=apply, treat a category that the model has not seen as missing
   hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
 """
 _REPLACED = {"hydra.run.dir": "out=DIR", "hydra.sweep.dir": "out=DIR", "model.family": "dataset.family"}
@@ -66,17 +72,36 @@ def _parser() -> argparse.ArgumentParser:
 
 def _prepare_process(config_dir: Path | None, debug: bool) -> tuple[str, ...]:
     """Set what workers inherit, and return where they should look for a user's modules."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mdlbench" / "jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    compiled = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mdlbench" / "jax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     # XLA takes its own tuning flags for missing CPU features, and logs a page of errors at each cache hit.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if debug else "3")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that workers can share a GPU
     log = logging.getLogger("mdlbench")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.DEBUG if debug else logging.INFO)
     paths = tuple(str(folder.resolve()) for folder in (config_dir, Path()) if folder)
     sys.path.extend(path for path in paths if path not in sys.path)
     return paths
+
+
+def _check_file(path: object) -> None:
+    """Refuse an oversized file before the seconds that a task takes to import."""
+    if (file := Path(str(path)).expanduser()).is_file():
+        try:
+            import_module("mdlbench.datasets.files.formats").check_file(file)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Each warning once, on one line, without its place in the code."""
+    show = cache(lambda text: print(f"Warning: {text}", file=sys.stderr))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *details: show(str(message))  # type: ignore[assignment,misc]
+        yield
 
 
 def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
@@ -97,6 +122,8 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         return 0
     config = configs.compose({key: value for key, value in first.items() if not key.startswith(("model.", "dataset."))})
     check_choice("task", config.task, TASKS)
+    if "dataset.path" in first and config.hydra.runtime.choices.dataset == "file" and len(sweep["dataset.path"]) == 1:
+        _check_file(configs.compose({key: first[key] for key in ("dataset", "dataset.path")}).dataset.path)
     paths = _prepare_process(arguments.config_dir, arguments.debug)
     command = Command(arguments.overrides, sweep, launcher, config, paths)
     return import_module(f"mdlbench.cli.{config.task}").run(command)
@@ -106,12 +133,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_intermixed_args(argv)
     try:
-        with configs.searching(arguments.config_dir):
+        with configs.searching(arguments.config_dir), _plain_warnings():
             return _run(parser, arguments)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         if arguments.debug:
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}" if str(error) else "Error: out of memory.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. The same command resumes from the stored results.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """A fitted model and its rows seen in two dimensions, however many columns there are."""
 
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -10,9 +11,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
-from mdlbench.atomic import replacing
+from mdlbench import seals
+from mdlbench.errors import check_format, describe_error
 from mdlbench.estimators.base import MixtureEstimator, TableLike
 from mdlbench.estimators.model import Model
+from mdlbench.tables.columns import plain_table
 from mdlbench.tables.kinds import Moments
 from mdlbench.tables.schema import Schema
 
@@ -67,6 +70,7 @@ def _outline(weights: np.ndarray, moments: list[Moments], centre: np.ndarray, ba
 
 def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray | None = None) -> Picture:
     """For a model of ours, or anything with the `weights_`, `means_` and `covariances_` of a mixture."""
+    table = plain_table(table)
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table).add_prefix("x")
     chosen = np.sort(np.random.default_rng(0).permutation(len(frame))[:_MOST_POINTS])
     frame = frame.iloc[chosen]
@@ -88,12 +92,22 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     return Picture((rows - centre) @ basis, np.asarray(clusters), names, outlines)
 
 
-def write_picture(picture: Picture, path: Path) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps({"format": FORMAT, **picture._asdict()}, default=np.ndarray.tolist))
+def keep_picture(path: Path, model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray) -> str | None:
+    """Take and store a picture. Nothing else depends on it, so a failure is only logged and returned."""
+    try:
+        seals.write_json(path, {"format": FORMAT, **take_picture(model, table, clusters)._asdict()})
+    except Exception as error:
+        logging.getLogger(__name__).warning(
+            "Warning: %s", trouble := f"No picture was drawn ({describe_error(error)})."
+        )
+        return trouble
+    return None
 
 
 def read_picture(path: Path) -> Picture:
-    stored = json.loads(path.read_text())
-    layers = [Outline(*map(np.array, layer)) for layer in stored["layers"]]
-    return Picture(np.array(stored["points"]), np.array(stored["clusters"]), stored["axes"], layers)
+    with seals.unsealed(path, "Delete it: the results stay, and the report leaves this picture out") as content:
+        stored = json.loads(content)
+        check_format(stored["format"], FORMAT, path)
+        layers = [Outline(*(np.array(part, float) for part in layer)) for layer in stored["layers"]]
+        points, clusters = np.array(stored["points"], float), np.array(stored["clusters"])
+        return Picture(points.reshape(len(clusters), len(stored["axes"])), clusters, stored["axes"], layers)

@@ -1,6 +1,8 @@
 """One look for all figures, with one colour for each model."""
 
 import math
+import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from matplotlib.figure import Figure
 
 from mdlbench.atomic import replacing
 
+_NO_GLYPH = "The figures' font lacks some characters of your text, and draws boxes. The tables show them."
 ERROR_AXIS = "testing error (nats a row)"
 
 # From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps fifteen colours
@@ -57,7 +60,7 @@ def plain(text: object, longest: int = 60) -> str:
 
 @contextmanager
 def theme() -> Iterator[None]:
-    with sns.axes_style("ticks"), sns.plotting_context("paper"):
+    with sns.axes_style("ticks"), sns.plotting_context("paper"), warnings.catch_warnings(record=True) as caught:
         extra: Any = {
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -66,6 +69,9 @@ def theme() -> Iterator[None]:
         }
         with mpl.rc_context({**extra, "font.sans-serif": ["DejaVu Sans"], "grid.color": "0.92"}):
             yield
+    found = {re.sub("Glyph .*|.* natively.", _NO_GLYPH, str(own.message)): own.category for own in caught}
+    for text, category in found.items():
+        warnings.warn(text, category, stacklevel=3)
 
 
 def panels(count: int, width: float, height: float, across: int = 3) -> tuple[Figure, list[Axes]]:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mdlbench import __version__
-from mdlbench.atomic import replacing
-from mdlbench.bench import store
-from mdlbench.errors import InputError, check_choice
+from mdlbench import __version__, seals
+from mdlbench.atomic import protecting
+from mdlbench.bench import configs, store
+from mdlbench.errors import InputError, check_choice, check_format
 from mdlbench.plots import style
 from mdlbench.report import ablation, leaderboard, overview, paper, ranks, shapes, studies, tables
 from mdlbench.report.evidence import Evidence, gather
@@ -31,14 +31,21 @@ _ALWAYS: tuple[View, ...] = (
     overview.comparisons,
     overview.networks,
 )
+_FORMAT = 1
 _PRINTED = {"Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory"}
 
 
 def _read_notes(out: Path) -> dict[str, Any]:
-    path = out / "report.json"
-    fresh = {"format": 1, "commands": [], "views": [], "reference": None}
-    return json.loads(path.read_text()) if path.exists() else fresh
+    if not (path := out / "report.json").exists():
+        return {"format": _FORMAT, "commands": [], "views": [], "reference": None}
+    with seals.unsealed(path, "Delete it: the results stay, and running their commands again restores it") as content:
+        notes = json.loads(content)
+        check_format(notes["format"], _FORMAT, path)
+        texts = notes["commands"] + notes["views"] + [notes["reference"] or ""]
+        if not all(isinstance(text, str) for text in texts) or set(notes["views"]) - set(VIEWS):
+            raise ValueError("these are not a report's notes")
+        return notes
 
 
 def note_command(out: Path, typed: list[str], views: list[str], reference: str | None) -> None:
@@ -50,15 +57,15 @@ def note_command(out: Path, typed: list[str], views: list[str], reference: str |
     notes["commands"] = list(dict.fromkeys([*notes["commands"], command]))
     notes["views"] = list(dict.fromkeys([*notes["views"], *views]))
     notes["reference"] = reference or notes["reference"]
-    with replacing(out / "report.json") as temporary:
-        temporary.write_text(json.dumps(notes, indent=1) + "\n")
+    seals.write_json(out / "report.json", notes)
 
 
 def build_report(out: Path, reference: str | None = None) -> None:
     """Write everything, and print the main tables and where the files are."""
     notes, settings = _read_notes(out), store.list_settings(out)
     sections: list[Section] = []
-    with style.theme():
+    inputs = [path for config in settings["config"] for path in configs.named_files(config["dataset_config"])]
+    with protecting(inputs), style.theme():
         if len(settings):
             if reference is not None:
                 check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
@@ -66,14 +73,10 @@ def build_report(out: Path, reference: str | None = None) -> None:
             for view in (*(VIEWS[name] for name in notes["views"]), *_ALWAYS):
                 sections += view(evidence)
         sections += studies.sections(out)
-    if not sections:
-        raise InputError(f"There are no stored results in {out}.")
-    write_page(
-        out,
-        "mdlbench report",
-        sections,
-        [*notes["commands"], f"mdlbench {__version__}", *store.stored_versions(out)],
-    )
+        if not sections:
+            raise InputError(f"There are no stored results in {out}.")
+        closing = [*notes["commands"], f"mdlbench {__version__}", *store.stored_versions(out)]
+        write_page(out, "mdlbench report", sections, closing)
     for section in sections:
         if section.title in _PRINTED and section.table is not None:
             print(f"\n{section.title}\n{tables.for_terminal(section.table)}")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
 from mdlbench import __version__, plots
+from mdlbench.bench.measures import adjusted_rand
 from mdlbench.datasets.sample import Sample
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.network.shapes import shape_text
@@ -18,7 +18,7 @@ from mdlbench.report.tables import for_terminal, readable
 _COLUMNS_SHOWN, _UNUSUAL_ROWS = 40, 10
 
 
-def _cells(model: MixtureEstimator, rows: pd.DataFrame) -> pd.DataFrame:
+def _cells(model: MixtureEstimator, rows: pd.DataFrame, weights: np.ndarray | None) -> pd.DataFrame:
     """Each cell's size, parent, and mean or commonest value of each column."""
     first = model.layers_[0]
     count = len(first.weights)
@@ -27,6 +27,8 @@ def _cells(model: MixtureEstimator, rows: pd.DataFrame) -> pd.DataFrame:
         "weight": first.weights,
         "rows": np.bincount(rows["cluster"], minlength=count),
     }
+    if weights is not None:
+        about["weighted_rows"] = np.bincount(rows["cluster"], weights, count)
     if first.links is not None:
         about["parent"] = first.links.argmax(1)
     profile = pd.DataFrame(first.cells.means, columns=list(model.families_))
@@ -49,10 +51,11 @@ def _shown(frame: pd.DataFrame) -> pd.DataFrame:
 def _headline(model: MixtureEstimator, rows: pd.DataFrame, sample: Sample) -> str:
     shape = shape_text(len(layer.weights) for layer in model.layers_)
     text = f"{type(model).__name__} with layers {shape}, fitted to {len(rows):,} rows. "
-    text += f"Their mean log-density is {rows['log_density'].mean():.3f}."
+    if sample.weights is not None:
+        text += f"Their weights sum to {sample.weights.sum():,.10g}, and count in what follows. "
+    text += f"Their mean log-density is {np.average(rows['log_density'], weights=sample.weights):.3f}."
     if sample.labels is not None:
-        known = sample.labels >= 0
-        agreement = adjusted_rand_score(sample.labels[known], rows["cluster"][known])
+        (agreement,) = adjusted_rand(sample.labels[None], rows["cluster"].to_numpy()[None], sample.weights)
         text += f" The adjusted Rand index against the labels is {agreement:.3f}."
     return text
 
@@ -66,7 +69,7 @@ def report_fit(
     sample: Sample,
     warnings: list[str],
 ) -> None:
-    cells, headline = _cells(model, rows), _headline(model, rows, sample)
+    cells, headline = _cells(model, rows, sample.weights), _headline(model, rows, sample)
     write_csv(cells, out / "cells.csv")
     with style.theme():
         figures = {}

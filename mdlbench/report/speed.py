@@ -38,7 +38,9 @@ def _plot(out: Path, timings: pd.DataFrame) -> Path:
 
 
 def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[Section]:
-    reference = timings["case"].map(timings[timings["library"] == "sklearn"].set_index("case")["seconds"])
+    usual = timings[timings["library"].isin(["sklearn", "pandas"])]
+    reference = timings["case"].map(usual.set_index("case")["seconds"])
+    plotted = timings["case"].isin(usual["case"][usual["library"] == "sklearn"])
     timings = timings.assign(speed_up=reference / timings["seconds"])
     shown = timings[["case", "library", "setup"]].assign(
         time=timings["seconds"].map(duration),
@@ -53,7 +55,7 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
         "Errors are in nats a row."
     )
     yield with_table(
-        Section("Speed", text, [_plot(out, timings)] if reference.notna().any() else []),
+        Section("Speed", text, [_plot(out, timings[plotted])] if plotted.any() else []),
         out,
         "speed",
         timings,

@@ -1,5 +1,6 @@
 """Each experiment, narrowed until it is quick."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -58,7 +59,8 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
             )
             records = records.assign(test_nll=[error, error + 1], fit_seconds=6.0 if model == "dp" else 1.0)
             records["mdl"] = 1.0 if (dataset, model, rows) == ("iris", "auton", 10) else float("nan")
-            store.write_chunk(tmp_path, store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0), records)
+            setting = store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0)
+            store.write_chunks(setting.folder(tmp_path), records, setting=asdict(setting))
     note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
     build_report(tmp_path)
     tally = pd.read_csv(tmp_path / "leaderboard.csv").set_index("tables")

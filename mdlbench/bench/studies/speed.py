@@ -23,7 +23,7 @@ from tqdm import tqdm
 from mdlbench.bench import store
 from mdlbench.bench.studies import cold
 from mdlbench.bench.studies.contenders import FITTERS
-from mdlbench.bench.studies.workloads import GAPPY, LARGE, SCALING, SMALL
+from mdlbench.bench.studies.workloads import CSV, GAPPY, LARGE, SCALING, SMALL
 from mdlbench.errors import check_choice
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
@@ -33,7 +33,7 @@ _OUR_SMALL_FITS, _PEERS_SMALL_FITS = 8192, 100
 _WHOLE_FIT, _SWEPT, _SWEEP_REPEATS, _SHAPES = "16", "iris", 10**5, 200
 _PER_REPEAT = {"small": "a fit", "sweep": "a repeat of a whole sweep", "draws": "drawing a repeat"}
 _COLUMNS = ["case", "library", "setup", "seconds", "compile_seconds", "train_nll", "share_of_peak"]
-_OTHER_CASES = ("first", "toy", "sweep", "draws", "gaps", "shapes", "scaling")
+_OTHER_CASES = ("first", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
 
 
 class Timing(NamedTuple):
@@ -85,6 +85,9 @@ def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Timing
             )
         elif name == "gaps":
             yield Timing("mdlbench", name, "", max(int(scale * GAPPY.rows), 100), 1, cores)
+        elif name == "read":
+            rows = max(int(scale * CSV.rows), 100)
+            yield from (Timing(library, name, "", rows, 1, cores) for library in ("mdlbench", "pandas"))
         elif name in LARGE:
             case = LARGE[name]
             rows = max(int(scale * case.rows), 2 * case.layers[0] * min(case.columns, 64))
@@ -100,6 +103,8 @@ def _title(trial: Timing, part: str) -> str:
         return f"{_PER_REPEAT[trial.work]}, {trial.name} {SMALL[trial.name]}"
     if trial.work == "gaps":
         return f"a fit, {trial.size:,} × {GAPPY.columns}, {'10% missing' if part == 'gaps' else part}"
+    if trial.work == "read":
+        return f"reading a CSV, {trial.size:,} × {CSV.columns}"
     case = LARGE[trial.name]
     what = {"iteration": "an iteration", "fit": "a fit of 20 iterations", "score": "score_samples"}[part]
     cells = "diagonal cells" if case.covariance_type == "diag" else "cells"

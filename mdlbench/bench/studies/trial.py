@@ -6,9 +6,11 @@ import time
 import warnings
 from collections.abc import Callable
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 from joblib import cpu_count
 from sklearn.mixture import GaussianMixture
@@ -20,6 +22,7 @@ from mdlbench.bench.studies import workloads
 from mdlbench.bench.studies.contenders import FITTERS, Request, Scorer
 from mdlbench.bench.studies.workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 from mdlbench.bench.timing import Stopwatch
+from mdlbench.datasets.files import read_table
 from mdlbench.datasets.sample import Repeats
 from mdlbench.network.backends import choose_backend
 
@@ -137,6 +140,13 @@ def _gaps(rows: int) -> dict[str, dict[str, float]]:
     }
 
 
+def _read(library: str, rows: int) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        frame = pd.DataFrame(large_table(workloads.CSV, rows)[0]).add_prefix("x")
+        frame.to_csv(path := f"{folder}/table.csv", index=False)
+        return {"seconds": _timed(lambda: (pd.read_csv if library == "pandas" else read_table)(path), 5)[0]}
+
+
 def _shapes(backend: str, count: int) -> dict[str, dict[str, float]]:
     """Memory at each quarter of a run of fits, no two of which have the same columns and cells."""
     random, found, process = np.random.default_rng(0), {}, psutil.Process()
@@ -159,6 +169,7 @@ def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str
         "sweep": lambda: {work: _loop(name, size)},
         "draws": lambda: {work: _draws(name, size)},
         "gaps": lambda: _gaps(size),
+        "read": lambda: {work: _read(library, size)},
         "shapes": lambda: _shapes(name, size),
     }
     if work in simple:

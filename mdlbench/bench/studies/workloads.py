@@ -33,6 +33,7 @@ LARGE = {
     "784": Large(8192, 784, (60, 1), "diag"),
 }
 SCALING = Large(10**7, 8, (32, 4, 1))
+CSV = Large(10**6, 10, (3, 1))
 GAPPY = Large(6000, 20, (3, 1))
 
 
