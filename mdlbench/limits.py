@@ -3,12 +3,14 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import psutil
 
 from mdlbench.errors import InputError
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_ALWAYS_UNPACKED, _MOST_SWELLING = 2**28, 100  # fitted numbers hardly pack at all
 _A_SAMPLE = "Use a sample of the rows, or load them in Python and call an estimator."
 LIMITS = {
     "bytes in a file": (4 * 10**9, _A_SAMPLE),
@@ -29,6 +31,15 @@ def check_limit(what: str, count: int) -> None:
 def check_table_size(rows: int, columns: int) -> None:
     check_limit("columns", columns)
     check_limit("cells in a table", rows * columns)
+
+
+def check_unpacked_size(model: str | Path) -> None:
+    """Any other fault of the file is for `load` to name."""
+    with suppress(OSError, BadZipFile, NotImplementedError, UnicodeError), ZipFile(model) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > max(_MOST_SWELLING * os.path.getsize(model), _ALWAYS_UNPACKED):
+            limit = f"the limit of {_MOST_SWELLING} times its size"
+            raise InputError(f"{model} unpacks to {size:,} bytes, past {limit}. Restore it from a copy, or fit again.")
 
 
 def memory_limit() -> tuple[int, str]:

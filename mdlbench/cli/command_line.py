@@ -18,6 +18,7 @@ from mdlbench import __version__
 from mdlbench.bench import configs
 from mdlbench.cli.command import TASKS, Command
 from mdlbench.errors import InputError, check_choice
+from mdlbench.limits import check_unpacked_size
 
 _EXAMPLES = """\
 examples:
@@ -124,6 +125,8 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     check_choice("task", config.task, TASKS)
     if "dataset.path" in first and config.hydra.runtime.choices.dataset == "file" and len(sweep["dataset.path"]) == 1:
         _check_file(configs.compose({key: first[key] for key in ("dataset", "dataset.path")}).dataset.path)
+    if config.model_file is not None:
+        check_unpacked_size(str(config.model_file))
     paths = _prepare_process(arguments.config_dir, arguments.debug)
     command = Command(arguments.overrides, sweep, launcher, config, paths)
     return import_module(f"mdlbench.cli.{config.task}").run(command)

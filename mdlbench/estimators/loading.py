@@ -1,7 +1,6 @@
 """From a saved file back to an estimator."""
 
 import json
-import os
 import re
 from pathlib import Path
 from zipfile import ZipFile
@@ -14,10 +13,10 @@ from mdlbench.estimators.auto import AutoN
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, SoftN
 from mdlbench.geometry import trees
+from mdlbench.limits import check_unpacked_size
 from mdlbench.tables.kinds import are_shares
 
 _CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN)}
-_ALWAYS_UNPACKED, _MOST_SWELLING = 2**28, 100  # fitted numbers hardly pack at all
 
 
 def _check(model: Model) -> None:
@@ -88,11 +87,8 @@ def load(path: str | Path) -> SoftN | HardN | AutoN:
     """
     with open(path, "rb") as file:
         try:
-            packed = ZipFile(file)
-            size, limit = sum(own.file_size for own in packed.infolist()), _MOST_SWELLING * os.path.getsize(path)
-            if size > max(limit, _ALWAYS_UNPACKED):
-                raise ValueError(f"it unpacks to {size:,} bytes, past the limit of {_MOST_SWELLING} times its size")
-            if damaged := packed.testzip():
+            check_unpacked_size(path)
+            if damaged := ZipFile(file).testzip():
                 raise ValueError(f"{damaged} fails its checksum")
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             header = json.loads(str(archive["header"]))

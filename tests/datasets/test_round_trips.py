@@ -1,5 +1,6 @@
 """Any table reads back equal from any form, and a damaged file never gives other numbers where its form can tell."""
 
+import gzip
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import arff
@@ -88,3 +89,23 @@ def test_a_damaged_file_gives_the_table_or_one_line(tmp_path, damaged, name):
             assert found.equals(expected) or name not in WITH_CHECKSUMS  # where an altered digit is another table
     assert refusals
     assert all(name in message and "\n" not in message for message in refusals)
+
+
+LATE_ROWS = ["", ",,,", "NA,NA,NA,NA", "1.50,*,007, a ", '1,2,3, "a"', '1,2,3,"a\nb"', '1,2,3,"a', "1,2,3", "x,2,3,a"]
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical": ["y"], "missing": [1.5]}, {"skip": [1100]}])
+@pytest.mark.parametrize("late", ["4,5,6,b", *LATE_ROWS])
+def test_a_long_file_reads_as_it_does_packed(read, late, options):
+    """A packed file is read as text throughout; a plain one only if its later rows are unlike the first."""
+    rows = [f"{i / 8},{i % 7 / 2:.2f},{i % 5},{'ab'[i % 2]}" for i in range(1200)]
+    text = "\r\n".join(["A title", "", "x,y,count,kind", *rows, late, "7,8,inf,a" if late == "" else rows[0], ""])
+
+    def outcome(content, name):
+        try:
+            table = read(content, name, **options)
+        except InputError as error:
+            return str(error).partition(": ")[2]
+        return table.frame.to_csv(), table.row_numbers.tolist(), table.left_out
+
+    assert outcome(text, "t.csv") == outcome(gzip.compress(text.encode()), "t.csv.gz")

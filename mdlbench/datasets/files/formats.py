@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import ZipFile
 
-from mdlbench.datasets.files.grids import Grid
+from mdlbench.datasets.files.grids import Grid, without_totals
+from mdlbench.datasets.files.long_text import read_long_text
 from mdlbench.datasets.files.options import Reading
 from mdlbench.datasets.files.text import read_text
 from mdlbench.datasets.files.typed import TYPED, read_typed
@@ -45,9 +46,11 @@ def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
             # The first megabytes tell how large the whole will be, long before it is unpacked.
             start = stream.read(2**24)
             check_limit("bytes in a file", whole := size * len(start) // file.tell())
-            if suffix not in (*TYPED, *_WORKBOOKS) and start:
-                check_limit("bytes in a row", max(map(len, start.splitlines())))
-                check_limit("cells in a table", max(map(start.count, b",;\t|")) * whole // len(start))
+            if suffix not in (*TYPED, *_WORKBOOKS) and (lines := (start := start[: 2**22]).splitlines()):
+                check_limit("bytes in a row", max(map(len, lines)))
+                mark = max(b",;\t|", key=lines[len(lines) // 2].count)
+                check_limit("columns", lines[len(lines) // 2].count(mark))
+                check_limit("cells in a table", start.count(mark) * whole // len(start))
             stream.seek(0)
             yield suffix, stream
         except (InputError, MemoryError):
@@ -62,13 +65,23 @@ def check_file(path: Path) -> None:
         pass
 
 
+def _whole(stream: IO[bytes]) -> io.BytesIO:
+    stream.seek(0)
+    content = io.BytesIO()
+    while content.write(stream.read(2**24)):
+        check_limit("bytes in a file", content.tell())
+    content.seek(0)
+    return content
+
+
 def read_grid(path: Path, reading: Reading) -> tuple[Grid, int]:
     """The grid, and how many of its first columns are a stored index."""
     with _opened(path) as (suffix, stream):
-        content = io.BytesIO()
-        while content.write(stream.read(2**24)):
-            check_limit("bytes in a file", content.tell())
-        content.seek(0)
         if suffix in TYPED:
-            return read_typed(suffix, content, reading)
-        return (read_workbook if suffix in _WORKBOOKS else read_text)(content, reading), 0
+            return read_typed(suffix, _whole(stream), reading)
+        if suffix in _WORKBOOKS:
+            grid = read_workbook(_whole(stream), reading)
+        else:
+            quick = read_long_text(path, reading) if suffix == path.suffix.lower() else None
+            grid = quick or read_text(_whole(stream), reading)[0]
+        return without_totals(grid, reading.decimal), 0

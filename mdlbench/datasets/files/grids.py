@@ -77,10 +77,10 @@ def find_table(sheet: Grid, reading: Reading) -> Grid:
         )
     used = [i for i, name in enumerate(names) if name or (sizes[i] > 0).any()]
     names = [names[i] or ("rownames" if top and i == 0 else f"x{i}") for i in used]
-    return _without_totals(Grid(table.select(used).rename_columns(names), numbers), reading.decimal)
+    return Grid(table.select(used).rename_columns(names), numbers)
 
 
-def _without_totals(grid: Grid, decimal: str | None) -> Grid:
+def without_totals(grid: Grid, decimal: str | None) -> Grid:
     """Drop a last row that is called a total and does hold a sum of the rows above."""
     last_row = (str(column[-1]) for column in grid.table.columns)
     if any(re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt):?", cell) for cell in last_row):

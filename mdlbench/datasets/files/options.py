@@ -13,6 +13,7 @@ class Reading(NamedTuple):
     header: int | None
     skip: list[int]
     expected: list[str]  # the names that the caller asks for
+    texts: list[str]  # the names of the label and the stated categories
     missing: list[str]  # the codes of all columns
 
 

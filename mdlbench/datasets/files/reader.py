@@ -98,7 +98,8 @@ def read_table(
     by_column = missing if isinstance(missing, Mapping) else {}
     codes = {str(name): _names(own) for name, own in by_column.items()}
     sheet, rows = None if sheet is None else str(sheet), list(map(int, _names(skip)))
-    reading = Reading(sep, decimal, encoding, sheet, header, rows, _names(columns), [] if codes else _names(missing))
+    expected, texts = names.get("used", []), names["label"] + names["categorical"]
+    reading = Reading(sep, decimal, encoding, sheet, header, rows, expected, texts, [] if codes else _names(missing))
     try:
         return _interpret(*read_grid(Path(path).expanduser(), reading), reading, names, codes)
     except OSError as error:

@@ -19,7 +19,7 @@ from mdlbench.limits import check_table_size
 _BLOCK, _SNIFFED_CHARACTERS = 2**24, 20_000
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
-_UNIT_SEPARATOR = "\x1f"  # stands in for what the parser cannot split on
+UNIT_SEPARATOR = "\x1f"  # stands in for what the parser cannot split on
 
 
 def decoded(file: io.BytesIO, encoding: str) -> str:
@@ -32,7 +32,8 @@ def decoded(file: io.BytesIO, encoding: str) -> str:
         raise InputError(f"{option('encoding', encoding)} is not a known text encoding.") from error
 
 
-def read_text(file: io.BytesIO, reading: Reading) -> Grid:
+def read_text(file: io.BytesIO, reading: Reading) -> tuple[Grid, str]:
+    """The table, and the separator that it was split on."""
     text, sep = decoded(file, reading.encoding), reading.sep
     if excel_hint := re.match(r"sep=(.)(?=\n)", text):
         sep, text = sep or excel_hint[1], text[excel_hint.end() :]
@@ -43,13 +44,13 @@ def read_text(file: io.BytesIO, reading: Reading) -> Grid:
         raise InputError(f"dataset.sep must be one character, tab or space, not {sep!r}.")
     text += "\n\n"  # so that an unclosed quote always swallows a line
     if sep == " ":
-        text = re.sub(rf"[ \t]*+({_QUOTED}|[^ \t\n]+)[ \t]*", rf"\1{_UNIT_SEPARATOR}", text)
-        text, sep = text.replace(f"{_UNIT_SEPARATOR}\n", "\n"), _UNIT_SEPARATOR
+        text = re.sub(rf"[ \t]*+({_QUOTED}|[^ \t\n]+)[ \t]*", rf"\1{UNIT_SEPARATOR}", text)
+        text, sep = text.replace(f"{UNIT_SEPARATOR}\n", "\n"), UNIT_SEPARATOR
     elif not sep.isascii():
-        text, sep = text.replace(sep, _UNIT_SEPARATOR), _UNIT_SEPARATOR
+        text, sep = text.replace(sep, UNIT_SEPARATOR), UNIT_SEPARATOR
     if '"' in text and ' "' in text:  # the first search is much the faster
         text = re.sub(rf"(?m)(^|{re.escape(sep)}) *+({_QUOTED})", r"\1\2", text)
-    return find_table(_split(text, sep), reading)
+    return find_table(_split(text, sep), reading), sep
 
 
 def _split(text: str, sep: str) -> Grid:
