@@ -111,6 +111,10 @@ def test_files_without_names(read, text, first_row):
     assert [column[0] for column in values(table).values()] == first_row
 
 
+def test_first_rows_with_gaps_are_no_titles(read):
+    assert len(read("a,1.5,9,3,\nb,2.5,1,4,\n" + "a,3.5,2,7,8\nb,0.5,6,1,2\n" * 3).frame) == 8
+
+
 def test_codes_with_leading_zeros_are_text(read):
     table = read("school,zip,x\n0400120,02139,0\n0400616,10001,0.5\n0401204,02139,07\n")
     assert values(table) == {"zip": ["02139", "10001", "02139"], "x": [0, 0.5, 7]}

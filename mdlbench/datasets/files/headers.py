@@ -69,6 +69,7 @@ def _count_titles(head: list[Row], gaps: set[str]) -> int:
     full = int(np.quantile([row.filled for row in head], 0.75, method="higher"))
     for position, (row, below) in enumerate(pairwise(head)):
         filled, touches = row.filled, below.number == row.number + 1
+        gappy_data = filled > max(2, full / 2) and row.has_number and below.has_number
         # R and pandas give the row names an empty name, or none at all.
         lacks_first_name = not row.cells[0] or (touches and len(row.cells) == len(below.cells) - 1)
         if (
@@ -77,7 +78,7 @@ def _count_titles(head: list[Row], gaps: set[str]) -> int:
             or _describes_columns(row, below)
             or (filled == full - 1 and lacks_first_name and (filled > 1 or below.has_number))
             or (filled > 1 and touches and below.has_number and below.filled >= full)
-            or (len(row.cells) == len(below.cells) and touches and not has_word(below))
+            or (len(row.cells) == len(below.cells) and touches and (not has_word(below) or gappy_data))
         ):
             return position
     return len(head) - 1
