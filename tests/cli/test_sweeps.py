@@ -132,7 +132,9 @@ def test_workers_stop_with_their_parent(command, own, monkeypatch, launcher, sen
     monkeypatch.setenv("PAUSE", "600")
     words = [*own, "model=slow", "repeats=2", "shards=2", f"hydra/launcher={launcher}"]
     words += ["hydra.launcher.n_jobs=2"] * (launcher == "joblib")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     process = subprocess.Popen([sys.executable, "-m", "mdlbench", *words], stderr=subprocess.DEVNULL)
+    signal.signal(signal.SIGINT, before)
     while len(workers := [int(path.stem) for path in Path().glob("*.pid")]) < 2 and process.poll() is None:
         time.sleep(0.1)
     process.send_signal(sent)

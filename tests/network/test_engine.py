@@ -134,7 +134,7 @@ def test_a_fit_in_a_batch_equals_that_fit_alone_warnings_included(backend):
 @given(seed=st.integers(0, 2**32 - 1), pieces=st.integers(2, 20), gaps=st.sampled_from([0, 0.2]), dropout=st.booleans())
 def test_merging_any_split_of_the_rows_equals_one_collect(columns, arguments, seed, pieces, gaps, dropout):
     random, net = np.random.default_rng(seed), SoftN(dropout=dropout / 2, **arguments)
-    training, _ = net._training(people(columns, gaps, 60), random.random(60), 1, 1)
+    training, _ = net._training(people(columns, gaps, 60), random.random(60), 1, (1,), 1)
     plan, chosen, tables = net._plan(training.schema), net._settings(training, np.array([seed])), training.tables
     chosen = chosen._replace(draws=start_draws(plan, chosen.seed, 60)[0])
     blocks = lay_out(plan, tables, numpy_backend)
