@@ -35,6 +35,7 @@ def _scale(deviations: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     scale = _median(np.abs(deviations), weights)
     if (tied := scale == 0).any():
         values = np.ma.masked_invalid(deviations[tied])
+        weights = np.ones(values.shape[-1]) if weights is None else weights  # or NumPy 2.2 warns
         mean = np.ma.average(values, -1, weights, keepdims=True)
         scale[tied] = np.sqrt(np.ma.average((values - mean) ** 2, -1, weights))
     return np.where(scale > 0, scale, 1)
