@@ -4,8 +4,10 @@ Those launchers give up at the first job that dies, and keep the jobs' numbers t
 for the rest or cancel them.
 """
 
+import os
 import re
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +19,7 @@ from mdlbench.bench.lifeline import Lifeline, beating
 from mdlbench.errors import InputError
 
 _USUAL_ARRAY_SIZE = 1001
+_SECONDS_A_LOOK, _SECONDS_FOR_FILES_TO_SHOW = 5, 15
 
 
 def _largest_array() -> int:
@@ -25,6 +28,36 @@ def _largest_array() -> int:
         if limits := re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", settings):
             return max(min(map(int, limits)), 1)
     return _USUAL_ARRAY_SIZE
+
+
+def _arrays(jobs: Sequence) -> set[str]:
+    return {job.job_id.partition("_")[0] for job in jobs}
+
+
+def _vanished(jobs: Sequence) -> set[str]:
+    """Wait for the jobs that left the queue with no result. submitit learns of them only from Slurm's accounting."""
+    command, seen = ["squeue", "--all", "--noheader", "--format=%F", f"--user={os.getuid()}"], False
+
+    def unfinished() -> set[str]:
+        return {job.job_id for job in jobs if not job.paths.result_pickle.exists()}
+
+    while unfinished():
+        queue = subprocess.run(command, capture_output=True, text=True)
+        if queued := _arrays(jobs).intersection(queue.stdout.split()):
+            seen = True
+        if not seen:  # as on another cluster of a federation
+            return set()
+        if not queued and not queue.returncode:
+            time.sleep(_SECONDS_FOR_FILES_TO_SHOW if unfinished() else 0)
+            break
+        time.sleep(_SECONDS_A_LOOK)
+    return unfinished()
+
+
+def _outcome(job: Any, vanished: set[str]) -> object:
+    if job.job_id in vanished:
+        return ChildProcessError(f"job {job.job_id} left no result; see {job.paths.stderr}")
+    return job.exception() or job.results()[0]
 
 
 def _work(lifeline: Lifeline, function: Callable, item: object) -> object:
@@ -51,10 +84,11 @@ def on_cluster(function: Callable, items: Sequence, hydra: DictConfig) -> list:
             for first in range(0, len(items), size):
                 some = items[first : first + size]
                 jobs += executor.map_array(work, [lifeline] * len(some), [function] * len(some), some)
-            return [job.exception() or job.results()[0] for job in jobs]
+            vanished = _vanished(jobs) if kind == "slurm" else set()
+            return [_outcome(job, vanished) for job in jobs]
         except BaseException as error:
             if kind == "slurm" and jobs:  # a whole array at a time
-                subprocess.run(["scancel", *{job.job_id.partition("_")[0] for job in jobs}], check=False)
+                subprocess.run(["scancel", *_arrays(jobs)], check=False)
             for job in jobs if kind == "local" else ():
                 job.cancel(check=False)
             if isinstance(error, RuntimeError):

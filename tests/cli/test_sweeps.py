@@ -160,6 +160,7 @@ def slurm(tmp_path, monkeypatch):
         "scontrol": "echo 'MaxArraySize = 2'",
         "sbatch": 'grep -h -e --array "$1" >> log; echo "Submitted batch job $(wc -l < log)"',
         "scancel": 'echo cancel "$@" >> log',
+        "squeue": "cat queue; : > queue",
         "srun": "",
     }
     for name, script in scripts.items():
@@ -187,3 +188,11 @@ def test_a_job_that_dies_on_a_cluster_is_not_followed_by_resubmissions(command, 
     monkeypatch.setattr("submitit.Job.results", lambda job: [{}])
     status, _, errors = command("dataset=faithful", "shards=4", "hydra/launcher=submitit_slurm")
     assert (status, errors.count("node failure"), len(slurm.read_text().splitlines())) == (1, 1, 2)
+
+
+def test_jobs_that_vanish_from_the_queue_are_not_waited_for(command, slurm, monkeypatch):
+    for name in ("_SECONDS_A_LOOK", "_SECONDS_FOR_FILES_TO_SHOW"):
+        monkeypatch.setattr(f"mdlbench.bench.cluster.{name}", 0)
+    Path("queue").write_text("1\n")
+    status, _, errors = command("dataset=faithful", "shards=2", "hydra/launcher=submitit_slurm")
+    assert (status, errors.count("left no result")) == (1, 2)
