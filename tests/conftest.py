@@ -48,6 +48,11 @@ def command(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("mdlbench.cli.bench.build_report", lambda out: None)
+
+
+@pytest.fixture
 def damaged():
     """Damage a file afresh for each turn of a loop: cut short, or with one bit flipped."""
 

@@ -67,6 +67,7 @@ def parse_sweep(overrides: Sequence[str]) -> Sweep:
         else:
             raise InputError(f"Cannot sweep {override!r}. List the values, or use range(start,stop,step).")
         check_limit("jobs in a sweep", math.prod(map(len, sweep.values())))
+    # The schedule checks these too, but only after seconds of imports.
     for key, limited in (("repeats", "repeats"), ("shards", "jobs in a sweep")):
         for value in filter(str.isdecimal, sweep.get(key, ())):
             check_limit(limited, int(value))

@@ -90,9 +90,9 @@ class Evaluator:
         model, sample = self.make_model(repeat.model_seeds[0]), repeat.samples[0]
         parts = np.split(repeat.orders[0], [self.n_train])
         (train, test), (weighing, test_weighing) = map(sample.rows, parts), map(sample.weighing, parts)
-        given = train.copy()
+        given, given_weighing = train.copy(), sample.weighing(parts[0])  # copies, which a model may write to
         with Stopwatch() as watch:
-            model.fit(given, **sample.weighing(parts[0]))
+            model.fit(given, **given_weighing)
         record = {"fit_seconds": watch.seconds, "compile_seconds": watch.compile_seconds}
         record |= {"train_nll": _error(model, train, **weighing), "test_nll": _error(model, test, **test_weighing)}
         clusters = groups = None

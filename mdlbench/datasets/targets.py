@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -48,14 +48,14 @@ def _with_helpers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
     return found
 
 
-def _digest(texts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(texts)).hexdigest()[:12]
+def _digest(code: bytes) -> str:
+    return hashlib.sha256(code).hexdigest()[:12]
 
 
 @cache
 def _engine_digest() -> str:
     package = Path(__file__).parent.parent
-    return _digest(path.read_bytes() for room in _ENGINE for path in sorted((package / room).glob("*.py")))
+    return _digest(b"".join(path.read_bytes() for room in _ENGINE for path in sorted((package / room).glob("*.py"))))
 
 
 def source_digest(config: Mapping[str, Any]) -> str | None:
@@ -76,6 +76,6 @@ def source_digest(config: Mapping[str, Any]) -> str | None:
     else:
         texts = _with_helpers(Path(str(spec.origin)), {})
     code = b"".join(texts[path] for path in sorted(texts))
-    return _digest(
-        [code, _engine_digest().encode()] if _USES_ENGINE.search(b"".join(_IMPORT.findall(code))) else [code]
-    )
+    if _USES_ENGINE.search(b"".join(_IMPORT.findall(code))):
+        code += _engine_digest().encode()
+    return _digest(code)

@@ -120,8 +120,10 @@ class _Measurements(ColumnKind):
         shape, spread, full = (count, len(columns)), cells.covariance, covariance_type == "full"
         if cells.mean.shape != shape or spread.shape != shape + shape[1:] * full:
             return False
-        if not (variances := spread.diagonal(0, 1, 2) if full else spread).min() > 0 or not full:
-            return bool(variances.min() > 0)
+        if not full:
+            return bool(spread.min() > 0)
+        if not (variances := spread.diagonal(0, 1, 2)).min() > 0:
+            return False
         correlations = spread / np.sqrt(variances[:, None] * variances[..., None])
         return np.allclose(correlations, correlations.mT, atol=1e-4) and np.linalg.eigvalsh(correlations).min() > 0
 

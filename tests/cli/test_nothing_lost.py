@@ -28,11 +28,6 @@ def table(base, truth, command):
     return frame
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr("mdlbench.cli.bench.build_report", lambda out: None)
-
-
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 

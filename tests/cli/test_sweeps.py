@@ -105,8 +105,7 @@ def test_a_file_that_a_built_in_would_hide_is_refused(command, own):
 
 
 @pytest.mark.parametrize("error", ["memory", "time", "other"])
-def test_a_passing_failure_is_tried_again(command, own, monkeypatch, error):
-    monkeypatch.setattr("mdlbench.cli.bench.build_report", lambda out: None)
+def test_a_passing_failure_is_tried_again(command, own, monkeypatch, no_report, error):
     words = [*own, "model=passing", "repeats=8", "out=o"]
     monkeypatch.setenv("ERROR", error)
     assert command(*words)[0] == (error != "other")

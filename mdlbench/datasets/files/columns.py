@@ -55,8 +55,10 @@ class RawColumn:
     @cached_property
     def _stays_text(self) -> bool:
         """Declared text, or codes whose leading zeros matter."""
-        if self.numeric or not pa.types.is_string(self.content.type):
-            return not self.numeric and cells.is_declared_text(self.content)
+        if self.numeric:
+            return False
+        if not pa.types.is_string(self.content.type):
+            return cells.is_declared_text(self.content)
         if cells.matches(self.content[:100], r"^\d+[.,]\d").any() or not cells.matches(self.content, r"^0\d").any():
             return False
         padded = cells.matches(text := self.text.drop_null(), r"^0\d")
@@ -146,12 +148,11 @@ class RawColumn:
         """Values such as −999 that lie far outside the others, or are the only ones below 0."""
         rest = self._parsed[0][~np.isnan(self._parsed[0])]
         found: list[float] = []
-        while len(rest) and (
-            ends := [end for end in {rest.min(), rest.max()} if _LIKE_A_CODE.fullmatch(f"{end:.10g}")]
-        ):
-            rest, found = rest[~np.isin(rest, ends)], found + ends
-            if len(found) > 5:
+        while len(rest) and len(found) <= 5:
+            ends = [end for end in {rest.min(), rest.max()} if _LIKE_A_CODE.fullmatch(f"{end:.10g}")]
+            if not ends:
                 break
+            rest, found = rest[~np.isin(rest, ends)], found + ends
         low, high = (rest.min(), rest.max()) if len(rest) > 1 else (0, 500)
         far = max(high - low, high / 2)
         return [code for code in found if code < 0 <= low or not low - far <= code <= high + far]

@@ -66,7 +66,6 @@ def check_file(path: Path) -> None:
 
 
 def _whole(stream: IO[bytes]) -> io.BytesIO:
-    stream.seek(0)
     content = io.BytesIO()
     while content.write(stream.read(2**24)):
         check_limit("bytes in a file", content.tell())

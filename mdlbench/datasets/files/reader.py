@@ -140,8 +140,9 @@ def _interpret(
         column = RawColumn(
             names[place], grid.table[place], grid.row_numbers, reading.decimal, missing, place in numeric
         )
-        reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
-        reason = None if as_text or column.numeric or place in apart else reason
+        reason = None
+        if not (as_text or column.numeric or place in apart):
+            reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
         if place in asked and reason == DATES and not column.holds_numbers:
             mend = f"Convert them to numbers, or pass {option('categorical', [column.name])} to use each as a category"
             raise InputError(f"Column {column.name!r} holds dates. {mend}.")
