@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mdlbench.bench.store import load_results
     from mdlbench.estimators.auto import AutoN
+    from mdlbench.estimators.clustering.estimator import ClusterN
     from mdlbench.estimators.loading import load
     from mdlbench.estimators.networks import HardN, SoftN
 
 __version__ = "0.1.0"
-__all__ = ["AutoN", "HardN", "SoftN", "load", "load_results"]
+__all__ = ["AutoN", "ClusterN", "HardN", "SoftN", "load", "load_results"]
 
 # In a checkout, conf/ and baselines/ lie beside the package; a wheel has them inside it.
 if not (Path(__file__).parent / "conf").is_dir():
@@ -20,6 +21,7 @@ if not (Path(__file__).parent / "conf").is_dir():
 # Exported lazily, so that reading the configs or printing the help does not import JAX.
 _HOMES = {
     "AutoN": "estimators.auto",
+    "ClusterN": "estimators.clustering.estimator",
     "HardN": "estimators.networks",
     "SoftN": "estimators.networks",
     "load": "estimators.loading",

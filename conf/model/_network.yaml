@@ -5,7 +5,7 @@ standardize: ${oc.select:dataset.protocol.standardize,true}
 init: ${oc.select:dataset.protocol.init,auto}
 tol: ${oc.select:dataset.protocol.tol,1.0e-4}
 max_iter: 200
-n_init: 1
+n_init: ${oc.select:dataset.protocol.n_init,auto}
 solver: auto
 upper_weights: uniform
 link: kl
@@ -14,3 +14,4 @@ max_parents: null
 dropout: 0.0
 dtype: float64
 backend: auto
+warp: false

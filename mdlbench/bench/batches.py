@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.bench.measures import LABELLED_ROWS, against_truth
+from mdlbench.bench.models import Estimator
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.sample import Repeats
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.model import Model
-from mdlbench.estimators.networks import BROKE_DOWN, Network
+from mdlbench.estimators.networks import BROKE_DOWN, HardN, Network, SoftN
 from mdlbench.estimators.training import Training
 from mdlbench.geometry import trees
 from mdlbench.network.backends import choose_backend
@@ -19,6 +20,14 @@ from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.plots.picture import keep_picture
 from mdlbench.tables.checks import check_memory
+from mdlbench.tables.kinds import GAUSSIAN
+
+
+def can_batch(model: Estimator) -> bool:
+    """Not if each table needs starts or warps of its own."""
+    if type(model) not in (SoftN, HardN) or model.family != GAUSSIAN or not isinstance(model.init, str):
+        return False
+    return not model.warp and (model.n_init, model.init) != ("auto", "auto")
 
 
 class Batches:
@@ -28,7 +37,7 @@ class Batches:
         widths = network._check_settings()
         self.network, self.n_train, self.schema = network, n_train, network._schema(example)
         check_memory(self.schema, n_train, widths, network.dtype, network._starts())
-        self.plan = replace(network._plan(self.schema), history=0)
+        self.plan = replace(network._plan(self.schema, n_train), history=0)
         self.size = batch_size(self.plan, n_train, example.size)
         self.backend = choose_backend(network.backend, repeats)
 
@@ -61,7 +70,7 @@ class Batches:
             "test_nll": -scores[:, rows:].mean(1),
             "occupied": 1 + np.count_nonzero(np.diff(np.sort(seen)), 1),
             "mdl": total + network.model_length(rows)[:count],
-            "bic": 2 * total + network.bic_penalty(rows),
+            "bic": 2 * total + network.parameters * np.log(rows),
             "converged": network.converged[:count],
             **against_truth(repeats, rows, clusters, groups, self.backend),
         }

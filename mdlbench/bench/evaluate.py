@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mdlbench.bench.batches import Batches
+from mdlbench.bench.batches import Batches, can_batch
 from mdlbench.bench.measures import LABELLED_ROWS, against_truth
 from mdlbench.bench.models import Estimator
 from mdlbench.bench.timing import Stopwatch
@@ -17,10 +17,8 @@ from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.datasets.targets import accepts
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.networks import HardN, SoftN
 from mdlbench.network.backends import load_jax
 from mdlbench.plots.picture import keep_picture
-from mdlbench.tables.kinds import GAUSSIAN
 
 UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored
 _LARGEST_BATCHED_TABLE = 2**16
@@ -57,7 +55,7 @@ class Evaluator:
         model, values = make_model(0), example.values
         small = values[:n_train].size <= _LARGEST_BATCHED_TABLE
         plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None
-        if plain and type(model) in (SoftN, HardN) and model.family == GAUSSIAN and isinstance(model.init, str):
+        if plain and can_batch(model):
             self.batches = Batches(model, values, n_train, repeats)
         self.size = self.batches.size if self.batches else 1
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):

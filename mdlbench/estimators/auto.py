@@ -6,21 +6,20 @@ from numbers import Integral
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import saving
-from mdlbench.estimators.base import MixtureEstimator, Seed, TableLike
+from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
-from mdlbench.estimators.networks import SoftN
+from mdlbench.estimators.inputs import Seed, TableLike
+from mdlbench.estimators.intervals import Refit
+from mdlbench.estimators.networks import SoftN, check_shape_link
 from mdlbench.estimators.search import FOLDS, Search
 from mdlbench.network.density import Density
 from mdlbench.network.iteration import LINKS
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema
-
-_WIDEST_FULL = 64
 
 
 class AutoN(MixtureEstimator):
@@ -34,14 +33,14 @@ class AutoN(MixtureEstimator):
     ----------
     family : str or dict, default="gaussian"
         As for `SoftN`.
-    covariance_type : {"auto", "full", "diag", "spherical"}, default="auto"
+    covariance_type : {"auto", "full", "diag", "spherical", "tied", "tied_diag"}, default="auto"
         "auto" is full up to 64 Gaussian columns, and diagonal beyond.
     criterion : {"cv", "mdl"}, default="cv"
         "mdl" fits one network, whose first width minimises the description length.
     max_cells : int, optional
         The widest first layer to try. By default that grows with the rows, up to 64.
     links : str or sequence of str, default="auto"
-        The links to try. "auto" is "shape" if a column is Gaussian, and "reverse" if none is.
+        The links to try. "auto" is "shape" if cells have covariances of their own, and "reverse" if not.
     stack : bool, default=True
         Whether the density is the stack, or `best_estimator_` alone.
     tails : bool, default=True
@@ -110,20 +109,14 @@ class AutoN(MixtureEstimator):
         if self.max_cells is not None:
             check_number("max_cells", self.max_cells, 1, kind=Integral)
 
-    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
-        schema = super()._schema(table)
-        if self.covariance_type != "auto":
-            return schema
-        return Schema(schema.columns, "diag" if schema.continuous > _WIDEST_FULL else "full")
-
     def _links(self, schema: Schema) -> list[str]:
         if self.links == "auto":
-            return ["shape" if schema.continuous else "reverse"]
+            return ["shape" if schema.continuous and not schema.observer.family.tied else "reverse"]
         links = [self.links] if isinstance(self.links, str) else list(self.links)
         for link in links or [""]:
             check_choice("Each of links", link, LINKS)
-        if "shape" in links and not schema.continuous:
-            raise InputError('The "shape" link ties covariances, and no column is Gaussian. Use links="auto".')
+        if "shape" in links:
+            check_shape_link(schema, 'links="auto"')
         return links
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -132,9 +125,7 @@ class AutoN(MixtureEstimator):
         if training.rows < 2:
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
         shared = {name: getattr(self, name) for name in ("family", "standardize", "dtype", "backend")}
-        template = SoftN(covariance_type=training.schema.covariance_type, **shared)
-        for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
-            setattr(template, name, getattr(self, name))
+        template = self._with_columns(SoftN(covariance_type=training.schema.covariance_type, **shared))
         search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
         links, tails = self._links(training.schema), bool(self.tails) and training.schema.continuous > 0
         found = search.by_description_length() if self.criterion == "mdl" else search.by_error(links, self.stack, tails)
@@ -149,6 +140,12 @@ class AutoN(MixtureEstimator):
         self._adopt(network._model._replace(stack=stack))
         self.best_estimator_, self.cv_results_ = network, results
         self.best_params_ = {name: getattr(network, name) for name in ("layers", "link", "strength")}
+
+    def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return self._model.network.density.ask("likeliest", numbers[None])[0]
+
+    def _refit(self) -> Refit:
+        return self.best_estimator_._refit()
 
     def _saved(self) -> tuple[saving.Header, saving.Arrays]:
         header = {"network": self.best_estimator_._description(), "search": self._description()}

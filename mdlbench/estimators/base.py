@@ -1,107 +1,32 @@
-"""What every estimator here shares: reading a table, and answering from a fitted model."""
+"""What every estimator here answers from its fitted model."""
 
-from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from scipy.special import entr
+from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.errors import InputError, RowError, check_choice, check_format, check_number
+from mdlbench.errors import InputError, check_format, check_number
 from mdlbench.estimators import legacy, saving
+from mdlbench.estimators.inputs import TableEstimator, TableLike, only_numbers
+from mdlbench.estimators.intervals import Refit, intervals
 from mdlbench.estimators.model import Model
-from mdlbench.estimators.training import Training
-from mdlbench.network.backends import BACKENDS, Backend, choose_backend
-from mdlbench.network.shapes import check_rows
-from mdlbench.tables.checks import check_memory, check_weights
-from mdlbench.tables.columns import describe_columns, plain_table
-from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
-from mdlbench.tables.schema import Schema
+from mdlbench.tables.checks import check_weights
 
-TableLike: TypeAlias = ArrayLike | pd.DataFrame
-Seed: TypeAlias = int | np.random.RandomState | None
-_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_")
+_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_")
+_SAME_OPTIMUM = 2e-3  # nats a row
 
 
-def _only_numbers(table: TableLike) -> bool:
-    return not isinstance(table, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, table.dtypes))
-
-
-class MixtureEstimator(DensityMixin, BaseEstimator):
-    family: str | Mapping
-    covariance_type: str
-    standardize: bool
-    random_state: Seed
-    dtype: str
-    backend: str
-    _model: Model
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
+class MixtureEstimator(DensityMixin, TableEstimator):
     def __setattr__(self, name: str, value: object) -> None:
         if name in _VIEWS and hasattr(self, "_model"):
             raise AttributeError(f"{name} only shows the fitted model, and setting it would change nothing. Fit again.")
         super().__setattr__(name, value)
-
-    def _table(self, X: TableLike, continuous: bool, reset: bool) -> np.ndarray | pd.DataFrame:
-        """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
-        X = plain_table(X)
-        if continuous and _only_numbers(X):
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        if not isinstance(X, pd.DataFrame):
-            values = np.array(X, object) if isinstance(X, list) else X  # or NumPy turns numbers into text
-            X = pd.DataFrame(check_array(values, dtype=None, ensure_all_finite=False)).infer_objects()
-        if X.empty:
-            raise InputError(f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
-        return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
-        if isinstance(table, pd.DataFrame):
-            return Schema(describe_columns(table, self.family), self.covariance_type)
-        names = getattr(self, "feature_names_in_", range(table.shape[-1]))
-        return Schema(tuple(Column(name, GAUSSIAN) for name in names), self.covariance_type)
-
-    def _check_shared_settings(self, *more_covariance_types: str) -> None:
-        check_choice("covariance_type", self.covariance_type, (*more_covariance_types, *COVARIANCES))
-        check_choice("standardize", self.standardize, (True, False))
-        check_choice("dtype", self.dtype, ("float64", "float32"))
-        check_choice("backend", self.backend, BACKENDS)
-
-    def _training(
-        self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
-    ) -> tuple[Training, np.ndarray]:
-        """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
-        self.__dict__.pop("_model", None)  # a fit that fails leaves the estimator unfitted
-        table = self._table(X, self.family == GAUSSIAN, reset=True)
-        weights = check_weights(sample_weight, len(table))
-        kept = np.ones(len(table), bool) if weights is None else weights > 0
-        if weights is not None and not kept.all():
-            table, weights = table[kept], weights[kept]
-        check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
-        schema = self._schema(table)
-        check_memory(schema, len(table), widths, self.dtype, starts)
-        try:
-            numbers = schema.encode(table)
-        except RowError as error:  # count the rows of weight 0 too
-            raise RowError(int(np.flatnonzero(kept)[error.args[0]]), error.args[1]) from None
-        return Training.of(schema, numbers[None], weights, self.standardize, self.dtype), kept
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            check_number("random_state", self.random_state, 0, 2**63, Integral)
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
 
     def _adopt(self, model: Model) -> None:
         """Become this fitted model."""
@@ -113,14 +38,10 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         self.n_iter_, self.converged_ = int(network.iterations[0]), bool(network.converged[0])
         self.cost_history_ = network.history[0, : self.n_iter_]
         self.empty_cells_, self.collapsed_cells_ = np.flatnonzero(self.weights_ == 0), np.flatnonzero(network.collapsed)
+        self.warps_ = {column.name: tuple(column.warp) for column in model.schema.columns if column.warp}
+        costs = np.zeros(1) if network.start_costs is None else network.start_costs[0]
+        self.n_starts_, self.n_recurrences_ = len(costs), int(np.sum(costs <= np.nanmin(costs) + _SAME_OPTIMUM))
         self._model = model
-
-    def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
-        """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
-        check_is_fitted(self)
-        schema = self._model.schema
-        numbers = schema.encode(self._table(X, schema.continuous == len(schema.columns), reset=False))
-        return numbers[None], choose_backend(self.backend)
 
     def _links_up_to(self, layer: int) -> list[np.ndarray]:
         if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= len(self.layers_):
@@ -141,7 +62,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
             In nats.
         """
         query = self._query(X)
-        return self._model.density.log_density(*query)[0]
+        return self._model.density.log_density(*query)[0] + self._model.schema.log_jacobian(query[0][0])
 
     def score(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute the mean log-density of the rows.
@@ -202,7 +123,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
     def _likelihood(self, X: TableLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         """Layer 1's log-likelihood of the rows, and their number."""
         query = self._query(X)
-        scores = self._model.network.density.log_density(*query)[0]
+        scores = self._model.log_likelihoods(*query)
         weights = check_weights(sample_weight, len(scores))
         return (scores.sum(), len(scores)) if weights is None else (scores @ weights, weights.sum())
 
@@ -219,7 +140,53 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         float
         """
         likelihood, rows = self._likelihood(X, sample_weight)
-        return float(self._model.network.bic_penalty(rows) - 2 * likelihood)
+        return float(self._model.parameters * np.log(rows) - 2 * likelihood)
+
+    def aic(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute Akaike's information criterion of layer 1, as `GaussianMixture` does.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
+        return float(-2 * (self._likelihood(X, sample_weight)[0] - self._model.parameters))
+
+    def entropy(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute the classification entropy: that of `predict_proba`, summed over the rows.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+            In nats. It is 0 if every row is certain.
+        """
+        each = entr(self.predict_proba(X)).sum(1)
+        weights = check_weights(sample_weight, len(each))
+        return float(each.sum() if weights is None else each @ weights)
+
+    def icl(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute the integrated completed likelihood, `bic + 2 * entropy`, which also charges for overlap.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+            Lower is better.
+        """
+        return self.bic(X, sample_weight) + 2 * self.entropy(X, sample_weight)
 
     def mdl(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the description length of the rows and the network. It compares widths of layer 1 only.
@@ -235,7 +202,44 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
             In nats.
         """
         likelihood, rows = self._likelihood(X, sample_weight)
-        return float(self._model.network.model_length(rows)[0] - likelihood)
+        network = self._model.network
+        warps = (self._model.parameters - network.parameters) / 2 * np.log(rows)
+        return float(network.model_length(rows)[0] + warps - likelihood)
+
+    def _refit(self) -> Refit:
+        raise NotImplementedError
+
+    def _usual(self, X: TableLike) -> np.ndarray | bool:
+        """Which rows a fit would learn from."""
+        return True
+
+    def bootstrap(
+        self, X: TableLike, sample_weight: ArrayLike | None = None, n_resamples: int = 200, confidence: float = 0.95
+    ) -> pd.DataFrame:
+        """Compute percentile intervals for the size and the means of each group that `predict` gives.
+
+        Each resample is refitted from the fitted links, and its groups are matched to the fitted ones.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+            The training rows.
+        sample_weight : array-like of shape (n_rows,), optional
+        n_resamples : int, default=200
+        confidence : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            `cluster`, `quantity` ("size", "mean", or a category's "share"), `column`, `level`, `estimate`, `low`
+            and `high`. Estimates weigh the observed values by each row's probability of belonging.
+        """
+        check_number("n_resamples", n_resamples, 2, kind=Integral)
+        check_number("confidence", confidence, 0, 1)
+        (numbers,), random = self._query(X)[0], np.random.default_rng(self._seed())
+        weights = check_weights(sample_weight, len(numbers))
+        weights = (np.ones(len(numbers)) if weights is None else weights) * self._usual(X)
+        return intervals(self._model, self._refit(), numbers, weights, n_resamples, confidence, random)
 
     def impute(self, X: TableLike) -> np.ndarray | pd.DataFrame:
         """Put conditional means in place of missing numbers, and modes in place of missing categories.
@@ -273,15 +277,16 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
         rows : ndarray or DataFrame of shape (n_samples, n_columns)
             A DataFrame if a column holds text.
         cells : ndarray of int, of shape (n_samples,)
-            The cell of layer 1 that each came from; for AutoN, its likeliest.
+            The cell of layer 1 that each came from; for AutoN, its likeliest; for ClusterN, its cluster.
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, kind=Integral)
         numbers, cells = self._model.density.sample(n_samples, np.random.default_rng(self._seed()))
-        if self._model.stack is not None:
-            cells = self._model.network.density.ask("likeliest", numbers[None])[0]
         frame = self._model.schema.decode(numbers)
-        return frame.to_numpy(float) if _only_numbers(frame) else frame, cells
+        return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(numbers, cells)
+
+    def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return cells
 
     def _description(self) -> saving.Header:
         """The class and its arguments; for a user's subclass, those of the one that it extends."""
@@ -314,6 +319,8 @@ class MixtureEstimator(DensityMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state, model = {"backend": "auto", **state}, None
+        if "warp" in self._get_param_names():
+            state.setdefault("warp", False)
         if "_model" in state:
             check_format(state["_model"][0]["format"], saving.FORMAT, "This pickle")
             model = saving.from_arrays(*state.pop("_model"))

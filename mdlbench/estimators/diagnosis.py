@@ -7,13 +7,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mdlbench.errors import DataWarning
 from mdlbench.estimators.training import Training
+from mdlbench.geometry import trees
+from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 
 _ROWS_EXAMINED, _NAMES_SHOWN = 2048, 10
-_SINGULAR = 1e-10
+_SINGULAR, _SAME_CELL, _ONE_ROW = 1e-10, 1e-3, 1.5
 _UNFINISHED = "The fit did not converge in {} iterations. {}"
 _CONSTANT = "Constant column {}: only the blur sets its variance, which inflates every log-density. Leave it out."
 _EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
+_LONE = "Cells {} hold one row each, or less: look for a mistyped value there, or use fewer cells."
+_COPIES = "Cells {} are copies of one another, and share their rows at random: the data need fewer cells."
 _DEPENDENT = "Columns {} are linearly dependent, which inflates every log-density. Leave one of them out."
 _LIGHT = (
     "The weights of {:,} rows sum to only {:.6g}. Weights are counts, so the fit takes this for less data than it is: "
@@ -62,6 +66,31 @@ def _dependent_columns(training: Training, network: FittedNetwork, likeliest: np
     return found
 
 
+def _copies(network: FittedNetwork) -> np.ndarray:
+    """`(fits, cells)`: which have weight, and a twin of next to no divergence."""
+    family, (weights, cells, _) = network.observer.family, network.layers[0]
+    places, used = network.observer.locate(cells), weights > 0
+    # Twins are neighbours along any direction, so only those need comparing.
+    order = np.argsort(np.where(used, places @ np.sqrt(np.arange(2, places.shape[2] + 2)), np.inf), axis=1)
+    fits, found = np.arange(len(order))[:, None], np.zeros_like(used)
+    first, second = (trees.take(cells, (fits, some)) for some in (order[:, :-1], order[:, 1:]))
+    twins = (NUMPY.run(family.divergence, (), first, second) < _SAME_CELL) & used[fits, order[:, 1:]]
+    found[fits, order[:, :-1]] = twins
+    found[fits, order[:, 1:]] |= twins
+    return found
+
+
+def _light(training: Training) -> list[Warning]:
+    rows = training.tables.weights.sum()
+    return [DataWarning(_LIGHT.format(training.rows, rows))] if rows < training.rows * (1 - 1e-6) else []
+
+
+def column_findings(training: Training) -> list[Warning]:
+    """What is doubtful in one table, whatever is fitted to it."""
+    constant = _listed(~training.tables.varying[0, : training.schema.continuous], training.schema.name_at)
+    return _light(training) + ([DataWarning(_CONSTANT.format(constant))] if constant else [])
+
+
 def findings(
     training: Training, network: FittedNetwork, link: str, auto: bool = False, likeliest: np.ndarray | None = None
 ) -> list[list[Warning]]:
@@ -69,11 +98,13 @@ def findings(
     schema, weights, rows = training.schema, network.layers[0].weights, training.tables.weights.sum()
     constant = np.broadcast_to(~training.tables.varying[:, : schema.continuous], (len(weights), schema.continuous))
     dependent = _dependent_columns(training, network, likeliest)
+    cells, tied, coupled = np.count_nonzero(weights, 1), schema.observer.family.tied, schema.observer.coupled
+    needed = coupled + cells - 1 if tied and coupled else coupled * cells
     # These two links keep the covariance of a cell with few rows well away from singular.
-    crowded = (rows <= schema.observer.coupled * np.count_nonzero(weights, 1)) & (link not in ("shape", "reverse"))
-    light = rows < training.rows * (1 - 1e-6)
-    crowded &= ~dependent.any(1) & ~light
-    found: list[list[Warning]] = [[DataWarning(_LIGHT.format(training.rows, rows))] if light else [] for _ in weights]
+    crowded = (rows <= needed) & (tied or link not in ("shape", "reverse"))
+    light = _light(training)
+    crowded &= ~dependent.any(1) & (not light)
+    found = [list(light) for _ in weights]
     for fit in np.flatnonzero(~network.converged):
         mend = "Try another random_state." if auto else "Raise max_iter or tol."
         found[fit].append(ConvergenceWarning(_UNFINISHED.format(network.iterations[fit], mend)))
@@ -81,6 +112,7 @@ def findings(
         (_CONSTANT, constant, schema.name_at),
         (_EMPTY, weights == 0, int),
         (_DEPENDENT, dependent, schema.name_at),
+        (_COPIES, _copies(network), int),
     ):
         for fit in np.flatnonzero(flags.any(1)):
             found[fit].append(DataWarning(message.format(_listed(flags[fit], name))))
@@ -90,4 +122,7 @@ def findings(
     for fit in np.flatnonzero(network.collapsed.any(1) & ~crowded & ~dependent.any(1)):
         mend = "Give a column of few values a discrete family." if auto else "Use fewer cells, more blur, or AutoN."
         found[fit].append(DataWarning(_COLLAPSED.format(_listed(network.collapsed[fit]), mend)))
+    lone = (weights > 0) & (weights * rows < _ONE_ROW) & (not light)
+    for fit in np.flatnonzero(lone.any(1)):
+        found[fit].append(DataWarning(_LONE.format(_listed(lone[fit]))))
     return found

@@ -10,13 +10,14 @@ import numpy as np
 from mdlbench.errors import InputError, check_format, describe_error
 from mdlbench.estimators import saving
 from mdlbench.estimators.auto import AutoN
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, SoftN
 from mdlbench.geometry import trees
 from mdlbench.limits import check_unpacked_size
 from mdlbench.tables.kinds import are_shares
 
-_CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN)}
+_CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN, ClusterN)}
 
 
 def _check(model: Model) -> None:
@@ -27,6 +28,10 @@ def _check(model: Model) -> None:
     parts = [(kind, [schema.columns[i] for i in positions]) for kind, positions in schema.parts.items()]
     rules = {
         "the units are wrong": lambda: centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all(),
+        "a warp is impossible": lambda: all(
+            np.isfinite(warp).all() and min(warp[1:]) > 0 and place < schema.continuous
+            for place, warp in schema.warps.items()
+        ),
         "weights do not sum to 1": lambda: all(weights.ndim == 1 and are_shares(weights) for weights, _ in mixtures),
         "links do not sum to 1": lambda: all(
             links.shape == tuple(widths[depth : depth + 2]) and are_shares(links)
@@ -44,7 +49,7 @@ def _check(model: Model) -> None:
             raise ValueError(fault)
 
 
-def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN:
+def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN | ClusterN:
     if lacking := set(header.get("arrays", ())) - arrays.keys():
         raise ValueError(f"it lacks {min(lacking)}")
     for name in filter(re.compile(r"layer|stack|centre|scale").match, arrays):
@@ -62,10 +67,12 @@ def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | Au
     estimators[0]._adopt(model._replace(stack=None))
     if isinstance(auto := estimators[-1], AutoN):
         auto._adopt_search(estimators[0], model.stack, saving.under("cv_results", arrays))
+    if isinstance(clusterer := estimators[-1], ClusterN):
+        clusterer._restore(estimators[0], arrays)
     return estimators[-1]
 
 
-def load(path: str | Path) -> SoftN | HardN | AutoN:
+def load(path: str | Path) -> SoftN | HardN | AutoN | ClusterN:
     """Read a model that `save` wrote. No code in the file is ever run.
 
     Parameters
@@ -75,7 +82,7 @@ def load(path: str | Path) -> SoftN | HardN | AutoN:
 
     Returns
     -------
-    SoftN, HardN or AutoN
+    SoftN, HardN, AutoN or ClusterN
         The fitted estimator.
 
     Examples

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.geometry import trees
-from mdlbench.network.density import Density
+from mdlbench.network.backends import Backend
+from mdlbench.network.density import NUMPY, Density
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.tables.kinds import Moments
 from mdlbench.tables.schema import CellParameters, Schema
+from mdlbench.tables.warps import PARAMETERS_A_WARP
 
 
 class FittedLayer(NamedTuple):
@@ -34,6 +36,15 @@ class Model(NamedTuple):
     def density(self) -> Density:
         return self.stack or self.network.density
 
+    @property
+    def parameters(self) -> int:
+        """How many are free in layer 1 and the warps."""
+        return self.network.parameters + PARAMETERS_A_WARP * len(self.schema.warps)
+
+    def log_likelihoods(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
+        """Of one encoded table's rows under layer 1, in the data's units."""
+        return self.network.density.log_density(numbers, backend)[0] + self.schema.log_jacobian(numbers[0])
+
     def moments(self, depth: int) -> list[Moments]:
         cells, scaling = trees.take((self.network.layers[depth].cells, self.network.scaling), 0)
         return self.schema.moments(cells, *scaling)
@@ -42,7 +53,7 @@ class Model(NamedTuple):
         """Read-only, since changing them would not change the model."""
         layers = []
         for depth, links in enumerate((*trees.take(self.network.links, 0), None)):
-            means, covariances, probabilities = self.schema.describe(self.moments(depth))
+            means, covariances, probabilities = self.schema.describe(self.moments(depth), depth == 0)
             tables = {
                 name: pd.DataFrame(_frozen(own.to_numpy()), None, own.columns, copy=False)
                 for name, own in probabilities.items()

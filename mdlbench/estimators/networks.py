@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import ClassVar, Self, cast
 
@@ -10,14 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators.base import MixtureEstimator, Seed, TableLike
+from mdlbench.estimators import restarts
+from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
+from mdlbench.estimators.inputs import Seed, TableLike
+from mdlbench.estimators.intervals import Refit
 from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
+from mdlbench.estimators.warping import with_best_warps
 from mdlbench.network.backends import choose_backend
 from mdlbench.network.blocks import round_up
-from mdlbench.network.driver import fit_networks
+from mdlbench.network.driver import LONGER, fit_networks
 from mdlbench.network.iteration import LINKS
 from mdlbench.network.problem import Plan, Settings
 from mdlbench.network.shapes import check_layers
@@ -29,6 +34,12 @@ BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or few
 _SHORTEST_HISTORY = 1024
 
 
+def check_shape_link(schema: Schema, mend: str) -> None:
+    if not schema.continuous or schema.observer.family.tied:
+        cause = "tied cells share one already" if schema.continuous else "no column is Gaussian"
+        raise InputError(f'The "shape" link ties covariances, and {cause}. Use {mend}.')
+
+
 class Network(MixtureEstimator):
     """Stacked mixtures, learned together: layer 1 is the density, and the layers above regularise it.
 
@@ -36,10 +47,10 @@ class Network(MixtureEstimator):
     ----------
     layers : int or sequence of int, default=(3, 1)
         The number of cells in each layer, from the data upward. One number is a flat mixture.
-    family : {"gaussian", "bernoulli", "categorical", "poisson", "auto"} or dict, default="gaussian"
+    family : {"gaussian", "bernoulli", "categorical", "ordinal", "poisson", "auto"} or dict, default="gaussian"
         For all columns, or by column name or position.
-    covariance_type : {"full", "diag", "spherical"}, default="full"
-        For the Gaussian columns.
+    covariance_type : {"full", "diag", "spherical", "tied", "tied_diag"}, default="full"
+        For the Gaussian columns. With the last two, the cells of layer 1 share one covariance.
     blur : float or "auto", default="auto"
         The variance added to each row, in the fitted units; for a discrete column, the share of each row that is
         spread over all values. "auto" is a thousandth of the start's variance within cells.
@@ -48,14 +59,15 @@ class Network(MixtureEstimator):
     init : {"auto", "kmeans", "global"} or array-like of shape (n_rows,) or (n_rows, n_cells), default="auto"
         "auto" also tries one-column splits. "global" takes the k-means means, with equal weights and the covariance
         of all the rows. An array holds each row's starting cell, or its links.
-    n_init : int, default=1
-        The number of restarts, of which the cheapest is kept.
+    n_init : int or "auto", default="auto"
+        The number of restarts, of which the cheapest is kept. "auto" makes up to 64, of several kinds, and runs the
+        best on to a thousandth of `tol`. It makes one for a large table, or if `init` is not "auto".
     solver : {"auto", "exact", "natural_gradient"}, default="auto"
         "exact" is for Gaussian columns; "auto" is exact where it can be.
     upper_weights : {"uniform", "learned"}, default="uniform"
         The weights of the layers above the first.
     max_iter : int, default=200
-        The most iterations.
+        The most iterations in which to reach `tol`. A fit that `n_init="auto"` runs on may take five times as many.
     tol : float, default=1e-4
         Stop when the cost per unit of row weight changes by less.
     random_state : int or RandomState, optional
@@ -72,17 +84,20 @@ class Network(MixtureEstimator):
         The precision of the fit. Scoring is always in float64.
     backend : {"auto", "numpy", "jax"}, default="auto"
         "auto" compiles with JAX only where the work repays it.
+    warp : bool, default=False
+        Learn a monotone warp for each skewed Gaussian column. Scores stay densities in the data's units.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_cells,)
         Of layer 1, as are the next three.
     means_ : ndarray of shape (n_cells, n_columns)
-        A mean, a rate, the probability of a Bernoulli column's second value, or NaN for a category.
+        A mean (under a warp, a median), a rate, a mean level, the probability of a Bernoulli column's second value,
+        or NaN for a category.
     covariances_ : ndarray or None
         Of the Gaussian columns, shaped as in `GaussianMixture`.
     probabilities_ : dict of DataFrame of shape (n_cells, n_values)
-        For each Bernoulli or categorical column.
+        For each Bernoulli, categorical or ordinal column.
     families_ : dict of str
         Each column's family.
     layers_ : list of (weights, cells, links)
@@ -91,6 +106,10 @@ class Network(MixtureEstimator):
         The minimised bound at each iteration. `converged_` says how the fit ended.
     empty_cells_, collapsed_cells_ : ndarray of int
         Cells of layer 1 with weight 0, and those held open by the blur alone.
+    n_starts_, n_recurrences_ : int
+        How many starts were made, and how many of them ended at the best optimum. One of many is a reason for doubt.
+    warps_ : dict of (origin, width, stretch)
+        For each warped column, which is fitted as `stretch * asinh((x - origin) / width)`.
 
     Examples
     --------
@@ -113,7 +132,7 @@ class Network(MixtureEstimator):
         blur: float | str = "auto",
         standardize: bool = True,
         init: str | ArrayLike = "auto",
-        n_init: int = 1,
+        n_init: int | str = "auto",
         solver: str = "auto",
         upper_weights: str = "uniform",
         max_iter: int = 200,
@@ -125,6 +144,7 @@ class Network(MixtureEstimator):
         dropout: float = 0.0,
         dtype: str = "float64",
         backend: str = "auto",
+        warp: bool = False,
     ) -> None:
         self.layers = layers
         self.family = family
@@ -144,6 +164,7 @@ class Network(MixtureEstimator):
         self.dropout = dropout
         self.dtype = dtype
         self.backend = backend
+        self.warp = warp
 
     def _check_settings(self) -> tuple[int, ...]:
         self._check_shared_settings()
@@ -154,7 +175,9 @@ class Network(MixtureEstimator):
             check_choice("init", self.init, ("auto", "kmeans", "global"))
         if not (isinstance(self.blur, str) and self.blur == "auto"):
             check_number('blur, unless it is "auto",', self.blur, 0)
-        check_number("n_init", self.n_init, 1, kind=Integral)
+        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
+            check_number('n_init, unless it is "auto",', self.n_init, 1, kind=Integral)
+        check_choice("warp", self.warp, (True, False))
         check_number("max_iter", self.max_iter, 1, kind=Integral)
         check_number("tol", self.tol, 0)
         check_number("dropout", self.dropout, 0, 1)
@@ -166,21 +189,23 @@ class Network(MixtureEstimator):
         return check_layers(self.layers)
 
     def _starts(self) -> int:
-        return int(self.n_init) + PROBED_COLUMNS * (isinstance(self.init, str) and self.init == "auto")
+        """How many are held at once. Those of "auto" fit in a fixed, small room."""
+        restarts = 1 if self.n_init == "auto" else int(self.n_init)
+        return restarts + PROBED_COLUMNS * (isinstance(self.init, str) and self.init == "auto")
 
-    def _plan(self, schema: Schema) -> Plan:
+    def _plan(self, schema: Schema, rows: int) -> Plan:
         """Arguments that mean the same give the same plan, and so share one compilation."""
         widths, discrete = self._check_settings(), schema.continuous < len(schema.columns)
         if self.solver == "exact" and discrete:
             raise InputError('solver="exact" is for Gaussian columns only. Use solver="auto".')
-        if self.link == "shape" and not schema.continuous:
-            raise InputError('link="shape" ties covariances, and no column is Gaussian. Use link="reverse".')
+        if self.link == "shape":
+            check_shape_link(schema, 'link="reverse"')
         if discrete and self.blur != "auto" and float(self.blur) >= 1:
             raise InputError(
                 f"blur is a share of each row for discrete columns, so it must be below 1; got {self.blur}."
             )
         limit, start = 1 if self._hard else self.max_parents, self.init if isinstance(self.init, str) else None
-        return Plan(
+        plan = Plan(
             observer=schema.observer,
             widths=widths,
             link=self.link,
@@ -190,17 +215,25 @@ class Network(MixtureEstimator):
             drops_links=self.dropout > 0,
             probes_columns=start == "auto" and schema.continuous > 0,
             starts_wide=start == "global",
-            restarts=int(self.n_init),
-            history=max(_SHORTEST_HISTORY, round_up(int(self.max_iter), 1)),
+            softens_start=start is not None,
+            restarts=1 if self.n_init == "auto" else int(self.n_init),
+            history=max(_SHORTEST_HISTORY, round_up(int(self.max_iter) * (LONGER if self.n_init == "auto" else 1), 1)),
             dtype=self.dtype,
         )
+        if self.n_init != "auto" or start != "auto":
+            return plan
+        return restarts.thorough(plan, rows, fades_blur=len(widths) == 1 and self.blur == "auto")
 
     def _settings(self, training: Training, seeds: np.ndarray) -> Settings:
         reals = {"blur": np.nan if self.blur == "auto" else float(self.blur), "dropout": self.dropout, "tol": self.tol}
         return training.settings(seeds, check_layers(self.layers), self.strength, self.max_iter, **reals)
 
+    def _refit(self) -> Refit:
+        plan = self._plan(self._model.schema, 1)
+        return Refit(plan, self._settings, self.standardize, np.eye(plan.widths[0]))
+
     def _starting_links(self, kept: np.ndarray, cells: int) -> np.ndarray:
-        """The `(1, cells, rows)` links of the rows that count, from an `init` array."""
+        """The `(1, 1, cells, rows)` links of the rows that count, from an `init` array."""
         start, rows = np.asarray(self.init, float), len(kept)
         if start.shape == (rows,):
             start = start[:, None] == np.arange(cells)
@@ -211,7 +244,7 @@ class Network(MixtureEstimator):
         start = np.ascontiguousarray(start[kept].T)
         if not (np.isfinite(start).all() and (start >= 0).all() and start.any(0).all()):
             raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
-        return (start / start.sum(0))[None]
+        return (start / start.sum(0))[None, None]
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the network.
@@ -230,19 +263,24 @@ class Network(MixtureEstimator):
         """
         widths = self._check_settings()
         training, kept = self._training(X, sample_weight, widths[0], widths, self._starts())
-        self._fit(training, widths, None if isinstance(self.init, str) else self._starting_links(kept, widths[0]))
+        links = None if isinstance(self.init, str) else self._starting_links(kept, widths[0])
+        fit = partial(self._fitted, rooms=widths, seed=self._seed(), links=links)
+        training, model = with_best_warps(training, fit, self.standardize) if self.warp else (training, fit(training))
+        self._adopt(model)
         for warning in findings(training, self._model.network, self.link)[0]:
             warnings.warn(warning, stacklevel=2)
         return self
 
-    def _fit(self, training: Training, rooms: tuple[int, ...], links: np.ndarray | None = None) -> None:
+    def _fitted(self, training: Training, rooms: tuple[int, ...], seed: int, links: np.ndarray | None = None) -> Model:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
-        plan, settings = self._plan(training.schema), self._settings(training, np.array([self._seed()]))
+        plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
+        if plan.finalists:
+            links = restarts.varied_links(plan, training.tables, seed)
         backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
         network = fit_networks(replace(plan, widths=rooms), training.tables, settings, backend, links)
         if not network.sound[0]:
             raise InputError(BROKE_DOWN.format(self.dtype))
-        self._adopt(Model(training.schema, network))
+        return Model(training.schema, network)
 
 
 def _documented(name: str, summary: str) -> str:

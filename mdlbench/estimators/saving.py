@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import astuple
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Layer
 from mdlbench.tables.kinds import Column
 from mdlbench.tables.schema import Schema
+from mdlbench.tables.warps import Warp
 
-FORMAT = 1
+FORMAT = 2
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
@@ -76,6 +78,8 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
         "cost_history": network.history[: network.iterations],
         "collapsed_cells": np.flatnonzero(network.collapsed),
     }
+    if network.start_costs is not None:
+        arrays["start_costs"] = network.start_costs
     for depth, (layer, links) in enumerate(zip(network.layers, (*network.links, None), strict=True), 1):
         arrays |= prefixed(f"layer{depth}", mixture(layer.weights, layer.cells, links=links))
     if stack is not None:
@@ -83,8 +87,12 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     return header, arrays
 
 
+def _column(name: str | int, kind: str, levels: list, warp: list[float] | None = None) -> Column:
+    return Column(name, kind, tuple(levels), Warp(*warp) if warp else None)
+
+
 def from_arrays(header: Header, arrays: Arrays) -> Model:
-    columns = tuple(Column(name, kind, tuple(levels)) for name, kind, levels in header["columns"])
+    columns = tuple(starmap(_column, header["columns"]))
     schema, scaling = Schema(columns, header["covariance_type"]), (arrays["centre"], arrays["scale"])
 
     def layer(prefix: str) -> Layer:
@@ -95,7 +103,7 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
     layers, links = tuple(map(layer, names)), tuple(arrays[f"{name}.links"] for name in names[:-1])
     collapsed = np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"])
     ending = np.array(len(history)), np.array(header["converged"]), collapsed, np.array(True)
-    network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending)
+    network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending, arrays.get("start_costs"))
     stack = None
     if under("stack", arrays):
         stack = Density(schema.observer, scaling, *layer("stack")[:2], arrays.get("stack.dof"))

@@ -62,7 +62,8 @@ class Search:
             link=link,
             strength=strength if link == "shape" else strength[0],
         )
-        network._fit(self.training, (room, room // 2, 1) if groups > 1 else (room, 1))
+        rooms = (room, room // 2, 1) if groups > 1 else (room, 1)
+        network._adopt(network._fitted(self.training, rooms, network._seed()))
         return network
 
     def _as_member(self, network: SoftN, tails: bool) -> Density:
@@ -76,10 +77,8 @@ class Search:
         cost = len(schema.columns) + 30 * schema.observer.coupled**2 * gappy.mean()
         seen = self.random.permutation(len(gappy))[: int(np.clip(_SEARCH_NUMBERS / cost, 256, _SEARCH_ROWS))]
         seen = seen[np.argsort(gappy[seen], kind="stable")]  # so that the folds' gaps are in the same places
-        some = self.training._replace(
-            tables=tables._replace(numbers=tables.numbers[:, seen], weights=tables.weights[:, seen])
-        )
-        return Folds(some, min(FOLDS, len(seen)), tails, choose_backend(self.template.backend), self.random)
+        backend = choose_backend(self.template.backend)
+        return Folds(self.training.some(seen), min(FOLDS, len(seen)), tails, backend, self.random)
 
     def _trials(self, folds: Folds, links: list[str]) -> list[Trial]:
         """Widths are tried in batches, from the narrowest; past 16, only while the widest are needed."""

@@ -10,6 +10,19 @@ from mdlbench.network.problem import Settings
 from mdlbench.tables.checks import check_values
 from mdlbench.tables.scaling import choose_scaling
 from mdlbench.tables.schema import Schema
+from mdlbench.tables.warps import Warp
+
+
+def sampled(
+    numbers: np.ndarray, weights: np.ndarray, size: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and their weights; or, if there are more than `size`, so many draws by weight, and their counts."""
+    if len(weights) <= size:
+        return numbers, weights
+    cumulative = weights.cumsum()
+    marks = (np.arange(size) + random.random(size)) / size * cumulative[-1]
+    chosen, counts = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+    return numbers[chosen], counts.astype(float)
 
 
 class Training(NamedTuple):
@@ -28,6 +41,17 @@ class Training(NamedTuple):
         check_values(schema, lowest, highest, scaling.scale, dtype)
         weights = np.ones(numbers.shape[1]) if weights is None else weights
         return cls(schema, Tables(numbers, weights[None], scaling, lowest != highest), unit, dtype)
+
+    def warped(self, warps: dict[int, Warp], standardize: bool) -> "Training":
+        """The same rows, which must not be warped yet, under these warps."""
+        schema, (weights,) = self.schema.with_warps(warps), self.tables.weights
+        numbers = schema.warped(self.tables.numbers)
+        return Training.of(schema, numbers, None if (weights == 1).all() else weights, standardize, self.dtype)
+
+    def some(self, rows: np.ndarray | slice) -> "Training":
+        """Some rows, in the same units."""
+        numbers, weights = self.tables[:2]
+        return self._replace(tables=self.tables._replace(numbers=numbers[:, rows], weights=weights[:, rows]))
 
     @property
     def rows(self) -> int:

@@ -8,7 +8,7 @@ from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor, fill_empty
 
-_LARGEST_AUTO_BLUR = 0.2
+_LARGEST_AUTO_BLUR, _FADED_SHARE = 0.2, 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +100,9 @@ class DiscreteObserver(Observer):
 
     def fill(self, rows: Rows, cells: Array, posterior: Array) -> Array:
         return self.family.typical(matmul(posterior.mT, cells)).mT
+
+    def faded(self, blur: Array) -> Array:
+        return namespace(blur).maximum(blur * _FADED_SHARE, blur_floor(blur))
 
     def embed(self, values: Array) -> Array:
         xp, points = namespace(values), self.family.locate(self.family.statistic(values.mT))

@@ -35,6 +35,11 @@ class Family(ABC):
     def dimension(self) -> int:
         """The number of free parameters, dim S."""
 
+    @property
+    def shared_dimension(self) -> int:
+        """How many of them the cells of layer 1 have in common."""
+        return 0
+
     @abstractmethod
     def natural(self, cells: Cells) -> Natural:
         """The canonical coordinates θ."""
@@ -79,6 +84,10 @@ class Family(ABC):
 
     def bare(self, cells: Cells) -> Cells:
         """The same cells, without that."""
+        return cells
+
+    def share(self, cells: Cells, mass: Array) -> Cells:
+        """The nearest `(fits, cells)` of this mass that have the `shared_dimension` parameters in common."""
         return cells
 
     def divergence(self, first: Cells, second: Cells) -> Array:

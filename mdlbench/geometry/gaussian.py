@@ -28,6 +28,12 @@ class Normal(NamedTuple):
 class Gaussian(Family):
     """`θ = (Σ⁻¹μ, −Σ⁻¹/2)` and `η = (μ, Σ + μμᵀ)`. A subclass supplies the algebra of Σ."""
 
+    tied: bool = False  # whether the cells of layer 1 share one Σ
+
+    @property
+    def shared_dimension(self) -> int:
+        return (self.dimension - self.width) * self.tied
+
     @abstractmethod
     def outer(self, first: Array, second: Array) -> Array:
         """The matrix of this structure that is nearest to the vectors' outer product."""
@@ -130,6 +136,12 @@ class Gaussian(Family):
             left.mean + shift, self.balance(left_weight[..., None], scatter, right_weight[..., None], parent)
         )
         return trees.select(right_weight > 0, moved, left)
+
+    def share(self, cells: Normal, mass: Array) -> Normal:
+        if not self.tied:
+            return cells
+        shared = trees.mix((mass / mass.sum(-1, keepdims=True))[:, None], cells.covariance)
+        return Normal(cells.mean, namespace(mass).broadcast_to(shared, cells.covariance.shape))
 
     def sample(self, random: np.random.Generator, cell: Normal, count: int) -> np.ndarray:
         return cell.mean + self.apply(self.root(cell.covariance), random.standard_normal((count, self.width)))

@@ -77,6 +77,10 @@ class Observer(ABC):
     def fill(self, rows: Rows, cells: Cells, posterior: Array) -> Array:
         """Each column's conditional mean, or its mode if it is a category. Valid where rows are NaN."""
 
+    def faded(self, blur: Blur) -> Blur:
+        """The "auto" blur, made too slight to keep a fit from the likelihood's maximum. A Gaussian's already is."""
+        return blur
+
     def cancellation(self, cells: Cells) -> np.ndarray | float:
         """By what factor the arithmetic magnifies rounding errors at each fit's cells."""
         return 1.0

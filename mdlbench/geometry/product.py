@@ -10,6 +10,7 @@ import numpy as np
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.family import Family
+from mdlbench.geometry.gaussian import Gaussian
 from mdlbench.geometry.observer import Observation, Observer, Rows
 
 
@@ -30,6 +31,15 @@ class Product(Family):
     @property
     def dimension(self) -> int:
         return sum(part.dimension for part in self.parts)
+
+    @property
+    def shared_dimension(self) -> int:
+        return sum(part.shared_dimension for part in self.parts)
+
+    @property
+    def tied(self) -> bool:
+        """Whether the cells of layer 1 share one covariance."""
+        return isinstance(self.parts[0], Gaussian) and self.parts[0].tied
 
     def natural(self, cells: tuple) -> tuple:
         return _each(self.parts, "natural", cells)
@@ -112,6 +122,9 @@ class ProductObserver(Observer):
 
     def fill(self, rows: Rows, cells: tuple, posterior: Array) -> Array:
         return trees.join(list(_each(self.parts, "fill", self.split(rows), cells, posterior=posterior)), -2)
+
+    def faded(self, blur: tuple) -> tuple:
+        return _each(self.parts, "faded", blur)
 
     def cancellation(self, cells: tuple) -> np.ndarray | float:
         return self.parts[0].cancellation(cells[0])

@@ -22,6 +22,8 @@ from mdlbench.network.sampling import sample_rows, sample_size, start_draws
 from mdlbench.network.start import init, repeated
 
 _LARGEST_BATCH, _NUMBERS_A_BATCH, _MANY_ROWS = 512, 2**22, 2**16
+_FINER, LONGER = 1000, 5  # a last run's `tol` and `max_iter`
+_RESOLUTION = 1e9  # costs that differ by rounding alone must tie
 
 
 def _working_numbers(plan: Plan, rows: int) -> int:
@@ -38,10 +40,8 @@ def step(plan: Plan, blocks: Blocks, state: State) -> State:
     return update(plan, sweep(plan, blocks, lambda block: collect(plan, block, state), merge), state)
 
 
-def _converge(plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Settings) -> tuple[State, tuple[Array, ...]]:
-    """Each fit's cheapest restart, and its links between layers."""
-    xp, fits, state = namespace(settings.tol), len(settings.tol), init(plan, sample or blocks, settings)
-    blocks = repeated(tuple(block._replace(links=None) for block in blocks), fits, plan.restarts)
+def _run(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
+    xp, blocks = namespace(state.cost), repeated(blocks, fits, len(state.cost) // fits)
 
     # The settings and the blur never change, so they stay out of what the loop carries.
     def going(given: tuple, rest: tuple) -> Array:
@@ -53,13 +53,41 @@ def _converge(plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Setti
 
     numbers = _working_numbers(plan, sum(block.weights.shape[1] for block in blocks))
     rest: tuple = backend_of(state.cost).loop_each(going, advance, (blocks, *state[:2]), state[2:], numbers)
-    state = State(*state[:2], *rest)
-    if plan.restarts > 1:
-        state = trees.take(state, cheapest(state.cost.reshape(fits, -1)) + plan.restarts * np.arange(fits))
-    return state, link_cells(plan, state)[1]
+    return State(*state[:2], *rest)
 
 
-def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...]) -> FittedNetwork:
+def _last_run(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
+    """Finalists that converged go on to a far finer tolerance, since a fit that crawls over a plateau seems to."""
+    xp, costs = namespace(state.cost), state.cost.reshape(fits, -1)
+    ranks = xp.argsort(xp.round(costs * _RESOLUTION), axis=1, stable=True)[:, : plan.finalists]
+    state = trees.take(state, (ranks + plan.restarts * np.arange(fits)[:, None]).reshape(-1))
+    settings, onward = state.settings, state.converged
+    tol = xp.maximum(settings.tol / _FINER, 64 * xp.finfo(costs.dtype).eps)
+    max_iter = settings.max_iter * xp.where(onward, LONGER, 1)
+    settings = settings._replace(tol=xp.minimum(tol, settings.tol), max_iter=max_iter)
+    blur = plan.observer.faded(state.blur) if plan.fades_blur else state.blur
+    cost = xp.where(onward, xp.inf, state.cost)
+    again = state._replace(settings=settings, blur=blur, cost=cost, converged=xp.zeros_like(onward))
+    ended = _run(plan, blocks, again, fits)
+    return ended._replace(converged=ended.converged | state.converged)
+
+
+def _converge(
+    plan: Plan, blocks: Blocks, sample: Blocks | None, settings: Settings
+) -> tuple[State, tuple[Array, ...], Array]:
+    """Each fit's cheapest restart, its links between layers, and the costs of all its restarts."""
+    fits, state = len(settings.tol), init(plan, sample or blocks, settings)
+    blocks = tuple(block._replace(links=None) for block in blocks)
+    state = _run(plan, blocks, state, fits)
+    start_costs = state.cost.reshape(fits, -1)
+    if plan.finalists:
+        state = _last_run(plan, blocks, state, fits)
+    if (rivals := len(state.cost) // fits) > 1:
+        state = trees.take(state, cheapest(state.cost.reshape(fits, -1)) + rivals * np.arange(fits))
+    return state, link_cells(plan, state)[1], start_costs
+
+
+def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...], start_costs: Array) -> FittedNetwork:
     """Without the spare room, and in float64."""
     used = [np.s_[:width] for width in state.settings.cells.max(0)]
     layers = [trees.take(layer, np.s_[:, cells]) for layer, cells in zip(state.layers, used, strict=True)]
@@ -71,14 +99,14 @@ def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...])
     bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, links, state.history))
     if plan.dtype == "float32":
         bare, links = tuple(Layer(shares(layer.weights), layer.cells) for layer in bare), tuple(map(shares, links))
-    ending = state.iterations, state.converged, collapsed, sound
+    ending = state.iterations, state.converged, collapsed, sound, start_costs.astype(float)
     return FittedNetwork(plan.observer, tables.scaling, bare, links, history, *ending)
 
 
 def fit_networks(
     plan: Plan, tables: Tables, settings: Settings, backend: Backend, links: np.ndarray | None = None
 ) -> FittedNetwork:
-    """A network for each entry of `settings`. `(1, cells, rows)` `links` replace the k-means start of layer 1."""
+    """A network for each entry of `settings`. `links`, as in a `Block`, replace the k-means start of layer 1."""
     rows = tables.numbers.shape[1]
     (draws, offsets), size = start_draws(plan, settings.seed, rows), sample_size(plan, rows)
     sample = lay_out(plan, sample_rows(plan, tables, offsets, size), backend) if size and links is None else None

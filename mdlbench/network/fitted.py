@@ -26,6 +26,7 @@ class FittedNetwork(NamedTuple):
     converged: np.ndarray
     collapsed: np.ndarray  # (fits, cells) of layer 1
     sound: np.ndarray  # False where the arithmetic broke down
+    start_costs: np.ndarray | None = None  # (fits, restarts) where each ended, before any last run
 
     @property
     def density(self) -> Density:
@@ -35,9 +36,14 @@ class FittedNetwork(NamedTuple):
         """What MDL adds to the negative log-likelihood: the cells' novelty, and `(dim S / 2) Σ n_l ln n_{l−1}`."""
         family, widths = self.observer.family, [layer.weights.shape[1] for layer in self.layers]
         length = family.dimension / 2 * sum(width * math.log(below) for below, width in pairwise([rows, *widths]))
+        length -= family.shared_dimension / 2 * (widths[0] - 1) * math.log(rows)
         for children, parents in pairwise(self.layers):
             length += numpy_backend.run(novelty, (family,), children.cells, parents.cells, parents.weights).sum(1)
         return np.broadcast_to(length, len(self.sound))
 
-    def bic_penalty(self, rows: float) -> float:
-        return (self.layers[0].weights.shape[1] * (self.observer.family.dimension + 1) - 1) * math.log(rows)
+    @property
+    def parameters(self) -> int:
+        """How many are free in layer 1."""
+        family = self.observer.family
+        own = family.dimension - family.shared_dimension
+        return self.layers[0].weights.shape[1] * (own + 1) - 1 + family.shared_dimension

@@ -6,7 +6,7 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.network.assignment import assign, drop
 from mdlbench.network.draws import uniform
-from mdlbench.network.links import DivergenceLink, Link, Neighbours, Side
+from mdlbench.network.links import DivergenceLink, Link, Neighbours, Side, seen_from_above
 from mdlbench.network.problem import Block, Layer, Plan, Settings, State, Statistics
 from mdlbench.network.shape_link import ShapeLink
 
@@ -68,7 +68,8 @@ def link_cells(plan: Plan, state: State) -> tuple[Array, tuple[Array, ...]]:
     """The cells' cost, and the `(fits, parents, children)` links above each layer but the top."""
     xp, link, upward = namespace(state.cost), LINKS[plan.link], []
     cost = (link.root_costs(plan, state) * in_use(plan, state.settings, 0)).sum(-1)
-    for depth, (children, parents) in enumerate(pairwise(state.layers)):
+    layers = seen_from_above(plan, state, state.layers[0]), *state.layers[1:]
+    for depth, (children, parents) in enumerate(pairwise(layers)):
         scores = xp.log(parents.weights)[..., None] - link.costs(plan, state, children, parents)
         used = in_use(plan, state.settings, depth)
         links, own = _set_links(plan, state, depth + 1, scores, used, xp.arange(plan.widths[depth]))
@@ -86,7 +87,9 @@ def update(plan: Plan, statistics: Statistics, state: State) -> State:
 
     layers: list[Layer] = []
     for depth, layer in enumerate(state.layers):
-        below = Neighbours(upward[depth - 1], layers[-1]) if depth else ground
+        below: Side | Neighbours = ground
+        if depth:
+            below = Neighbours(upward[depth - 1], seen_from_above(plan, state, layers[0]) if depth == 1 else layers[-1])
         above = Neighbours(upward[depth].mT, state.layers[depth + 1]) if depth < len(upward) else None
         layer = layer._replace(weights=upward[depth - 1].sum(-1) if depth else mass)
         layers.append(settle(plan, state.settings, depth, LINKS[plan.link].relocate(plan, state, layer, below, above)))

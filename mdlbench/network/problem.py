@@ -22,7 +22,10 @@ class Plan:
     drops_links: bool = False
     probes_columns: bool = False  # whether the first start also tries one-column splits
     starts_wide: bool = False  # whether layer 1 starts with equal weights and the covariance of all the rows
+    softens_start: bool = True  # not a user's own links
     restarts: int = 1
+    finalists: int = 0  # so many of the cheapest restarts get a last, longer run
+    fades_blur: bool = False  # whether that run takes the blur of discrete columns nearly away
     history: int = 0  # room for this many iterations' costs
     dtype: str = "float64"
 
@@ -51,7 +54,7 @@ class Block(NamedTuple):
     rows: Rows
     weights: Array
     positions: Array  # where each row is in its table
-    links: Array | None = None  # to the cells of layer 1, if the user gives the start
+    links: Array | None = None  # (fits, restarts, cells, rows) to layer 1, if the start is given
 
 
 Blocks = tuple[Block, ...]  # one for each group of rows with like gaps

@@ -7,7 +7,7 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace, ratio
 from mdlbench.geometry.gaussian import Gaussian, Normal
 from mdlbench.geometry.prior import pairwise
-from mdlbench.network.links import Neighbours, Side, expectation_side, move, natural_side
+from mdlbench.network.links import Neighbours, Side, expectation_side, move, move_first_part, natural_side
 from mdlbench.network.problem import Layer, Plan, State
 
 ROOT_STRENGTH = 0.01
@@ -62,7 +62,8 @@ class ShapeLink:
         # Weights, and weighted sums of covariances: their mean is the mean in η, as all are centred.
         pulls, rights = [], []
         if isinstance(below, Side):
-            cells, root = below.point, ROOT_STRENGTH * _root(plan, state)
+            others = (move_first_part(plan, state, i, own.cells, [below], []) for i in range(1, len(own.cells)))
+            cells, root = (below.point[0], *others), ROOT_STRENGTH * _root(plan, state)
             pulls.append((below.weight + ROOT_STRENGTH, trees.scale(below.weight, cells[0].covariance) + root))
         else:
             cells = expectation_side(plan.family, below.links, below.layer.cells).point

@@ -28,7 +28,7 @@ def _flat(tree: trees.Tree) -> trees.Tree:
     return trees.apply(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), tree)
 
 
-def _lumpiness(points: Array, weights: Array) -> Array:
+def lumpiness(points: Array, weights: Array) -> Array:
     """The share of each feature's variance that a quick split in three removes."""
     xp, points = namespace(points), points[:, :, None]
     weights, points = xp.where(xp.isnan(points), 0, weights[:, None, None]), xp.where(xp.isnan(points), 0, points)
@@ -56,7 +56,7 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
 
     starts = [cluster(draws, repeated(points, fits, plan.restarts))]
     if plan.probes_columns and plan.widths[0] > 1:
-        lumpiest = xp.argsort(-_lumpiness(points, weights), axis=1, stable=True)[:, :PROBED_COLUMNS, None]
+        lumpiest = xp.argsort(-lumpiness(points, weights), axis=1, stable=True)[:, :PROBED_COLUMNS, None]
         probed = xp.take_along_axis(points, xp.broadcast_to(lumpiest, (fits, *lumpiest.shape[1:])), axis=1)
         starts.append(cluster(xp.repeat(draws[:, :1], probed.shape[1], axis=1), _flat(probed)[:, None]))
     return trees.join(starts, 1)
@@ -77,7 +77,8 @@ def _first_layer(plan: Plan, blocks: Blocks, links: Array, state: State) -> Laye
         if plan.starts_wide:
             whole = head.family.pool(cells, shares(mass)[:, None]).covariance
             cells = Normal(cells.mean, xp.broadcast_to(whole, cells.covariance.shape))
-    return settle(plan, state.settings, 0, Layer(xp.sign(mass) if plan.starts_wide else mass, (cells, *others)))
+    parts = tuple(part.share(own, mass) for part, own in zip(plan.family.parts, (cells, *others), strict=True))
+    return settle(plan, state.settings, 0, Layer(xp.sign(mass) if plan.starts_wide else mass, parts))
 
 
 def _without_probes(plan: Plan, blocks: Blocks, state: State, starts: int) -> State:
@@ -105,9 +106,9 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
     if given is None:
         links = _starting_links(plan, rows, weights, draws[0], settings.cells[:, 0])
     else:
-        links = xp.broadcast_to((given * weights[:, None])[:, None], (fits, plan.restarts, *given.shape[1:]))
+        links = xp.broadcast_to(given * weights[:, None, None], (fits, plan.restarts, *given.shape[2:]))
     # One blur for all starts keeps their costs comparable.
-    cells, blur = plan.observer.begin(rows, links, settings.blur, soften=given is None)
+    cells, blur = plan.observer.begin(rows, links, settings.blur, soften=plan.softens_start)
     starts, links = links.shape[1], _flat(links)
     blocks, zero = repeated(blocks, fits, starts), xp.zeros(len(links), dtype=int)
     cost, history = (xp.full((len(links), *shape), xp.inf, dtype=plan.dtype) for shape in ((), (plan.history,)))

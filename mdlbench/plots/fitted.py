@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 from scipy import stats
 
-from mdlbench.estimators.base import MixtureEstimator, TableLike
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.model import Model
 from mdlbench.plots.picture import Outline, Picture, entry_names, take_picture
 from mdlbench.plots.style import CELL_COLOURS, plain

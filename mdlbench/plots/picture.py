@@ -13,7 +13,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from mdlbench import seals
 from mdlbench.errors import check_format, describe_error
-from mdlbench.estimators.base import MixtureEstimator, TableLike
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.model import Model
 from mdlbench.tables.columns import plain_table
 from mdlbench.tables.kinds import Moments

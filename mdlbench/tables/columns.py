@@ -1,13 +1,16 @@
 """Which kind each column of a table is."""
 
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mdlbench.errors import InputError
-from mdlbench.tables.kinds import GAUSSIAN, KINDS, Column, plain
+from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL, Column, plain
+
+_LONGEST_SCALE, _ROWS_A_LEVEL = 10, 5
 
 
 def plain_table(table: Any) -> Any:
@@ -41,7 +44,17 @@ def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
     return Column(name, kind, KINDS[kind].levels(name, values))
 
 
-def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:
+def _looks_ordinal(values: pd.Series) -> bool:
+    """Ordered categories, or whole numbers on a short scale with several rows for each."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return bool(values.cat.ordered) and len(values.cat.categories) > 2
+    if values.dtype.kind not in "iuf" or not float(values.count() and values.max() - values.min()) <= _LONGEST_SCALE:
+        return False
+    levels = values.dropna().unique()
+    return bool(2 < len(levels) <= values.count() / _ROWS_A_LEVEL and (levels % 1 == 0).all())
+
+
+def _asked(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Series, str]]:
     """`family` is one name for all columns, or a mapping from names (or else positions); the rest are "auto"."""
     names: Sequence = [plain(name) for name in frame.columns]
     if not isinstance(family, Mapping):
@@ -51,6 +64,18 @@ def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column
     else:
         by_position = {key: kind for key, kind in family.items() if key not in names}
         kinds = [family.get(name, by_position.get(position, "auto")) for position, name in enumerate(names)]
-    return tuple(
-        _describe(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))
-    )
+    return [(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))]
+
+
+def ordinal_looking(frame: pd.DataFrame, family: str | Mapping) -> list:
+    """The names of such columns, among those whose family is left to "auto"."""
+    return [name for name, values, kind in _asked(frame, family) if kind == "auto" and _looks_ordinal(values)]
+
+
+def with_ordinals(frame: pd.DataFrame, family: str | Mapping) -> dict:
+    ordinal = dict.fromkeys(ordinal_looking(frame, family), ORDINAL)
+    return {name: kind for name, _, kind in _asked(frame, family)} | ordinal
+
+
+def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:
+    return tuple(starmap(_describe, _asked(frame, family)))

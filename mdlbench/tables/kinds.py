@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,16 @@ from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver
 from mdlbench.geometry.observer import Observer
+from mdlbench.geometry.ordinal import Ordinal, OrdinalObserver
 from mdlbench.geometry.poisson import Poisson
+from mdlbench.tables.warps import Warp
 
 COVARIANCES: dict[str, Callable[[int], Observer]] = {
     "full": lambda width: FullObserver(FullGaussian(width=width)),
     "diag": lambda width: DiagonalObserver(DiagonalGaussian(width=width)),
     "spherical": lambda width: DiagonalObserver(SphericalGaussian(width=width)),
+    "tied": lambda width: FullObserver(FullGaussian(width=width, tied=True)),
+    "tied_diag": lambda width: DiagonalObserver(DiagonalGaussian(width=width, tied=True)),
 }
 _LEVELS_SHOWN = 8
 
@@ -39,6 +44,7 @@ class Column:
     name: str | int
     kind: str  # a key of `KINDS`
     levels: tuple = ()  # the values of a column of categories, in the order of their codes
+    warp: Warp | None = None  # of a Gaussian column, which is fitted as its warped values
 
     def refuse(self, values: pd.Series, wrong: np.ndarray, problem: str) -> None:
         if (wrong := wrong & values.notna().to_numpy()).any():
@@ -89,6 +95,10 @@ class ColumnKind:
         """A column's `(cells, values)` table, from the means of its entries."""
         return None
 
+    def mean(self, column: Column, means: np.ndarray) -> np.ndarray | float:
+        """The one number that stands for a column in each cell, from the same."""
+        return means[:, 0]
+
     def saved(self, cells: Cells) -> dict[str, np.ndarray]:
         return {self.name: cells}
 
@@ -117,7 +127,7 @@ class _Measurements(ColumnKind):
         return Normal(arrays["mean"], arrays["covariance"])
 
     def valid(self, cells: Normal, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
-        shape, spread, full = (count, len(columns)), cells.covariance, covariance_type == "full"
+        shape, spread, full = (count, len(columns)), cells.covariance, covariance_type in ("full", "tied")
         if cells.mean.shape != shape or spread.shape != shape + shape[1:] * full:
             return False
         if not full:
@@ -176,6 +186,9 @@ class _Categories(ColumnKind):
     def probabilities(self, means: np.ndarray) -> np.ndarray:
         return means
 
+    def mean(self, column: Column, means: np.ndarray) -> np.ndarray | float:
+        return np.nan
+
     def valid(self, cells: np.ndarray, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
         tables = np.split(cells, np.cumsum([len(self.entries(column)) for column in columns[:-1]], dtype=int), -1)
         return super().valid(cells, count, columns, covariance_type) and all(
@@ -204,7 +217,30 @@ class _TwoValues(_Categories):
     def probabilities(self, means: np.ndarray) -> np.ndarray:
         return np.hstack([1 - means, means])
 
+    mean = ColumnKind.mean
+
+
+class _Ranks(_Categories):
+    name = "ordinal"
+
+    def observer(self, columns: Sequence[Column], covariance_type: str) -> Observer:
+        return OrdinalObserver(Ordinal(width=len(columns), levels=tuple(len(each.levels) for each in columns)))
+
+    def levels(self, name: str | int, values: pd.Series) -> tuple:
+        levels = super().levels(name, values)
+        if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered:
+            return levels
+        if not all(isinstance(level, Real) for level in levels):
+            mend = "Code it as numbers, or make it an ordered pandas Categorical"
+            raise InputError(f"Column {name!r} holds text, so the order of its levels is unknown. {mend}.")
+        return tuple(sorted(levels))
+
+    def mean(self, column: Column, means: np.ndarray) -> np.ndarray:
+        """Levels that are not numbers count from 1."""
+        numbers = all(isinstance(level, Real) for level in column.levels)
+        return means @ np.array(column.levels if numbers else range(1, len(column.levels) + 1), float)
+
 
 # In the order in which their columns are fitted and stored. The continuous kind comes first.
-KINDS = {kind.name: kind for kind in (_Measurements(), _TwoValues(), _Categories(), _Counts())}
-GAUSSIAN = _Measurements.name
+KINDS = {kind.name: kind for kind in (_Measurements(), _TwoValues(), _Categories(), _Counts(), _Ranks())}
+GAUSSIAN, ORDINAL = _Measurements.name, _Ranks.name

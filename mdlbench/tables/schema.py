@@ -1,7 +1,7 @@
 """The map between a user's table and the numbers that a family is fitted on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,17 +11,18 @@ import pandas as pd
 from mdlbench.errors import RowError
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.tables.kinds import KINDS, Column, ColumnKind, Moments
+from mdlbench.tables.warps import Warp
 
 
 class CellParameters(NamedTuple):
     """A layer's cells in the data's units."""
 
     means: np.ndarray
-    """`(cells, columns)`: a mean, a rate, the probability of a Bernoulli column's second value, or NaN."""
+    """`(cells, columns)`: a mean, a rate, a mean level, the share of a Bernoulli column's second value, or NaN."""
     covariances: np.ndarray | None
     """Of the Gaussian columns, shaped as in scikit-learn's `GaussianMixture`."""
     probabilities: dict[str | int, pd.DataFrame]
-    """For each Bernoulli or categorical column, a table of cells by values."""
+    """For each Bernoulli, categorical or ordinal column, a table of cells by values."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,32 @@ class Schema:
             *(kind.observer([self.columns[i] for i in at], self.covariance_type) for kind, at in groups)
         )
 
+    @cached_property
+    def warps(self) -> dict[int, Warp]:
+        """By place in fitting order."""
+        return {place: warp for place, i in enumerate(self.order) if (warp := self.columns[i].warp)}
+
+    def with_warps(self, warps: dict[int, Warp]) -> "Schema":
+        places = np.argsort(self.order)
+        columns = (replace(column, warp=warps.get(place)) for column, place in zip(self.columns, places, strict=True))
+        return Schema(tuple(columns), self.covariance_type)
+
+    def _through_warps(self, function: Callable[[Warp, np.ndarray], np.ndarray], numbers: np.ndarray) -> np.ndarray:
+        numbers = numbers.astype(float) if self.warps else numbers
+        for place, warp in self.warps.items():
+            numbers[..., place] = function(warp, numbers[..., place])
+        return numbers
+
+    def warped(self, numbers: np.ndarray) -> np.ndarray:
+        return self._through_warps(Warp.forward, numbers)
+
+    def unwarped(self, numbers: np.ndarray) -> np.ndarray:
+        return self._through_warps(Warp.back, numbers)
+
+    def log_jacobian(self, numbers: np.ndarray) -> np.ndarray | float:
+        """What each encoded row's log-density gains on its way back to the data's units."""
+        return np.nansum([warp.log_slope(numbers[..., place]) for place, warp in self.warps.items()], 0)
+
     def name_at(self, place: int) -> str | int:
         """The name of the column at this place in fitting order."""
         return self.columns[self.order[place]].name
@@ -65,10 +92,10 @@ class Schema:
             row, place = np.argwhere(infinite)[0]
             mend = "Mend it, or make it NaN to treat it as missing"
             raise RowError(int(row), f"column {self.name_at(place)!r} is infinite. {mend}.")
-        return table
+        return self.warped(table)
 
     def decode(self, numbers: np.ndarray) -> pd.DataFrame:
-        pairs = zip(self.columns, numbers.T[np.argsort(self.order)], strict=True)
+        pairs = zip(self.columns, self.unwarped(numbers).T[np.argsort(self.order)], strict=True)
         return pd.DataFrame({column.name: KINDS[column.kind].decode(column, own) for column, own in pairs})
 
     def entries(self) -> Iterator[tuple[int, object]]:
@@ -77,18 +104,27 @@ class Schema:
             yield from ((i, level) for i in positions for level in kind.entries(self.columns[i]))
 
     def moments(self, cells: tuple, centre: np.ndarray, scale: np.ndarray) -> list[Moments]:
-        """For each part of one layer's cells."""
+        """For each part of one layer's cells. A warped column has its median, and its spread to first order there."""
         own = np.s_[: self.continuous]
-        return [kind.moments(part, centre[own], scale[own]) for kind, part in zip(self.parts, cells, strict=True)]
+        found = [kind.moments(part, centre[own], scale[own]) for kind, part in zip(self.parts, cells, strict=True)]
+        if self.warps:
+            (means, covariances), stretch = found[0], np.ones_like(found[0].means)
+            for place, warp in self.warps.items():
+                stretch[:, place] = np.exp(-warp.log_slope(means[:, place]))
+            stretch = stretch[:, None] * stretch[..., None] if covariances.ndim == 3 else stretch**2
+            found[0] = Moments(self.unwarped(means), covariances * stretch)
+        return found
 
-    def describe(self, moments: list[Moments]) -> CellParameters:
+    def describe(self, moments: list[Moments], first: bool) -> CellParameters:
+        """`first` says that the cells are those of layer 1."""
         entries, owners = np.hstack([part.means for part in moments]), np.array([i for i, _ in self.entries()])
         means, probabilities = np.full((len(entries), len(self.columns)), np.nan), {}
         for position in self.order:
             column, own = self.columns[position], entries[:, owners == position]
             if (table := KINDS[column.kind].probabilities(own)) is not None:
                 probabilities[column.name] = pd.DataFrame(table, columns=list(column.levels))
-            if table is not own:  # else no one entry stands for the column
-                means[:, position] = own[:, 0]
+            means[:, position] = KINDS[column.kind].mean(column, own)
         covariances = moments[0].covariances[:, 0 if self.covariance_type == "spherical" else np.s_[:]]
+        if first and self.observer.family.tied:
+            covariances = covariances.mean(0)  # which differ only where a warp stretches them
         return CellParameters(means, covariances if self.continuous else None, probabilities)

@@ -105,7 +105,7 @@ def test_the_weighted_scale_is_that_of_repeated_rows():
     ("arguments", "message"),
     [
         ({"layers": (3, 0)}, "positive cell counts"),
-        ({"covariance_type": "tied"}, "'full', 'diag', 'spherical'"),
+        ({"covariance_type": "round"}, "'full', 'diag', 'spherical'"),
         ({"blur": -1}, "blur"),
         ({"link": "forward"}, "link must be one of"),
         ({"strength": (1, 2)}, "a pair only"),

@@ -133,9 +133,9 @@ def test_a_fit_in_a_batch_equals_that_fit_alone_warnings_included(backend):
 @settings(max_examples=10, deadline=None, derandomize=True, database=None)
 @given(seed=st.integers(0, 2**32 - 1), pieces=st.integers(2, 20), gaps=st.sampled_from([0, 0.2]), dropout=st.booleans())
 def test_merging_any_split_of_the_rows_equals_one_collect(columns, arguments, seed, pieces, gaps, dropout):
-    random, net = np.random.default_rng(seed), SoftN(dropout=dropout / 2, **arguments)
+    random, net = np.random.default_rng(seed), SoftN(dropout=dropout / 2, n_init=1, **arguments)
     training, _ = net._training(people(columns, gaps, 60), random.random(60), 1, (1,), 1)
-    plan, chosen, tables = net._plan(training.schema), net._settings(training, np.array([seed])), training.tables
+    plan, chosen, tables = net._plan(training.schema, 60), net._settings(training, np.array([seed])), training.tables
     chosen = chosen._replace(draws=start_draws(plan, chosen.seed, 60)[0])
     blocks = lay_out(plan, tables, numpy_backend)
     state = numpy_backend.run(init, (plan,), blocks, chosen)
@@ -211,7 +211,7 @@ sys.exit(mdlbench.cli.main(["dataset=toy", "model=softn", "repeats=3"]) or "jax"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True).returncode == 0
 
 
-@pytest.mark.parametrize(("rows", "arguments"), [(17_000, {"max_iter": 3}), (60, {"n_init": 3})], ids=["long", "short"])
+@pytest.mark.parametrize(("rows", "arguments"), [(17_000, {"max_iter": 3, "n_init": 1}), (60, {"n_init": 3})])
 def test_sampled_starts_probes_and_restarts_are_each_fits_own_in_a_batch(rows, arguments):
     tables, net = np.stack([blobs(rows, seed).values for seed in range(3)]), SoftN(**arguments)
     _, batch = Batches(net, tables[0], rows, 3).fit(tables, np.arange(3))

@@ -20,10 +20,15 @@ made = runpy.run_path(HERE / "make_fixtures.py")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+def as_released(name):
+    kind, arguments, _ = made["MODELS"][name]
+    return getattr(mdlbench, kind)(random_state=0, **({} if kind == "AutoN" else {"n_init": 1}) | arguments)
+
+
 def assert_answers(model, name, tolerance=1e-9):
-    kind, arguments, rows = made["MODELS"][name]
+    kind, _, rows = made["MODELS"][name]
     assert type(model).__name__ == kind
-    assert model.get_params() == getattr(mdlbench, kind)(random_state=0, **arguments).get_params()
+    assert model.get_params() == as_released(name).get_params()
     found, expected = made["answers"](model, made["table"](rows)), np.load(HERE / f"{name}.answers.npz")
     assert list(found) == list(expected)
     for key, value in expected.items():
@@ -46,8 +51,7 @@ def test_models_and_pickles_open_whole_and_are_stored_again(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["soft", "hard_diag", "shape", "auto", "auto_mdl"])
 def test_a_seed_gives_the_releases_fit_of_a_complete_table(name):
-    kind, arguments, rows = made["MODELS"][name]
-    assert_answers(getattr(mdlbench, kind)(random_state=0, **arguments).fit(made["table"](rows)), name, 1e-7)
+    assert_answers(as_released(name).fit(made["table"](made["MODELS"][name][2])), name, 1e-7)
 
 
 def test_pickles_open_in_a_process_that_has_imported_nothing():
@@ -57,7 +61,7 @@ print(unfitted.fit([[0], [1], [2], [4], [7], [9]]), list(layers[0].cells.probabi
     printed = subprocess.run(
         [sys.executable, "-c", code, HERE / "others.pickle"], capture_output=True, text=True
     ).stdout
-    assert printed == "HardN(blur=0.1, layers=(5, 1)) ['smoker', 'town']\n"
+    assert printed == "HardN(blur=0.1, layers=(5, 1), n_init=1) ['smoker', 'town']\n"
 
 
 def test_a_new_pickle_names_none_of_our_classes_but_the_estimators():

@@ -1,0 +1,145 @@
+"""Many networks on one table, over widths, strengths, warps and starts, each with its evidence."""
+
+from collections.abc import Sequence
+from itertools import chain, cycle, groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from mdlbench.errors import InputError
+from mdlbench.estimators.clustering.evidence import price
+from mdlbench.estimators.training import Training
+from mdlbench.network.density import NUMPY
+from mdlbench.network.driver import fit_networks
+from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.problem import Plan
+from mdlbench.network.varied_starts import Starts
+from mdlbench.tables.warps import PARAMETERS_A_WARP
+
+_WIDTHS = ((1, 2, 3, 4), (5, 6, 7, 8), (10, 12, 15), (18, 22), (27, 33), (40,), (50,), (64,))
+_ROWS_A_CELL = 5
+KINDS = ("standard", "white", "ward", "damped")
+_BEST_DESIGNS = 12
+_STILL_WIDENING = 0.02  # nats a row below the best evidence
+# Classes of discrete rows overlap more, and part slowly.
+_ENDING = {"gaussian": (40, 5e-4), "discrete": (150, 1e-5)}
+FEWEST_ROWS = 3.5
+
+
+class Design(NamedTuple):
+    view: int  # 0 for the rows as they are, 1 for warped ones
+    cells: int
+    strength: tuple[float, float]
+
+
+class Member(NamedTuple):
+    design: Design
+    links: np.ndarray  # (rows, cells) the posterior, without the cells of very few rows
+    likelihood: float
+    evidence: float
+    entropy: float
+
+
+def best_first(members: Sequence[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: -member.evidence)
+
+
+class Pool:
+    """`views` are the same rows. Every member has at least `fewest` cells, or was started with them."""
+
+    def __init__(self, views: Sequence[Training], fewest: int, random: np.random.Generator) -> None:
+        self.views, self.fewest, self.random, self.weights = views, fewest, random, views[0].tables.weights[0]
+        self.starts = [Starts(view.schema.observer, view.tables, random) for view in views]
+        self.kinds, self.members = cycle(KINDS), list[Member]()
+        once = np.ones((1, 1, len(self.weights)))
+        self.wholes = [self.networks([Design(view, 1, (0, 0.3))], once, self.weights) for view in range(len(views))]
+
+    def _strengths(self, cells: int) -> list[tuple[float, float]]:
+        """The rows that a cell borrows from its full and its diagonal parent. A lone cell's full parent is itself."""
+        schema = self.views[0].schema
+        d = schema.observer.coupled or min(schema.continuous, 4)
+        return [(full * (cells > 1), own) for full, own in ((0, d / 3 + 0.5), (d / 2 + 1, 0.3), (2 * d + 2, 2 * d))]
+
+    def networks(self, designs: Sequence[Design], links: np.ndarray, weights: np.ndarray) -> FittedNetwork:
+        """For designs of one view, from `(fits, cells, rows)` links, with `(fits, rows)` or `(rows,)` weights."""
+        view, (_, cells, strengths) = self.views[designs[0].view], zip(*designs, strict=True)
+        depth, (max_iter, tol) = (2, _ENDING["gaussian"]) if view.schema.continuous else (1, _ENDING["discrete"])
+        plan = Plan(view.schema.observer, (links.shape[1], 1)[:depth], "shape" if depth > 1 else "kl")
+        widths = np.column_stack([cells, np.ones(len(cells))])[:, :depth]
+        settings = view.settings(np.zeros(len(cells)), widths, strengths, max_iter, blur=np.nan, dropout=0, tol=tol)
+        return fit_networks(plan, view.tables._replace(weights=np.atleast_2d(weights)), settings, NUMPY, links[:, None])
+
+    def _members(self, designs: Sequence[Design], links: np.ndarray, weights: np.ndarray) -> list[Member | None]:
+        view, rows = self.views[designs[0].view], self.weights.sum()
+        network, numbers = self.networks(designs, links, weights), view.tables.numbers
+        density, strengths = network.density, np.array([design.strength for design in designs])
+        likelihoods = ((density.log_density(numbers) + view.schema.log_jacobian(numbers)) * weights).sum(1)
+        prices = NUMPY.run(price, (), network, rows, strengths, self.wholes[designs[0].view])
+        evidence = likelihoods - prices - PARAMETERS_A_WARP / 2 * len(view.schema.warps) * np.log(rows)
+        kept = density.weights >= np.minimum(FEWEST_ROWS / rows, 1 / (4 * self.fewest + 4))
+        posteriors = density._replace(weights=density.weights * kept).ask("posterior", numbers)
+        entropies = (entr(posteriors).sum(2) * weights).sum(1)
+        return [
+            Member(design, posteriors[i][:, kept[i]], likelihoods[i], evidence[i], entropies[i])
+            if network.sound[i] and np.isfinite(evidence[i])
+            else None
+            for i, design in enumerate(designs)
+        ]
+
+    def fit(
+        self, designs: Sequence[Design], starts: Sequence[np.ndarray | str], weights: np.ndarray | None = None
+    ) -> list[Member | None]:
+        """Each design from a kind of start, or from `(rows, cells)` links. None where the arithmetic broke down."""
+
+        def batch_of(place: int) -> tuple[int, int]:
+            return designs[place].view, sum(designs[place].cells > widths[-1] for widths in _WIDTHS)
+
+        batches = []
+        for (view, _), group in groupby(sorted(range(len(designs)), key=batch_of), batch_of):
+            places = list(group)
+            links = np.zeros((len(places), max(designs[i].cells for i in places), len(self.weights)))
+            if fresh := {at: i for at, i in enumerate(places) if isinstance(starts[i], str)}:
+                kinds, counts = zip(*((starts[i], designs[i].cells) for i in fresh.values()), strict=True)
+                links[list(fresh), : max(counts)] = self.starts[view].links(kinds, counts)
+            for at, given in enumerate(starts[i] for i in places):
+                if not isinstance(given, str):
+                    links[at, : given.shape[1]] = given.T
+            batches.append((places, links, self.weights if weights is None else weights[places]))
+        fitted = NUMPY.each(lambda batch: self._members([designs[i] for i in batch[0]], *batch[1:]), batches)
+        found = dict(zip(chain(*(batch[0] for batch in batches)), chain(*fitted), strict=True))
+        return [found[place] for place in range(len(designs))]
+
+    def _add(self, designs: Sequence[Design], kinds: Sequence[str]) -> list[Member]:
+        members = list(filter(None, self.fit(designs, kinds)))
+        self.members = best_first(self.members + members)
+        return members
+
+    def fill(self) -> list[Member]:
+        """Widen while that pays, then give the best designs further starts. Returns all members, best first."""
+        most = max(len(self.weights) // _ROWS_A_CELL, min(len(self.weights), 2), self.fewest)
+        ladder = sorted({self.fewest, *(width for width in chain(*_WIDTHS) if self.fewest < width <= most)})
+        # A spiral looks like noise until there are cells enough to trace it.
+        always = np.clip(len(self.weights) / (2 * self.views[0].schema.observer.family.dimension), 8, 33)
+        for _, group in groupby(ladder, lambda width: sum(width > widths[-1] for widths in _WIDTHS)):
+            widths = list(group)
+            designs = [
+                Design(view, width, strength)
+                for view in range(len(self.views))
+                for width in widths
+                for strength in self._strengths(width)
+                for _ in range(2 // len(self.views))
+            ]
+            widest = [
+                each.evidence
+                for each in self._add(designs, list(islice(self.kinds, len(designs))))
+                if each.design.cells == widths[-1]
+            ]
+            if not self.members:
+                raise InputError("No network could be fitted. Remove the extreme rows.")
+            margin = _STILL_WIDENING * self.weights.sum()
+            if widths[-1] >= always and max(widest, default=-np.inf) < self.members[0].evidence - margin:
+                break
+        best = list(dict.fromkeys(member.design for member in self.members if member.design.cells > 1))[:_BEST_DESIGNS]
+        self._add([design for design in best for _ in KINDS], KINDS * len(best))
+        return self.members

@@ -1,0 +1,62 @@
+"""ClusterN's steps, from a checked table to a network of clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.estimators.clustering import outliers, rows
+from mdlbench.estimators.clustering.consensus import MEMBERS, Consensus, select
+from mdlbench.estimators.clustering.evidence import uniform_evidence
+from mdlbench.estimators.clustering.joining import join
+from mdlbench.estimators.clustering.pool import Pool
+from mdlbench.estimators.clustering.stability import stability
+from mdlbench.estimators.model import Model
+from mdlbench.estimators.networks import SoftN
+from mdlbench.estimators.training import Training, sampled
+
+_LAST_ROWS, _LAST_ITERATIONS = 2**18, 30
+
+
+class Clustering(NamedTuple):
+    network: SoftN  # unfitted: the arguments of the cells' fit
+    model: Model
+    selection: pd.DataFrame
+    stability: np.ndarray
+    typical: np.ndarray  # each cluster's median surprise
+    noise_level: float
+
+
+def find_clusters(
+    template: SoftN, training: Training, count: int | None, warp: bool, random: np.random.Generator
+) -> Clustering:
+    schema, (numbers,), (weights,) = training.schema, *training.tables[:2]
+    tame = ~rows.wild_rows(schema, numbers)
+    spread = rows.unrounded(schema, numbers, random, tame)
+    views = rows.views(schema, spread[tame], weights[tame], warp, random)
+    pool = Pool(views, count or 1, random)
+    members = pool.fill()
+    consensus = Consensus(members[:MEMBERS], pool.weights)
+    selection = select(consensus, members, count, uniform_evidence(views[0]))
+    count = int(selection["n_clusters"][selection["chosen"]].item())
+    view = views[members[0].design.view]
+    joined = join(template, view, members[0], consensus.cut(count))
+
+    # The last fit sees the rows that the pool did not, but none that is an outlier.
+    numbers, level = view.schema.warped(numbers)[None], outliers.noise_level(tame.sum(), len(schema.columns))
+
+    def strangeness() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        labels, surprise = joined.labels(numbers), outliers.surprises(joined.cells.network.density, numbers)
+        typical = outliers.typical_surprises(surprise, labels, weights * tame, joined.parents.shape[1])
+        return labels, typical, surprise - typical[labels] <= level
+
+    usual = tame & strangeness()[2]
+    last, last_weights = sampled(view.schema.warped(spread[usual]), weights[usual], _LAST_ROWS, random)
+    if len(last) > view.rows:
+        joined.network.set_params(max_iter=min(joined.network.max_iter, _LAST_ITERATIONS))
+    joined = joined.refitted(view._replace(tables=view.tables._replace(numbers=last[None], weights=last_weights[None])))
+    labels, typical, usual = strangeness()
+    sizes = np.bincount(labels, weights * usual)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    stable = stability(pool, consensus, joined.labels(view.tables.numbers)[:, None] == order)
+    return Clustering(joined.network, joined.model(order), selection, stable, typical[order], level)

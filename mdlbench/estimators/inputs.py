@@ -1,0 +1,117 @@
+"""How every estimator here takes its arguments and tables."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mdlbench.errors import InputError, RowError, check_choice, check_number
+from mdlbench.estimators.model import Model
+from mdlbench.estimators.training import Training
+from mdlbench.network.backends import BACKENDS, Backend, choose_backend
+from mdlbench.network.shapes import check_rows
+from mdlbench.tables.checks import check_memory, check_weights
+from mdlbench.tables.columns import describe_columns, plain_table
+from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
+from mdlbench.tables.schema import Schema
+
+TableLike: TypeAlias = ArrayLike | pd.DataFrame
+Seed: TypeAlias = int | np.random.RandomState | None
+Other = TypeVar("Other", bound=BaseEstimator)
+_WIDEST_FULL = 64
+
+
+def only_numbers(table: TableLike) -> bool:
+    return not isinstance(table, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, table.dtypes))
+
+
+class TableEstimator(BaseEstimator):
+    family: str | Mapping
+    covariance_type: str
+    standardize: bool
+    random_state: Seed
+    dtype: str
+    backend: str
+    _model: Model
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _table(self, X: TableLike, continuous: bool, reset: bool) -> np.ndarray | pd.DataFrame:
+        """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
+        X = plain_table(X)
+        if continuous and only_numbers(X):
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        if not isinstance(X, pd.DataFrame):
+            values = np.array(X, object) if isinstance(X, list) else X  # or NumPy turns numbers into text
+            X = pd.DataFrame(check_array(values, dtype=None, ensure_all_finite=False)).infer_objects()
+        if X.empty:
+            raise InputError(f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _families(self, table: pd.DataFrame) -> str | Mapping:
+        return self.family
+
+    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
+        if isinstance(table, pd.DataFrame):
+            columns = describe_columns(table, self._families(table))
+        else:
+            names = getattr(self, "feature_names_in_", range(table.shape[-1]))
+            columns = tuple(Column(name, GAUSSIAN) for name in names)
+        by_width = "diag" if sum(column.kind == GAUSSIAN for column in columns) > _WIDEST_FULL else "full"
+        return Schema(columns, by_width if self.covariance_type == "auto" else self.covariance_type)
+
+    def _with_columns(self, other: Other) -> Other:
+        """Let an estimator inside this one expect the same columns."""
+        for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
+            setattr(other, name, getattr(self, name))
+        return other
+
+    def _check_shared_settings(self, *more_covariance_types: str) -> None:
+        check_choice("covariance_type", self.covariance_type, (*more_covariance_types, *COVARIANCES))
+        check_choice("standardize", self.standardize, (True, False))
+        check_choice("dtype", self.dtype, ("float64", "float32"))
+        check_choice("backend", self.backend, BACKENDS)
+
+    def _training(
+        self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
+    ) -> tuple[Training, np.ndarray]:
+        """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
+        self.__dict__.pop("_model", None)  # a fit that fails leaves the estimator unfitted
+        table = self._table(X, self.family == GAUSSIAN, reset=True)
+        weights = check_weights(sample_weight, len(table))
+        kept = np.ones(len(table), bool) if weights is None else weights > 0
+        if weights is not None and not kept.all():
+            table, weights = table[kept], weights[kept]
+        check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
+        schema = self._schema(table)
+        check_memory(schema, len(table), widths, self.dtype, starts)
+        try:
+            numbers = schema.encode(table)
+        except RowError as error:  # count the rows of weight 0 too
+            raise RowError(int(np.flatnonzero(kept)[error.args[0]]), error.args[1]) from None
+        return Training.of(schema, numbers[None], weights, self.standardize, self.dtype), kept
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            check_number("random_state", self.random_state, 0, 2**63, Integral)
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
+        """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
+        check_is_fitted(self)
+        schema = self._model.schema
+        numbers = schema.encode(self._table(X, schema.continuous == len(schema.columns), reset=False))
+        return numbers[None], choose_backend(self.backend)
