@@ -10,6 +10,7 @@ layers: ${oc.select:dataset.layers,[3,1]}
 repeats: 100
 max_repeats: own  # the model's and the dataset's limits; a number replaces them, and null lifts them
 seed: 0
+tables: null  # with train_size=all, a folder of CSV files that have a column "label"
 out: null
 shards: 1
 reference: null

@@ -29,6 +29,7 @@ GROUPS = ("dataset", "model", "experiment")
 _LITERAL = (
     "out",
     "model_file",
+    "tables",
     "dataset.path",
     "dataset.sep",
     "dataset.decimal",
@@ -145,9 +146,9 @@ def resolved(config: DictConfig) -> dict[str, Any]:
         plain: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
-    path = plain["dataset"].get("path")
+    path = {"file": plain["dataset"].get("path"), "labelled": plain["dataset"].get("table")}.get(names.dataset)
     return plain | {
-        "dataset_name": Path(str(path)).stem if names.dataset == "file" and path else names.dataset,
+        "dataset_name": Path(str(path)).stem if path else names.dataset,
         "model_name": names.model,
         "uses_layers": "${layers" in OmegaConf.to_yaml(own.model),
     }

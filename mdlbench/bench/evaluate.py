@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.bench.batches import Batches, can_batch
-from mdlbench.bench.measures import LABELLED_ROWS, against_truth
+from mdlbench.bench.measures import LABELLED_ROWS, adjusted_rand, against_truth
 from mdlbench.bench.models import Estimator
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.sample import Repeats, Sample
@@ -55,7 +55,8 @@ class Evaluator:
         model, values = make_model(0), example.values
         small = values[:n_train].size <= _LARGEST_BATCHED_TABLE
         plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None
-        if plain and can_batch(model):
+        self.clusters_only = n_train == len(values)
+        if plain and can_batch(model) and not self.clusters_only:
             self.batches = Batches(model, values, n_train, repeats)
         self.size = self.batches.size if self.batches else 1
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):
@@ -69,13 +70,13 @@ class Evaluator:
             except InputError:  # which only some of the repeats may deserve
                 _log.debug("A batch was refused", exc_info=True)
         records = [self._one(repeats.only(i), None if i else picture) for i in range(len(repeats.numbers))]
-        return _judged(pd.DataFrame(records))
+        return pd.DataFrame(records) if self.clusters_only else _judged(pd.DataFrame(records))
 
     def _one(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
         try:
             with _catching_warnings, warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
-                record = self._fit_and_score(repeat, picture)
+                record = self._cluster_twice(repeat) if self.clusters_only else self._fit_and_score(repeat, picture)
             return {**record, "status": "ok", "message": str(caught[0].message) if caught else ""}
         except Exception as error:
             if type(error).__module__.startswith("submitit"):  # the job's time is up
@@ -83,6 +84,27 @@ class Evaluator:
             _log.debug("A fit failed", exc_info=True)
             out_of_memory = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
             return {"status": UNFINISHED if out_of_memory else "error", "message": describe_error(error)}
+
+    def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
+        """With two seeds, to see how far they agree. Rows that a model calls noise count as one more cluster."""
+        (sample,), (order,), (seed,), found = repeat.samples, repeat.orders, repeat.model_seeds, []
+        with Stopwatch() as watch:
+            for model in map(self.make_model, (seed, seed ^ 1)):
+                if hasattr(model, "fit_predict"):
+                    labels = model.fit_predict(sample.rows(order), **sample.weighing(order))
+                else:
+                    model.fit(sample.rows(order), **sample.weighing(order))
+                    labels = model.predict(sample.rows(order))
+                found.append(pd.factorize(np.asarray(labels), use_na_sentinel=False)[0])
+        both, classes = np.array(found), repeat.ordered("labels").repeat(2, 0)
+        weights = None if sample.weights is None else repeat.ordered("weights").repeat(2, 0)
+        return {
+            "fit_seconds": watch.seconds / 2,
+            "compile_seconds": watch.compile_seconds,
+            "occupied": both.max(1).mean() + 1,
+            "ari": adjusted_rand(classes, both, weights).mean(),
+            "agreement": adjusted_rand(both, both[::-1], weights)[0],
+        }
 
     def _fit_and_score(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
         model, sample = self.make_model(repeat.model_seeds[0]), repeat.samples[0]

@@ -83,7 +83,8 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
             source = open_source(team[0].setting.dataset_config)
         for i, job in enumerate(team):
             with _noting(failures, i):
-                setting, make_model = job.setting, model_maker(job.setting.model_config, source.example)
+                setting = job.setting
+                make_model = model_maker(setting.model_config, source.example, not setting.clusters_only)
                 evaluators[i] = Evaluator(make_model, source.example, setting.n_train, len(setting.layers), job.planned)
         size = min((each.size for each in evaluators.values()), default=0)
         for gap in team[0].missing if size else ():

@@ -10,15 +10,31 @@ import pandas as pd
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build
 from mdlbench.errors import InputError
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.tables.kinds import GAUSSIAN
 
-Estimator: TypeAlias = Any  # it has `fit` and `score_samples`; whatever else it has is looked for
+Estimator: TypeAlias = Any  # it has `fit` and `score_samples`, or `fit_predict`; whatever else it has is looked for
+KEYS_FOR_RUNS = ("max_repeats", "needs")  # of a model's config, which are not for its `_target_`
 
 
-def model_maker(config: Mapping[str, Any], sample: Sample | None = None) -> Callable[[int], Estimator]:
-    """A function from a seed to a new model, which is given the families of the sample's columns."""
-    bound = build({key: value for key, value in config.items() if key != "max_repeats"})
+def _check_methods(model: Estimator, name: str, scored: bool) -> None:
+    needed = ("fit", "score_samples") if scored else () if hasattr(model, "fit_predict") else ("fit", "predict")
+    if lacking := [method for method in needed if not hasattr(model, method)]:
+        hint = " It can join experiment=clustering." if hasattr(model, "fit_predict") else ""
+        raise InputError(f"{name} has no {' and no '.join(lacking)} method, which a model needs here.{hint}")
+
+
+def model_maker(
+    config: Mapping[str, Any], sample: Sample | None = None, scored: bool = True
+) -> Callable[[int], Estimator]:
+    """A function from a seed to a new model, which is given the families of the sample's columns.
+
+    Unless its density is `scored`, a model need only cluster.
+    """
+    bound = build({key: value for key, value in config.items() if key not in KEYS_FOR_RUNS})
     name, arguments = config["_target_"].rpartition(".")[2], dict(bound.keywords)
+    if scored and bound.func is ClusterN:  # its "auto" would give some columns a mass, where others have a density
+        arguments.setdefault("family", GAUSSIAN)
     if sample is not None and sample.families is not None:
         if not accepts(bound, "family"):
             discrete = [column for column, kind in sample.families.items() if kind != GAUSSIAN]
@@ -33,14 +49,14 @@ def model_maker(config: Mapping[str, Any], sample: Sample | None = None) -> Call
         return bound.func(*bound.args, **deepcopy(arguments) | ({"random_state": seed} if seeded else {}))
 
     model = make(0)
-    if lacking := [method for method in ("fit", "score_samples") if not hasattr(model, method)]:
-        raise InputError(f"{name} has no {' and no '.join(lacking)} method, which a model needs.")
+    _check_methods(model, name, scored)
     gaps = sample is not None and np.any(pd.isna(sample.values))
     if gaps and hasattr(model, "__sklearn_tags__") and not model.__sklearn_tags__().input_tags.allow_nan:
         raise InputError(
             f"{name} cannot use missing values. Add dataset.complete_rows=true to run every model on the "
             "rows that have none."
         )
-    if sample is not None and sample.weights is not None and not accepts(model.fit, "sample_weight"):
+    fit = model.fit if scored or not hasattr(model, "fit_predict") else model.fit_predict
+    if sample is not None and sample.weights is not None and not accepts(fit, "sample_weight"):
         raise InputError(f"{name} cannot use row weights. Leave out the model, or dataset.weight.")
     return make

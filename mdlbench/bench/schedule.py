@@ -9,12 +9,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from mdlbench.bench.configs import Sweep, compose, parse_sweep, resolved
+from omegaconf import DictConfig
+
+from mdlbench.bench.configs import Sweep, compose, parse_sweep, quoted, resolved
 from mdlbench.bench.job import Job
+from mdlbench.bench.models import KEYS_FOR_RUNS
 from mdlbench.bench.store import Setting
-from mdlbench.datasets.sample import training_rows
+from mdlbench.datasets.labelled import table_names
+from mdlbench.datasets.sample import ALL_ROWS, training_rows
 from mdlbench.datasets.source import DEFAULTS_FOR_RUNS, Source, open_source
-from mdlbench.datasets.targets import source_digest
+from mdlbench.datasets.targets import installed, source_digest
 from mdlbench.errors import InputError, UnknownKeyError, check_number
 from mdlbench.limits import check_limit
 from mdlbench.network.shapes import check_layers, check_rows
@@ -30,6 +34,8 @@ class Schedule:
     jobs: list[Job] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     """Settings that cannot run, with why. The others still do."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """Models that are left out, with what they need that is not installed."""
     sources: dict[str, Source] = field(default_factory=dict)
 
 
@@ -55,8 +61,16 @@ def experiment_sweeps(config: Any) -> list[Sweep]:
     return sweeps
 
 
-def compose_points(sweeps: list[Sweep]) -> Iterator[dict[str, Any]]:
-    """The resolved config of each combination. A model's argument applies to the models that have it."""
+def on_labelled_tables(sweeps: list[Sweep], chosen: Sweep, folder: str | None) -> list[Sweep]:
+    """Give the command line's datasets, or else the labelled tables, to the sweeps that name none."""
+    tables = {"dataset": chosen.get("dataset", ["labelled"])}
+    if tables["dataset"] == ["labelled"]:
+        tables["dataset.table"] = list(map(quoted, table_names(folder)))
+    return [sweep if "dataset" in sweep else tables | sweep for sweep in sweeps]
+
+
+def compose_points(sweeps: list[Sweep]) -> Iterator[DictConfig]:
+    """The config of each combination. A model's argument applies to the models that have it."""
     unknown: dict[str, UnknownKeyError] = {}
     known: set[str] = set()
     check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
@@ -72,7 +86,7 @@ def compose_points(sweeps: list[Sweep]) -> Iterator[dict[str, Any]]:
                         raise
                     unknown[error.key] = error
             known.update(point)
-            yield resolved(config)
+            yield config
     for key in unknown.keys() - known:
         raise unknown[key]
 
@@ -90,17 +104,23 @@ def _repeats(config: dict[str, Any]) -> int:
 def _shape(config: dict[str, Any]) -> tuple[int, ...]:
     """The run's `layers`, unless a built-in model was given a shape of its own. Empty if the model takes none."""
     model, asked = config["model"], check_layers(config["layers"])
-    own = model.get("layers", model.get("n_components"))
+    own = model.get("layers", model.get("n_components", model.get("n_clusters")))
     if config["uses_layers"]:
         return asked
-    if own is None or not model.get("_target_", "").startswith("mdlbench."):
+    if own in (None, "auto") or not model.get("_target_", "").startswith("mdlbench."):
         return ()
     return check_layers(own if isinstance(own, list) else [own])
 
 
+def _classes(source: Source) -> int:
+    if (labels := source.example.labels) is None or labels.max() < 0:
+        raise InputError("Clusters are judged by known classes, and there are none. Name them with dataset.label.")
+    return int(labels.max()) + 1
+
+
 def _setting(config: dict[str, Any], dataset: dict[str, Any], source: Source) -> Setting:
     layers, n_train = _shape(config), training_rows(config["train_size"], len(source.example.values))
-    model = {key: value for key, value in config["model"].items() if key != "max_repeats"}
+    model = {key: value for key, value in config["model"].items() if key not in KEYS_FOR_RUNS}
     if config["uses_layers"]:
         check_rows(n_train, layers[0])
     return Setting(
@@ -119,7 +139,11 @@ def _setting(config: dict[str, Any], dataset: dict[str, Any], source: Source) ->
 def make_schedule(sweeps: list[Sweep], out: Path, import_paths: tuple[str, ...]) -> Schedule:
     schedule = Schedule()
     jobs: dict[tuple[Path, int, int], Job] = {}
-    for config in compose_points(sweeps):
+    for composed in compose_points(sweeps):
+        config = resolved(composed)
+        if (need := config["model"].get("needs")) and not installed(need):
+            schedule.absent[config["model_name"]] = need
+            continue
         check_number("seed", config["seed"], 0, kind=Integral)
         check_number("shards", config["shards"], 1, kind=Integral)
         check_limit("jobs in a sweep", len(jobs) + config["shards"])
@@ -131,6 +155,9 @@ def make_schedule(sweeps: list[Sweep], out: Path, import_paths: tuple[str, ...])
         try:
             if key not in schedule.sources:
                 schedule.sources[key] = open_source(dataset)
+            if config["train_size"] == ALL_ROWS:
+                composed.layers = [_classes(schedule.sources[key]), 1]
+                config, dataset = resolved(composed), dataset | {"train_size": ALL_ROWS}
             setting = _setting(config, dataset, schedule.sources[key])
         except InputError as error:
             schedule.refused.append(f"{config['dataset_name']}: {error}")

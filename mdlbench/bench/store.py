@@ -53,6 +53,11 @@ class Setting:
     seed: int
     release: str = __version__
 
+    @property
+    def clusters_only(self) -> bool:
+        """Whether all rows are clustered, and none is left to test."""
+        return "train_size" in self.dataset_config
+
     def folder(self, out: Path) -> Path:
         key = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:16]
         return out / "store" / key

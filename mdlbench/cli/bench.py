@@ -10,9 +10,10 @@ import pandas as pd
 from mdlbench.bench import store
 from mdlbench.bench.configs import Sweep, compose
 from mdlbench.bench.launch import launch
-from mdlbench.bench.schedule import Schedule, experiment_sweeps, make_schedule, narrow
+from mdlbench.bench.schedule import Schedule, experiment_sweeps, make_schedule, narrow, on_labelled_tables
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
+from mdlbench.datasets.sample import ALL_ROWS
 from mdlbench.errors import InputError, check_choice, describe_error
 from mdlbench.report.build import build_report, note_command
 
@@ -35,6 +36,10 @@ def _contents(command: Command) -> tuple[list[Sweep], list[str], list[str]]:
     chosen = {key: values for key, values in command.sweep.items() if key != "experiment" or not parts}
     if sweeps and chosen.keys() & {"dataset", "model"}:
         studies = []  # they have no dataset or model to narrow
+    if command.config.train_size == ALL_ROWS:
+        sweeps = on_labelled_tables(sweeps or [{}], chosen, command.config.tables)
+    elif command.config.tables is not None:
+        raise InputError("tables=DIR is for experiment=clustering, or train_size=all.")
     return narrow(sweeps or ([] if studies else [{}]), chosen), studies, views
 
 
@@ -61,8 +66,11 @@ def run(command: Command) -> int:
     compose({"hydra/launcher": "joblib", **command.launcher}, "launch")  # refuse a bad launcher before any work
     schedule = make_schedule(sweeps, out, command.import_paths)
     failures = list(schedule.refused)
-    if failures and not schedule.jobs:
-        raise InputError("\n".join(failures))
+    absent = [f"{name} is left out: it needs {need}, which is not installed." for name, need in schedule.absent.items()]
+    if (failures or absent) and not schedule.jobs:
+        raise InputError("\n".join(failures + absent))
+    for line in absent:
+        print(line)
     if (reference := command.config.reference) and "reference" in command.sweep:
         models = {job.setting.model for job in schedule.jobs} | set(store.list_settings(out)["model_name"])
         check_choice("reference", str(reference).split()[0], sorted(models))

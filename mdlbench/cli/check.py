@@ -2,6 +2,7 @@
 
 import warnings
 
+from mdlbench.bench.configs import resolved
 from mdlbench.bench.contract import check_model
 from mdlbench.bench.models import model_maker
 from mdlbench.bench.schedule import compose_points
@@ -10,7 +11,7 @@ from mdlbench.cli.command import Command
 
 def run(command: Command) -> int:
     passed = True
-    for config in list(compose_points([command.sweep])):
+    for config in list(map(resolved, compose_points([command.sweep]))):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             checks = check_model(model_maker(config["model"]))

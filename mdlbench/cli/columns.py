@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping
 
 from mdlbench.datasets.sample import Sample
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.kinds import GAUSSIAN, ORDINAL
 
 _NAMES_SHOWN = 40
 
@@ -25,3 +25,8 @@ def print_uses(families: Mapping[str, str], left_out: Mapping[str, str]) -> None
 def print_columns(sample: Sample) -> None:
     print(f"Read {len(sample.values):,} rows.")
     print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)
+    if names := sample.ordinal_looking:
+        _print_groups("These look {}", dict.fromkeys(names, ORDINAL))
+        print(
+            f"    To model one so, add 'dataset.family={{{names[0]}:ordinal}}'; or all, dataset.family=ordinal."
+        )

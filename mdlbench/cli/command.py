@@ -24,7 +24,7 @@ _MARKS: dict[str, list[tuple[str, ...]]] = {
     "bench": [("report.json",), ("store",)],
     "apply": [("rows.csv",)],
 }
-_WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv"), "apply": ("rows.csv",)}
+_WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv", "clusters.csv", "selection.csv"), "apply": ("rows.csv",)}
 
 
 @dataclass(frozen=True)

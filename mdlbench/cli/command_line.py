@@ -26,11 +26,12 @@ examples:
   python -m mdlbench dataset=iris model=hardn train_size=0.3 'layers=[3,1]' repeats=1000
   python -m mdlbench -m dataset=moons model=softn,gmm train_size=50,100,400
   python -m mdlbench experiment=figure5 dataset=iris
-  python -m mdlbench task=fit dataset=file dataset.path=my.csv model=auton out=fitted
+  python -m mdlbench task=fit dataset=file dataset.path=my.csv model=clustern out=fitted
   python -m mdlbench task=apply dataset=file dataset.path=new.csv model_file=fitted/model.npz
 
 keys:
-  train_size=0.3     a share or a count of the rows (default: the dataset's)
+  train_size=0.3     a share or a count of the rows (default: the dataset's); all judges clusters instead
+  tables=DIR         for experiment=clustering, a folder of CSV files with their classes in a column "label"
   layers=[9,3,1]     cells in each layer; a flat model takes the first (default: the dataset's)
   repeats=100        random splits; max_repeats=null lifts the limits of slow models and datasets
   seed=0             repeat r of a seed is the same split for every model

@@ -16,6 +16,7 @@ from mdlbench.cli.rows import describe_rows
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.source import open_source
 from mdlbench.errors import InputError
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.report.fitted import report_fit
 from mdlbench.report.spreadsheets import write_csv
 
@@ -36,8 +37,6 @@ def _noting() -> Iterator[list[str]]:
 
 def _model(config: dict[str, Any], sample: Sample) -> Estimator:
     model = model_maker(config["model"], sample)(config["seed"])
-    if not hasattr(model, "save"):
-        raise InputError(f"{config['model_name']} is a baseline and cannot be saved. Use model=auton, softn or hardn.")
     return model.set_params(verbose=True) if "verbose" in model.get_params() else model
 
 
@@ -45,10 +44,13 @@ def run(command: Command) -> int:
     config = command.single()
     if config["dataset"].get("complete_rows"):
         raise InputError("task=fit gives every row a cluster, with or without gaps. Remove dataset.complete_rows.")
+    if not hasattr(blank := model_maker(config["model"], scored=False)(0), "save"):
+        raise InputError(f"{config['model_name']} is a baseline and cannot be saved. Use clustern, auton or softn.")
+    clusters = isinstance(blank, ClusterN)
     with protecting(named_files(config["dataset"])):
         out = command.out(f"fit-{config['dataset_name']}-{config['model_name']}")
         with _noting() as notes:
-            sample = open_source(config["dataset"]).example
+            sample = open_source(config["dataset"] | {"find_ordinals": clusters}).example
             print_columns(sample)
             model, table = _model(config, sample), pd.DataFrame(sample.values, columns=sample.names)
             model.fit(table, **sample.weighing())
@@ -57,5 +59,6 @@ def run(command: Command) -> int:
             rows = describe_rows(model, table, sample.carried)
             write_csv(rows, new / "rows.csv")
             report_fit(new, config["dataset_name"], model, table, rows, sample, notes)
-    print(f"\nFiles in {out}: model.npz, rows.csv, cells.csv, report.html, figures/")
+    own = "clusters.csv, selection.csv, " * clusters
+    print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")
     return 0

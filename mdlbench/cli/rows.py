@@ -3,13 +3,19 @@
 import pandas as pd
 
 from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.clustering.estimator import ClusterN
 
 
 def describe_rows(model: MixtureEstimator, table: pd.DataFrame, carried: pd.DataFrame | None) -> pd.DataFrame:
-    """The identifiers and labels in `carried`, then each layer's cluster and the log-density."""
-    found = {"cluster": model.predict(table)}
-    found |= {f"cluster_{layer}": model.predict(table, layer) for layer in range(2, len(model.layers_) + 1)}
-    found |= {"probability": model.predict_proba(table).max(1), "log_density": model.score_samples(table)}
+    """The identifiers and labels in `carried`, then each layer's cluster, the scores and the memberships."""
+    found, memberships = {"cluster": model.predict(table)}, model.predict_proba(table)
+    if isinstance(model, ClusterN):
+        found["cell"], strangeness = model.predict(table, 1), model.outlier_scores(table)
+    else:
+        found |= {f"cluster_{layer}": model.predict(table, layer) for layer in range(2, len(model.layers_) + 1)}
+        strangeness = -model.score_samples(model.impute(table))  # filled, so that rows with and without gaps compare
+    found |= {"probability": memberships.max(1), "log_density": model.score_samples(table)}
+    found |= {"outlier_score": strangeness, **{f"probability_{i}": own for i, own in enumerate(memberships.T)}}
     if carried is None:
         return pd.DataFrame(found)
     # The user's own column called "cluster" must not be lost, nor mistaken for ours.

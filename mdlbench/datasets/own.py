@@ -9,11 +9,13 @@ import pandas as pd
 from mdlbench.datasets.files import Table, read_table
 from mdlbench.datasets.sample import Sample
 from mdlbench.errors import InputError, RowError
-from mdlbench.tables.columns import describe_columns
-from mdlbench.tables.kinds import GAUSSIAN, KINDS
+from mdlbench.tables.columns import describe_columns, ordinal_looking, with_ordinals
+from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL
 
 
-def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool = False) -> Sample:
+def as_sample(
+    table: Table, family: str | Mapping = "auto", complete_rows: bool = False, find_ordinals: bool = False
+) -> Sample:
     frame, left_out = table.frame.rename(columns=str), dict(table.left_out)
     if family == GAUSSIAN:
         text = [name for name, values in frame.items() if not pd.api.types.is_numeric_dtype(values)]
@@ -25,7 +27,8 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
         raise InputError(f"Nothing is left to model: {frame.shape[0]} rows of {frame.shape[1]} columns.")
     # The reader has decided what is text, even where it looks like numbers.
     frame = frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind == np.dtype(object)})
-    columns = describe_columns(frame, family)
+    family = with_ordinals(frame, family) if find_ordinals else family
+    columns, ordinal = describe_columns(frame, family), tuple(ordinal_looking(frame, family))
     families = {str(column.name): column.kind for column in columns}
     gaussian = set(families.values()) == {GAUSSIAN}
     for column in columns:
@@ -37,17 +40,20 @@ def as_sample(table: Table, family: str | Mapping = "auto", complete_rows: bool 
                 raise
             raise error.in_file(table.row_numbers[kept]) from None
         if column.levels:  # declaring every category lets a split score those that its training rows lack
-            frame[column.name] = pd.Categorical(values, column.levels)
+            frame[column.name] = pd.Categorical(values, column.levels, ordered=column.kind == ORDINAL)
         elif not pd.api.types.is_numeric_dtype(values):
             frame[column.name] = numbers
+    labels, classes = (None, ()) if table.labels is None else pd.factorize(table.labels[kept])
     return Sample(
         values=frame.to_numpy(float, na_value=np.nan) if gaussian else frame,
         names=tuple(frame.columns),
-        labels=None if table.labels is None else pd.factorize(table.labels[kept])[0],
+        labels=labels,
         families=None if gaussian else families,
         left_out=left_out,
         carried=carried_columns(table)[kept].reset_index(drop=True),
         weights=None if table.weights is None else table.weights.to_numpy()[kept],
+        ordinal_looking=ordinal,
+        classes=tuple(map(str, classes)),
     )
 
 

@@ -14,6 +14,8 @@ from mdlbench.errors import InputError
 from mdlbench.network.backends import Backend
 from mdlbench.network.density import NUMPY, Density
 
+ALL_ROWS = "all"  # the `train_size` that leaves no rows to test, and judges the clusters instead
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -32,6 +34,10 @@ class Sample:
     """Columns that are not modelled but identify rows in the output."""
     weights: np.ndarray | None = None
     """How many times each row counts."""
+    ordinal_looking: tuple[str, ...] = ()
+    """Columns that were left to "auto", and look ordinal but are not used so."""
+    classes: tuple[str, ...] = ()
+    """The names of the class numbers, if they have any."""
 
     @property
     def true_log_density(self) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -86,12 +92,14 @@ class Repeats:
 
 def training_rows(train_size: object, rows: int) -> int:
     """A share of the rows, rounded down, or a count."""
+    if train_size == ALL_ROWS:
+        return rows
     if isinstance(train_size, Integral) and not isinstance(train_size, bool):
         count = int(train_size)
     elif isinstance(train_size, Real) and 0 < float(train_size) < 1:
         count = math.floor(round(float(train_size) * rows, 9))  # or 0.29 × 100 would give 28
     else:
-        raise InputError(f"train_size must be a share between 0 and 1, or a row count; got {train_size!r}.")
+        raise InputError(f"train_size must be a share between 0 and 1, a row count, or all; got {train_size!r}.")
     if not 2 <= count < rows:
         raise InputError(
             f"train_size={train_size} gives {count} training rows out of {rows}. "

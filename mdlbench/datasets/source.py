@@ -18,7 +18,7 @@ from mdlbench.tables.kinds import GAUSSIAN
 
 # Keys of a dataset's config that are for the benchmark, not for its `_target_`.
 DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "protocol")
-_COLUMN_OPTIONS = ("family", "complete_rows")
+_COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,13 @@
 import hashlib
 import inspect
 import re
+import shutil
+import subprocess
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +41,15 @@ def accepts(target: Callable, argument: str) -> bool:
     return argument in inspect.signature(target).parameters
 
 
+@cache
+def installed(need: str) -> bool:
+    """Whether a Python module is, or an R package that is written as `R:name`."""
+    if not (package := re.fullmatch(r"R:([\w.]+)", need)):
+        return find_spec(need.partition(".")[0]) is not None
+    command = ["Rscript", "-e", f"library({package[1]})"]
+    return bool(shutil.which("Rscript")) and subprocess.run(command, capture_output=True).returncode == 0
+
+
 def _with_helpers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
     """Add a module's text, and that of each module beside it that one of its import statements names."""
     found[path] = path.read_bytes()
@@ -55,7 +67,7 @@ def _digest(code: bytes) -> str:
 @cache
 def _engine_digest() -> str:
     package = Path(__file__).parent.parent
-    return _digest(b"".join(path.read_bytes() for room in _ENGINE for path in sorted((package / room).glob("*.py"))))
+    return _digest(b"".join(path.read_bytes() for room in _ENGINE for path in sorted((package / room).rglob("*.py"))))
 
 
 def source_digest(config: Mapping[str, Any]) -> str | None:

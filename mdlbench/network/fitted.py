@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.geometry.family import Family
 from mdlbench.geometry.prior import novelty
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import numpy_backend
 from mdlbench.network.blocks import Scaling
 from mdlbench.network.density import Density
 from mdlbench.network.problem import Layer
+
+
+def free_parameters(family: Family, cells: int) -> int:
+    """Of a mixture of so many cells."""
+    return cells * (family.dimension - family.shared_dimension + 1) - 1 + family.shared_dimension
 
 
 class FittedNetwork(NamedTuple):
@@ -44,6 +50,4 @@ class FittedNetwork(NamedTuple):
     @property
     def parameters(self) -> int:
         """How many are free in layer 1."""
-        family = self.observer.family
-        own = family.dimension - family.shared_dimension
-        return self.layers[0].weights.shape[1] * (own + 1) - 1 + family.shared_dimension
+        return free_parameters(self.observer.family, self.layers[0].weights.shape[1])

@@ -97,9 +97,8 @@ def _move_tied(gaussian: Gaussian, spread: Array, cells: Normal, lefts: list[Sid
     fixed = gaussian.from_variances(1 / spread[:, None])
     pulls = [(weight, (gaussian.apply(fixed, parent.mean), -fixed / 2)) for weight, parent in reverse]
     if pulls := [trees.scale(weight, natural) for weight, natural in (*pulls, *rights)]:
-        linear, quadratic = trees.total(*pulls)
-        precision: Array = gaussian.inverse(cells)[0]
-        stiffness = trees.scale(namespace(mass).maximum(mass, _LEAST_MASS), precision) - 2 * quadratic
+        linear, quadratic = cast(tuple[Array, Array], trees.total(*pulls))
+        stiffness = trees.scale(namespace(mass).maximum(mass, _LEAST_MASS), gaussian.inverse(cells)[0]) - 2 * quadratic
         shift = gaussian.apply(gaussian.invert(stiffness)[0], linear + 2 * gaussian.apply(quadratic, rows.mean))
         rows = Normal(rows.mean + shift, rows.covariance + gaussian.outer(shift, shift))
     return gaussian.share(rows, mass)

@@ -7,28 +7,27 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 from scipy import stats
 
 from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.model import Model
 from mdlbench.plots.picture import Outline, Picture, entry_names, take_picture
-from mdlbench.plots.style import CELL_COLOURS, plain
+from mdlbench.plots.style import CELL_COLOURS, cell_colour, cluster_name, plain
 
 _UPPER_LINES = ["--", ":", "-."]
-_MOST_PROFILE_ROWS = 40
-
-
-def _cell_colour(cell: int) -> str:
-    return CELL_COLOURS[cell % len(CELL_COLOURS)]
+_MARKERS = "o^sD"  # one for each round of the colours
+_MOST_PROFILE_ROWS, _MOST_KEYS = 40, 24
 
 
 def _line(depth: int, cell: int | None = None) -> dict[str, Any]:
     if depth:
         return {"color": "0.3", "linestyle": _UPPER_LINES[(depth - 1) % len(_UPPER_LINES)], "linewidth": 1.1}
-    return {"color": "0.3" if cell is None else _cell_colour(cell), "linestyle": "-", "linewidth": 1.5}
+    return {"color": "0.3" if cell is None else cell_colour(cell), "linestyle": "-", "linewidth": 1.5}
 
 
 def draw_cells(ax: Axes, outline: Outline, depth: int) -> None:
@@ -46,33 +45,46 @@ def draw_cells(ax: Axes, outline: Outline, depth: int) -> None:
     ax.autoscale_view()
 
 
-def draw_picture(picture: Picture, ax: Axes) -> Axes:
+def _look(cluster: int) -> dict[str, Any]:
+    if cluster < 0:
+        return {"color": "black", "marker": "X"}
+    return {"color": cell_colour(cluster), "marker": _MARKERS[cluster // len(CELL_COLOURS) % len(_MARKERS)]}
+
+
+def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Axes:
+    points, clusters = (
+        picture.points,
+        sorted(set(picture.clusters.tolist()), key=lambda cluster: (cluster < 0, cluster)),
+    )
+    members = [points[picture.clusters == cluster] for cluster in clusters]
     if len(picture.axes) == 1:
-        ax.hist(picture.points[:, 0], bins=min(40, 5 + len(picture.points) // 4), density=True, color="0.85")
-    else:
-        size = np.clip(2500 / len(picture.points), 3, 14)
-        ax.scatter(
-            picture.points[:, 0],
-            picture.points[:, 1],
-            s=size,
-            c=[_cell_colour(cell) for cell in picture.clusters],
-            linewidths=0,
+        colours = [to_rgba(_look(cluster)["color"], 0.4 if picture.layers else 1) for cluster in clusters]
+        ax.hist(
+            [own[:, 0] for own in members], min(40, 5 + len(points) // 4), density=True, stacked=True, color=colours
         )
+    else:
+        for cluster, own in zip(clusters, members, strict=True):
+            size = 30 if cluster < 0 else np.clip(2500 / len(points), 3, 14)
+            ax.scatter(own[:, 0], own[:, 1], s=size, linewidths=0, **_look(cluster))
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
     ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
     keys = [Line2D([], [], label=f"layer {depth + 1}", **_line(depth)) for depth in range(len(picture.layers))]
-    if len(keys) > 1:
+    keys = keys if len(keys) > 1 else []
+    if names_clusters and len(clusters) <= _MOST_KEYS:
+        named = [Line2D([], [], linestyle="", label=cluster_name(cluster), **_look(cluster)) for cluster in clusters]
+        ax.legend(handles=named + keys, loc="upper left", bbox_to_anchor=(1, 1))
+    elif keys:
         ax.legend(handles=keys, loc="best")
     return ax
 
 
 def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) -> Axes:
-    """Draw the rows by cluster, with every layer's cells.
+    """Draw the rows by cluster, with every layer's cells; or, for ClusterN, with its outliers, pinned to the frame.
 
     Parameters
     ----------
-    model : SoftN, HardN or AutoN
+    model : SoftN, HardN, AutoN or ClusterN
         A fitted estimator.
     X : array-like or DataFrame of shape (n_rows, n_columns)
         Over two columns are seen along their principal components.
@@ -90,7 +102,7 @@ def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) 
     >>> len(plots.plot_network(SoftN((2, 1)).fit(X), X).patches)
     3
     """
-    return draw_picture(take_picture(model, X), ax or plt.gca())
+    return draw_picture(take_picture(model, X), ax or plt.gca(), names_clusters=True)
 
 
 def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
@@ -98,7 +110,7 @@ def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : SoftN, HardN or AutoN
+    model : SoftN, HardN, AutoN or ClusterN
         A fitted estimator.
     ax : Axes, optional
         By default, the current one.
@@ -125,7 +137,7 @@ def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
             for child, parent in np.argwhere(links > 0.01):
                 ends = [places[child], above[parent]], [depth, depth + 1]
                 ax.plot(*ends, color="0.4", linewidth=0.3 + 1.5 * links[child, parent], zorder=1)
-        colours = ["0.85" if depth else _cell_colour(cell) for cell in range(len(weights))]
+        colours = ["0.85" if depth else cell_colour(cell) for cell in range(len(weights))]
         ax.scatter(places, np.full(len(weights), depth), 130 + 500 * weights, colours, edgecolors="0.3", zorder=2)
         for cell, place in enumerate(places):
             dark = not depth and sum(sns.color_palette([colours[cell]])[0]) < 1.35
@@ -146,9 +158,9 @@ def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _profiles(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _profiles(model: Model, depth: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Cells by entries, in the table's order: the means (a category's is its probability), and the variances."""
-    schema, moments, used = model.schema, model.moments(0), model.network.layers[0].weights[0] > 0
+    schema, moments, used = model.schema, model.moments(depth), model.network.layers[depth].weights[0] > 0
     variances = [own.diagonal(0, 1, 2) if own.ndim == 3 else own for _, own in moments]
     names = entry_names(schema, [column.name for column in schema.columns])
     order = np.argsort([i for i, _ in schema.entries()], kind="stable")
@@ -165,11 +177,11 @@ def _short(value: float) -> str:
 def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     """Draw each cell's mean of each column, coloured by how far it lies from the overall mean.
 
-    Of more than 40 columns and categories, those that differ most between cells are shown.
+    For ClusterN, each cluster's. Of more than 40 columns and categories, those that differ most are shown.
 
     Parameters
     ----------
-    model : SoftN, HardN or AutoN
+    model : SoftN, HardN, AutoN or ClusterN
         A fitted estimator.
     ax : Axes, optional
         By default, the current one.
@@ -185,8 +197,9 @@ def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     >>> plots.plot_profiles(SoftN((2, 1)).fit(X)).get_xlabel()
     'cell'
     """
-    (means, variances), ax = _profiles(model._model), ax or plt.gca()
-    weights = model.layers_[0].weights[means.index]
+    depth = int(isinstance(model, ClusterN))
+    (means, variances), ax = _profiles(model._model, depth), ax or plt.gca()
+    weights = model.layers_[depth].weights[means.index]
     deviations = means - weights @ means
     distance = deviations / np.sqrt(weights @ (variances + deviations**2))
     shown = means.columns[means.columns.isin((weights @ distance**2).nlargest(_MOST_PROFILE_ROWS).index)]
@@ -203,6 +216,6 @@ def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
         cbar_kws={"label": "s.d. from the overall mean"},
         ax=ax,
     )
-    ax.set(xlabel="cell", ylabel="")
+    ax.set(xlabel="cluster" if depth else "cell", ylabel="")
     ax.tick_params(axis="y", rotation=0)
     return ax

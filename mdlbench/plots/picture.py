@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from mdlbench import seals
 from mdlbench.errors import check_format, describe_error
 from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.model import Model
 from mdlbench.tables.columns import plain_table
@@ -22,6 +23,7 @@ from mdlbench.tables.schema import Schema
 
 FORMAT = 1
 _MOST_POINTS = 3000
+_MARGIN = 0.15  # how far outside the other rows an outlier may be drawn
 
 
 class Outline(NamedTuple):
@@ -75,22 +77,25 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table).add_prefix("x")
     chosen = np.sort(np.random.default_rng(0).permutation(len(frame))[:_MOST_POINTS])
     frame = frame.iloc[chosen]
-    if clusters is None:
-        clusters = cast(BaseEstimator, model).predict(frame if isinstance(table, pd.DataFrame) else frame.to_numpy())
-    else:
-        clusters = clusters[chosen]
+    given, joined = frame if isinstance(table, pd.DataFrame) else frame.to_numpy(), isinstance(model, ClusterN)
+    clusters = np.asarray(cast(BaseEstimator, model).predict(given) if clusters is None else clusters[chosen])
+    usual = np.broadcast_to(model._usual(given) if isinstance(model, ClusterN) else True, len(frame))
     model = getattr(model, "best_estimator_", model)
     rows, names, layers = _as_entries(model._model if isinstance(model, MixtureEstimator) else model, frame)
-    rows = np.where(np.isnan(rows), np.hstack([own.means for own in layers[0][1]])[clusters], rows)
+    rows = np.where(np.isnan(rows), np.hstack([own.means for own in layers[joined][1]])[clusters], rows)
+    seen = rows[usual] if usual.any() else rows
     centre, basis = np.zeros(len(names)), np.eye(min(len(names), 2))
     if len(names) > 2:
-        centre, scale = rows.mean(0), rows.std(0)
+        centre, scale = seen.mean(0), seen.std(0)
         # Nearly constant columns, such as an image's border, would otherwise be blown up into noise.
-        scale = np.where(np.mean(rows == np.median(rows, 0), 0) < 0.95, scale, np.inf)
-        basis = randomized_svd((rows - centre) / scale, 2, random_state=0)[2].T / scale[:, None]
+        scale = np.where(np.mean(seen == np.median(seen, 0), 0) < 0.95, scale, np.inf)
+        basis = randomized_svd((seen - centre) / scale, 2, random_state=0)[2].T / scale[:, None]
         names = [f"principal component {i} (standardised units)" for i in (1, 2)]
-    outlines = [_outline(weights, moments, centre, basis) for weights, moments in layers]
-    return Picture((rows - centre) @ basis, np.asarray(clusters), names, outlines)
+    outlines = [] if joined else [_outline(weights, moments, centre, basis) for weights, moments in layers]
+    inner = (seen - centre) @ basis
+    margin = _MARGIN * np.ptp(inner, axis=0)
+    points = np.clip((rows - centre) @ basis, inner.min(0) - margin, inner.max(0) + margin)
+    return Picture(points, np.where(usual, clusters, -1), names, outlines)
 
 
 def keep_picture(path: Path, model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray) -> str | None:

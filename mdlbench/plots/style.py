@@ -19,7 +19,7 @@ from mdlbench.atomic import replacing
 _NO_GLYPH = "The figures' font lacks some characters of your text, and draws boxes. The tables show them."
 ERROR_AXIS = "testing error (nats a row)"
 
-# From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps fifteen colours
+# From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps sixteen colours
 # apart for every reader, so each figure also tells models by position, marker or label.
 _MODEL_COLOURS = {
     "auton": "#000000",
@@ -37,14 +37,23 @@ _MODEL_COLOURS = {
     "agglomerative": "#999933",
     "two_stage": "#DDCC77",
     "kde": "#332288",
+    "clustern": "#CC3311",
 }
 _OTHER_COLOURS = ["#AA4499", "#44AA99", "#CC6677", "#6699CC", "#997700", "#663333"]
-_MARKERS = "*osDd^v<PXph>8H"
+_MARKERS = "*osDd^v<PXph>8Hd"
 CELL_COLOURS = [*sns.color_palette("colorblind").as_hex(), "#332288", "#882255"]
 
 
 def colour(model_name: str) -> str:
     return _MODEL_COLOURS.get(model_name, _OTHER_COLOURS[zlib.crc32(model_name.encode()) % len(_OTHER_COLOURS)])
+
+
+def cell_colour(cell: int) -> str:
+    return CELL_COLOURS[cell % len(CELL_COLOURS)]
+
+
+def cluster_name(cluster: int) -> str:
+    return "outliers" if cluster < 0 else f"cluster {cluster}"
 
 
 def marker(model_name: str) -> str:

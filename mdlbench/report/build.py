@@ -11,7 +11,7 @@ from mdlbench.atomic import protecting
 from mdlbench.bench import configs, store
 from mdlbench.errors import InputError, check_choice, check_format
 from mdlbench.plots import style
-from mdlbench.report import ablation, leaderboard, overview, paper, ranks, shapes, studies, tables
+from mdlbench.report import ablation, clustering, leaderboard, overview, paper, ranks, shapes, studies, tables
 from mdlbench.report.evidence import Evidence, gather
 from mdlbench.report.page import Section, write_page
 
@@ -33,7 +33,7 @@ _ALWAYS: tuple[View, ...] = (
 )
 _FORMAT = 1
 _PRINTED = {"Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
-_PRINTED |= {"Speed", "Scaling", "Memory"}
+_PRINTED |= {"Speed", "Scaling", "Memory", "Clustering"}
 
 
 def _read_notes(out: Path) -> dict[str, Any]:
@@ -65,11 +65,14 @@ def build_report(out: Path, reference: str | None = None) -> None:
     notes, settings = _read_notes(out), store.list_settings(out)
     sections: list[Section] = []
     inputs = [path for config in settings["config"] for path in configs.named_files(config["dataset_config"])]
+    clustered = settings["config"].map(lambda config: store.Setting(**config).clusters_only).astype(bool)
     with protecting(inputs), style.theme():
-        if len(settings):
-            if reference is not None:
-                check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
-            evidence = gather(out, settings, reference or notes["reference"])
+        if len(settings) and reference is not None:
+            check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
+        if clustered.any():
+            sections += clustering.sections(out, settings[clustered], reference or notes["reference"])
+        if not clustered.all():
+            evidence = gather(out, settings[~clustered], reference or notes["reference"])
             for view in (*(VIEWS[name] for name in notes["views"]), *_ALWAYS):
                 sections += view(evidence)
         sections += studies.sections(out)
@@ -81,6 +84,9 @@ def build_report(out: Path, reference: str | None = None) -> None:
         if section.title in _PRINTED and section.table is not None:
             print(f"\n{section.title}\n{tables.for_terminal(section.table)}")
     print(f"\nFiles in {out}\n  report.html   everything on one page\n  figures/      PNG and PDF")
-    if len(settings):
+    if clustered.any():
+        print("  clustering.csv, clustering_tables.csv   the means, and each table (also .md and .tex)")
+    if not clustered.all():
         print("  summary.csv   a row for each setting, in nats a row (also .md and .tex)")
+    if len(settings):
         print("  store/        a row for each repeat: mdlbench.load_results(folder)")

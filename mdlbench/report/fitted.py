@@ -1,5 +1,6 @@
 """The report on one model fitted to a whole table."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,55 +10,83 @@ from mdlbench import __version__, plots
 from mdlbench.bench.measures import adjusted_rand
 from mdlbench.datasets.sample import Sample
 from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.network.shapes import shape_text
 from mdlbench.plots import style
+from mdlbench.report import clusters
 from mdlbench.report.page import Section, write_page
 from mdlbench.report.spreadsheets import write_csv
-from mdlbench.report.tables import for_terminal, readable
+from mdlbench.report.tables import for_terminal, in_short, readable
 
-_COLUMNS_SHOWN, _UNUSUAL_ROWS = 40, 10
+_UNUSUAL_ROWS, _CLASSES_SHOWN, _COLUMNS_PRINTED = 10, 30, 11
 
 
-def _cells(model: MixtureEstimator, rows: pd.DataFrame, weights: np.ndarray | None) -> pd.DataFrame:
+def _cells(model: MixtureEstimator, table: pd.DataFrame, weights: np.ndarray | None) -> pd.DataFrame:
     """Each cell's size, parent, and mean or commonest value of each column."""
-    first = model.layers_[0]
+    first, own = model.layers_[0], model.predict(table, 1)
     count = len(first.weights)
-    about = {
-        "cell": range(count),
-        "weight": first.weights,
-        "rows": np.bincount(rows["cluster"], minlength=count),
-    }
+    about = {"cell": range(count), "weight": first.weights, "rows": np.bincount(own, minlength=count)}
     if weights is not None:
-        about["weighted_rows"] = np.bincount(rows["cluster"], weights, count)
+        about["weighted_rows"] = np.bincount(own, weights, count)
     if first.links is not None:
         about["parent"] = first.links.argmax(1)
     profile = pd.DataFrame(first.cells.means, columns=list(model.families_))
-    for name, table in first.cells.probabilities.items():
+    for name, shares in first.cells.probabilities.items():
         profile[name] = [
-            f"{value} ({share:.0%})" for value, share in zip(table.idxmax(axis=1), table.max(axis=1), strict=True)
+            f"{value} ({share:.0%})" for value, share in zip(shares.idxmax(axis=1), shares.max(axis=1), strict=True)
         ]
     return pd.concat([pd.DataFrame(about), profile], axis=1)
-
-
-def _shown(frame: pd.DataFrame) -> pd.DataFrame:
-    def text(cell: object) -> str:
-        if isinstance(cell, float):
-            return "" if np.isnan(cell) else f"{cell:.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.4g}"
-        return str(cell)
-
-    return frame.iloc[:, :_COLUMNS_SHOWN].astype(object).map(text)
 
 
 def _headline(model: MixtureEstimator, rows: pd.DataFrame, sample: Sample) -> str:
     shape = shape_text(len(layer.weights) for layer in model.layers_)
     text = f"{type(model).__name__} with layers {shape}, fitted to {len(rows):,} rows. "
+    if isinstance(model, ClusterN):
+        text = clusters.headline(model)
     if sample.weights is not None:
         text += f"Their weights sum to {sample.weights.sum():,.10g}, and count in what follows. "
-    text += f"Their mean log-density is {np.average(rows['log_density'], weights=sample.weights):.3f}."
+    if not isinstance(model, ClusterN):
+        text += f"Their mean log-density is {np.average(rows['log_density'], weights=sample.weights):.3f}. "
     if sample.labels is not None:
-        (agreement,) = adjusted_rand(sample.labels[None], rows["cluster"].to_numpy()[None], sample.weights)
-        text += f" The adjusted Rand index against the labels is {agreement:.3f}."
-    return text
+        found = pd.factorize(rows["cluster"])[0]
+        (agreement,) = adjusted_rand(sample.labels[None], found[None], sample.weights)
+        text += f"The adjusted Rand index against the labels is {agreement:.3f} (1 is a perfect match, 0 is chance)."
+    return text.strip()
+
+
+def _layers(out: Path, model: MixtureEstimator, cells: pd.DataFrame) -> Iterator[Section]:
+    entries = len(model.families_) + sum(shares.shape[1] - 1 for shares in model.probabilities_.values())
+    figure, (ax,) = style.panels(1, 4 + 0.55 * len(cells), 1.5 + 0.22 * min(entries, 40))
+    plots.plot_profiles(model, ax=ax)
+    text = "Each cell's mean, or commonest value, of each column."
+    yield Section("Cells", text, [style.save(figure, out, "profiles")], in_short(cells))
+    figure, (ax,) = style.panels(1, 3 + 0.4 * len(cells), 1 + 0.8 * len(model.layers_))
+    plots.plot_layers(model, ax=ax)
+    text = "Cells sized by weight, and their links to the layer above."
+    yield Section("Layers", text, [style.save(figure, out, "layers")])
+
+
+def _against_labels(rows: pd.DataFrame, sample: Sample) -> Iterator[Section]:
+    if sample.labels is None:
+        return
+    classes = pd.Series(sample.labels).map(dict(enumerate(sample.classes)) if sample.classes else str)
+    classes = classes.where(sample.labels >= 0, "(none)")
+    classes = classes.where(classes.isin(classes.value_counts().index[:_CLASSES_SHOWN]), "(others)")
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
+    counts = pd.crosstab(classes, rows["cluster"], weights, aggfunc="sum").fillna(0)
+    counts = counts.map("{:,.0f}".format).rename(columns=style.cluster_name).rename_axis(index="label", columns=None)
+    text = "How many rows of each label fell in each cluster. The model never saw the labels."
+    yield Section("Labels", text, table=counts.reset_index())
+
+
+def _unusual(model: MixtureEstimator, table: pd.DataFrame, rows: pd.DataFrame) -> Section:
+    highest = rows["outlier_score"].nlargest(_UNUSUAL_ROWS).index
+    own = rows.loc[highest, :"outlier_score"].drop(columns=["probability", "log_density"])
+    text = "The highest outlier scores. Rows are counted from 1, as in rows.csv."
+    if isinstance(model, ClusterN):
+        text += f" Above {model.noise_level_:.1f}, a row is an outlier: check it for a mistyped value."
+    shown = pd.concat([pd.Series(highest + 1, highest, name="row"), own, table.loc[highest]], axis=1)
+    return Section("Unusual rows", text, table=in_short(shown))
 
 
 def report_fit(
@@ -69,49 +98,25 @@ def report_fit(
     sample: Sample,
     warnings: list[str],
 ) -> None:
-    cells, headline = _cells(model, rows, sample.weights), _headline(model, rows, sample)
+    cells, headline = _cells(model, table, sample.weights), _headline(model, rows, sample)
     write_csv(cells, out / "cells.csv")
     with style.theme():
-        figures = {}
-        height = 1.5 + 0.22 * min(table.shape[1] + sum(t.shape[1] - 1 for t in model.probabilities_.values()), 40)
-        for title, size, draw in (
-            ("network", (6.5, 5), lambda ax: plots.plot_network(model, table, ax=ax)),
-            ("profiles", (4 + 0.55 * len(cells), height), lambda ax: plots.plot_profiles(model, ax=ax)),
-            (
-                "layers",
-                (3 + 0.4 * len(cells), 1 + 0.8 * len(model.layers_)),
-                lambda ax: plots.plot_layers(model, ax=ax),
-            ),
-        ):
-            figure, (ax,) = style.panels(1, *size)
-            draw(ax)
-            figures[title] = [style.save(figure, out, title)]
+        figure, (ax,) = style.panels(1, 7.5, 5)
+        plots.plot_network(model, table, ax=ax)
+        picture = style.save(figure, out, "network")
+        if isinstance(model, ClusterN):
+            own = list(clusters.sections(out, model, table, rows, sample.weights))
+        else:
+            own = list(_layers(out, model, cells))
     uses: dict = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
-    lowest = rows["log_density"].nsmallest(_UNUSUAL_ROWS).index
-    unusual = pd.concat([pd.Series(lowest + 1, lowest, name="row"), rows.loc[lowest], table.loc[lowest]], axis=1)
+    columns = readable(pd.DataFrame(uses.items(), columns=["column", "use"]))
     sections = [
-        Section(
-            "Clusters",
-            " ".join([headline, *(f"Warning: {warning}" for warning in warnings)]),
-            figures["network"],
-        ),
-        Section(
-            "Cells",
-            "Each cell's mean, or commonest value, of each column.",
-            figures["profiles"],
-            _shown(cells),
-        ),
-        Section("Layers", "Cells sized by weight, and their links to the layer above.", figures["layers"]),
-        Section(
-            "Unusual rows",
-            "The lowest log-densities. Rows are counted from 1, as in rows.csv.",
-            table=_shown(unusual),
-        ),
-        Section(
-            "Columns",
-            "What each column was used as.",
-            table=readable(pd.DataFrame(uses.items(), columns=["column", "use"])),
-        ),
+        Section("Clusters", " ".join([headline, *(f"Warning: {warning}" for warning in warnings)]), [picture]),
+        *own,
+        *_against_labels(rows, sample),
+        _unusual(model, table, rows),
+        Section("Columns", "What each column was used as.", table=columns),
     ]
     write_page(out, name, sections, [repr(model), f"mdlbench {__version__}"])
-    print(f"\n{headline}\n\n{for_terminal(_shown(cells).iloc[:, :11])}")
+    assert own[0].table is not None
+    print(f"\n{headline}\n\n{for_terminal(own[0].table.iloc[:, :_COLUMNS_PRINTED])}")

@@ -8,6 +8,8 @@ import pandas as pd
 
 from mdlbench.atomic import replacing
 
+_COLUMNS_SHOWN = 40
+
 
 def number(value: float, decimals: int = 3) -> str:
     if pd.isna(value):
@@ -24,6 +26,16 @@ def duration(seconds: float) -> str:
 def readable(frame: pd.DataFrame, decimals: int = 3) -> pd.DataFrame:
     """Every cell as text."""
     return frame.map(lambda cell: number(cell, decimals) if isinstance(cell, float) else str(cell))
+
+
+def short_number(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def in_short(frame: pd.DataFrame) -> pd.DataFrame:
+    """The first columns as text, with numbers of any size to four digits."""
+    cells = frame.iloc[:, :_COLUMNS_SHOWN].astype(object)
+    return cells.map(lambda cell: short_number(cell) if isinstance(cell, float) else str(cell))
 
 
 def error_table(summary: pd.DataFrame) -> pd.DataFrame:

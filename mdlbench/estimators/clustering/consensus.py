@@ -1,28 +1,49 @@
 """From the best fits of a pool to clusters: how often rows share a cell, as a graph, and the clearest cut of it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import polar, qr
+from scipy.special import softmax
 
 from mdlbench.estimators.clustering.pool import Member
 
-MEMBERS = 16
-_NEAR = 0.1  # nats a row: a member this far below the best has 1/e of its vote
+_BEST, _BEST_PLAIN, _BEST_EXACT = 16, 12, 6
+_PLAIN_SAY, _EXACT_SAY = 0.5, 0.4  # against 1 for the best of all
+_NEAR, _NEAR_EXACT = 0.1, 0.15  # nats a row: a member this far below the best has 1/e of its vote
 _LEAST_EIGENVALUE, _TURNS = 1e-9, 10
-_LEAK_FLOOR, _STRADDLE_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.02, 1.5, 0.6, 0.01
-_DOUBTFUL_STRADDLE, _FURTHER_COUNTS = 0.15, 2
+_LEAK_FLOOR, _STRADDLE_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.05, 1.35, 0.55, 0.01
+_MORE_STRADDLE, _DOUBTFUL_STRADDLE, _FURTHER_COUNTS = 0.1, 0.15, 2
+
+
+def votes(members: Sequence[Member], rows: float) -> np.ndarray:
+    return softmax([member.evidence / (_NEAR * rows) for member in members])
+
+
+def _panel(members: Sequence[Member], rows: float, count: int | None) -> tuple[list[Member], np.ndarray]:
+    """Who of the pool, which is best first, has a vote, and how large.
+
+    A warp wins on evidence by mending tails, whatever it does to the groups, so unwarped fits always keep a say.
+    Fits with just `count` cells have one too: they settle which of several well-separated groups belong together.
+    """
+    benches = [(members[:_BEST], 1.0), ([each for each in members if not each.design.view][:_BEST_PLAIN], _PLAIN_SAY)]
+    if exact := [each for each in members if each.design.cells == count][:_BEST_EXACT]:
+        benches.append((exact, _EXACT_SAY * np.exp((exact[0].evidence - members[0].evidence) / (_NEAR_EXACT * rows))))
+    says: defaultdict[int, float] = defaultdict(float)
+    for bench, say in benches:
+        for member, vote in zip(bench, votes(bench, rows) if bench else (), strict=True):
+            says[id(member)] += say * vote
+    chosen = [member for member in members if id(member) in says]
+    return chosen, np.array([says[id(member)] for member in chosen])
 
 
 class Consensus:
     """The graph is `A Aᵀ` for the members' scaled links A, so its spectrum is that of the small `Aᵀ A`."""
 
-    def __init__(self, members: Sequence[Member], weights: np.ndarray) -> None:
-        self.members, self.weights = members, weights
-        evidence = np.array([member.evidence for member in members])
-        votes = np.exp((evidence - evidence.max()) / (_NEAR * weights.sum()))
-        self.votes = votes / votes.sum()
+    def __init__(self, members: Sequence[Member], votes: np.ndarray, weights: np.ndarray) -> None:
+        self.members, self.votes, self.weights = members, votes / votes.sum(), weights
         scaled = np.hstack(
             [
                 member.links * np.sqrt(vote / np.maximum(weights @ member.links, _LEAST_EIGENVALUE))
@@ -43,10 +64,10 @@ class Consensus:
             axes = clusters.T * self.weights @ places
         return clusters
 
-    def _straddle(self, clusters: np.ndarray) -> float:
+    def straddle(self, clusters: np.ndarray) -> float:
         """The largest share of any one cell that lies in a second cluster, averaged over the members."""
         masses = (member.links.T * self.weights @ clusters for member in self.members)
-        return self.votes @ [(np.sort(mass)[:, -2] / mass.sum(1).clip(_LEAST_EIGENVALUE)).max() for mass in masses]
+        return self.votes @ [(np.sort(mass)[:, -2:-1].sum(1) / mass.sum(1).clip(_LEAST_EIGENVALUE)).max() for mass in masses]
 
     def criteria(self, count: int) -> dict[str, float]:
         leak, next_leak = np.append(self.leaks, np.ones(count + 1))[count - 1 : count + 1]
@@ -54,24 +75,32 @@ class Consensus:
         if count == 1 or count > len(self.leaks):
             return {}
         clusters = self.cut(count)
-        straddle, balance = self._straddle(clusters), (self.weights @ clusters).min() * count / self.weights.sum()
+        straddle, balance = self.straddle(clusters), (self.weights @ clusters).min() * count / self.weights.sum()
         clarity = gap - _STRADDLE_PRICE * straddle + _BALANCE_WORTH * np.log(balance + _BALANCE_FLOOR)
         return {"gap": gap, "straddle": straddle, "balance": balance, "clarity": clarity}
+
+
+def consensus_of(members: Sequence[Member], weights: np.ndarray, count: int | None) -> Consensus:
+    """Fits with just `count` cells are heard unless they would cut through the others' cells, as on a spiral."""
+    free = Consensus(*_panel(members, weights.sum(), None), weights)
+    if count is None or count == 1:
+        return free
+    guided = Consensus(*_panel(members, weights.sum(), count), weights)
+    free_straddle, straddle = (free.straddle(each.cut(count)) for each in (free, guided))
+    return guided if straddle <= free_straddle + _MORE_STRADDLE else free
 
 
 def select(consensus: Consensus, members: Sequence[Member], given: int | None, uniform: float) -> pd.DataFrame:
     """A row for each count. `members` are the whole pool, best first; `uniform` is the evidence for no clusters."""
     cells = members[0].links.shape[1]
     counts = [given] if given else range(1, min(cells + _FURTHER_COUNTS, len(consensus.weights)) + 1)
-    best = {member.design.cells: member for member in reversed(members)}
-    table = pd.DataFrame(
-        [
-            {"n_clusters": count, **consensus.criteria(count)}
-            | ({"evidence": best[count].evidence, "entropy": best[count].entropy} if count in best else {})
-            for count in counts
-        ],
-        columns=["n_clusters", "clarity", "gap", "straddle", "balance", "evidence", "entropy"],
-    ).astype({"clarity": float})
+    fits = pd.DataFrame(
+        [(each.design.cells, each.evidence, each.bic, each.bic + 2 * each.entropy) for each in members],
+        columns=["cells", "evidence", "bic", "icl"],
+    )
+    best = fits.groupby("cells").agg({"evidence": "max", "bic": "min", "icl": "min"})
+    cuts = [{"n_clusters": count, **consensus.criteria(count)} for count in counts]
+    table = pd.DataFrame(cuts, columns=["n_clusters", "clarity", "gap", "straddle", "balance"]).join(best, "n_clusters")
     chosen = given or 1
     if not given and (allowed := table[table["n_clusters"] <= cells].dropna(subset="clarity")).size:
         clearest = allowed.loc[allowed["clarity"].idxmax()]

@@ -173,14 +173,14 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
         layer : int, default=2
-            1 gives the cells instead.
+            1 gives the cells instead, for outliers too.
 
         Returns
         -------
         ndarray of int, of shape (n_rows,)
         """
         labels = self.predict_proba(X, layer).argmax(1)
-        return np.where(self.outlier_scores(X) > self.noise_level_, -1, labels) if self.noise else labels
+        return np.where(self._usual(X), labels, -1) if self.noise and layer == 2 else labels
 
     def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return self._model.network.links[0][0].argmax(1)[cells]

@@ -12,7 +12,7 @@ from mdlbench.estimators.clustering.evidence import price
 from mdlbench.estimators.training import Training
 from mdlbench.network.density import NUMPY
 from mdlbench.network.driver import fit_networks
-from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.fitted import FittedNetwork, free_parameters
 from mdlbench.network.problem import Plan
 from mdlbench.network.varied_starts import Starts
 from mdlbench.tables.warps import PARAMETERS_A_WARP
@@ -20,7 +20,7 @@ from mdlbench.tables.warps import PARAMETERS_A_WARP
 _WIDTHS = ((1, 2, 3, 4), (5, 6, 7, 8), (10, 12, 15), (18, 22), (27, 33), (40,), (50,), (64,))
 _ROWS_A_CELL = 5
 KINDS = ("standard", "white", "ward", "damped")
-_BEST_DESIGNS = 12
+_BEST_DESIGNS, _BEST_WIDTHS = 12, 4
 _STILL_WIDENING = 0.02  # nats a row below the best evidence
 # Classes of discrete rows overlap more, and part slowly.
 _ENDING = {"gaussian": (40, 5e-4), "discrete": (150, 1e-5)}
@@ -36,8 +36,8 @@ class Design(NamedTuple):
 class Member(NamedTuple):
     design: Design
     links: np.ndarray  # (rows, cells) the posterior, without the cells of very few rows
-    likelihood: float
     evidence: float
+    bic: float
     entropy: float
 
 
@@ -76,12 +76,14 @@ class Pool:
         density, strengths = network.density, np.array([design.strength for design in designs])
         likelihoods = ((density.log_density(numbers) + view.schema.log_jacobian(numbers)) * weights).sum(1)
         prices = NUMPY.run(price, (), network, rows, strengths, self.wholes[designs[0].view])
-        evidence = likelihoods - prices - PARAMETERS_A_WARP / 2 * len(view.schema.warps) * np.log(rows)
+        likelihoods -= PARAMETERS_A_WARP / 2 * len(view.schema.warps) * np.log(rows)
+        parameters = np.array([free_parameters(network.observer.family, design.cells) for design in designs])
+        evidence, bics = likelihoods - prices, parameters * np.log(rows) - 2 * likelihoods
         kept = density.weights >= np.minimum(FEWEST_ROWS / rows, 1 / (4 * self.fewest + 4))
         posteriors = density._replace(weights=density.weights * kept).ask("posterior", numbers)
         entropies = (entr(posteriors).sum(2) * weights).sum(1)
         return [
-            Member(design, posteriors[i][:, kept[i]], likelihoods[i], evidence[i], entropies[i])
+            Member(design, posteriors[i][:, kept[i]], evidence[i], bics[i], entropies[i])
             if network.sound[i] and np.isfinite(evidence[i])
             else None
             for i, design in enumerate(designs)
@@ -110,36 +112,43 @@ class Pool:
         found = dict(zip(chain(*(batch[0] for batch in batches)), chain(*fitted), strict=True))
         return [found[place] for place in range(len(designs))]
 
-    def _add(self, designs: Sequence[Design], kinds: Sequence[str]) -> list[Member]:
-        members = list(filter(None, self.fit(designs, kinds)))
+    def _add(self, designs: Sequence[Design], starts: Sequence[np.ndarray | str]) -> list[Member]:
+        members = list(filter(None, self.fit(designs, starts)))
         self.members = best_first(self.members + members)
         return members
 
-    def fill(self) -> list[Member]:
-        """Widen while that pays, then give the best designs further starts. Returns all members, best first."""
+    def _designs(self, width: int) -> list[Design]:
+        return [Design(view, width, each) for view in range(len(self.views)) for each in self._strengths(width)]
+
+    def _widen(self) -> None:
         most = max(len(self.weights) // _ROWS_A_CELL, min(len(self.weights), 2), self.fewest)
         ladder = sorted({self.fewest, *(width for width in chain(*_WIDTHS) if self.fewest < width <= most)})
         # A spiral looks like noise until there are cells enough to trace it.
         always = np.clip(len(self.weights) / (2 * self.views[0].schema.observer.family.dimension), 8, 33)
         for _, group in groupby(ladder, lambda width: sum(width > widths[-1] for widths in _WIDTHS)):
             widths = list(group)
-            designs = [
-                Design(view, width, strength)
-                for view in range(len(self.views))
-                for width in widths
-                for strength in self._strengths(width)
-                for _ in range(2 // len(self.views))
-            ]
-            widest = [
-                each.evidence
-                for each in self._add(designs, list(islice(self.kinds, len(designs))))
-                if each.design.cells == widths[-1]
-            ]
+            designs = sorted(chain(*map(self._designs, widths * (2 // len(self.views)))))
+            added = self._add(designs, list(islice(self.kinds, len(designs))))
+            widest = [each.evidence for each in added if each.design.cells == widths[-1]]
             if not self.members:
                 raise InputError("No network could be fitted. Remove the extreme rows.")
             margin = _STILL_WIDENING * self.weights.sum()
             if widths[-1] >= always and max(widest, default=-np.inf) < self.members[0].evidence - margin:
                 break
+
+    def fill(self) -> list[Member]:
+        """All members, best first.
+
+        After widening while that pays, the best designs get further starts, and so do those of `fewest` cells. Then
+        the best widths' best partitions start every design of their width.
+        """
+        self._widen()
         best = list(dict.fromkeys(member.design for member in self.members if member.design.cells > 1))[:_BEST_DESIGNS]
+        best = list(dict.fromkeys(best + self._designs(self.fewest) * (self.fewest > 1)))
         self._add([design for design in best for _ in KINDS], KINDS * len(best))
+        partitions: dict[int, np.ndarray] = {}
+        for member in (each for each in self.members if each.links.shape[1] > 1):
+            partitions.setdefault(member.design.cells, member.links)
+        designs = list(chain(*map(self._designs, list(partitions)[:_BEST_WIDTHS])))
+        self._add(designs, [partitions[design.cells] for design in designs])
         return self.members

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.estimators.clustering import outliers, rows
-from mdlbench.estimators.clustering.consensus import MEMBERS, Consensus, select
+from mdlbench.estimators.clustering.consensus import consensus_of, select
 from mdlbench.estimators.clustering.evidence import uniform_evidence
 from mdlbench.estimators.clustering.joining import join
 from mdlbench.estimators.clustering.pool import Pool
@@ -36,7 +36,7 @@ def find_clusters(
     views = rows.views(schema, spread[tame], weights[tame], warp, random)
     pool = Pool(views, count or 1, random)
     members = pool.fill()
-    consensus = Consensus(members[:MEMBERS], pool.weights)
+    consensus = consensus_of(members, pool.weights, count)
     selection = select(consensus, members, count, uniform_evidence(views[0]))
     count = int(selection["n_clusters"][selection["chosen"]].item())
     view = views[members[0].design.view]

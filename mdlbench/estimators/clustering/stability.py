@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlbench.estimators.clustering.consensus import Consensus
+from mdlbench.estimators.clustering.consensus import Consensus, votes
 from mdlbench.estimators.clustering.pool import KINDS, Pool, best_first
 
 RESAMPLES, _REFITS, _KEPT = 20, 3, 2
@@ -24,7 +24,7 @@ def stability(pool: Pool, consensus: Consensus, clusters: np.ndarray) -> np.ndar
     found = np.zeros(count)
     for i, own in enumerate(weights):
         if members := best_first(list(filter(None, refits[i * _REFITS : (i + 1) * _REFITS])))[:_KEPT]:
-            again = Consensus(members, own).cut(count)
+            again = Consensus(members, votes(members, total), own).cut(count)
             both = clusters.T * pool.weights @ again
             either = (pool.weights @ clusters)[:, None] + pool.weights @ again - both
             found += (both >= SAME_CLUSTER * either).any(1)

@@ -1,0 +1,113 @@
+"""What the report on a fit says of ClusterN's clusters: their sizes, stability and profiles, and why so many."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clustering.stability import RESAMPLES
+from mdlbench.plots import style
+from mdlbench.report.page import Section
+from mdlbench.report.spreadsheets import write_csv
+from mdlbench.report.tables import in_short, number, short_number
+
+_VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
+_PANELS, _PROFILE_ROWS = 12, 200
+
+
+def headline(model: ClusterN) -> str:
+    rows, outliers = len(model.labels_), np.count_nonzero(model.outlier_scores_ > model.noise_level_)
+    verb = "form" if model.n_clusters == "auto" else "were divided, as asked, into"
+    text = f"The {rows:,} rows {verb} {model.n_clusters_} clusters. "
+    if model.n_clusters_ == 1 and model.n_clusters == "auto":
+        text = f"The {rows:,} rows form no separate groups: they are one cluster. "
+    if outliers:
+        text += f"{outliers:,} {'is an outlier' if outliers == 1 else 'are outliers'}, left out of the estimates. "
+    return text
+
+
+def _with_intervals(estimates: pd.DataFrame) -> list[str]:
+    def text(quantity: str, *values: float) -> str:
+        middle, low, high = (short_number(value) if quantity == "mean" else f"{value:.0%}" for value in values)
+        return "" if np.isnan(values[0]) else f"{middle} [{low}, {high}]"
+
+    return [text(*row) for row in estimates[["quantity", "estimate", "low", "high"]].itertuples(index=False)]
+
+
+def _sizes(model: ClusterN, rows: pd.DataFrame, estimates: pd.DataFrame) -> Section:
+    members = rows.groupby("cluster")["probability"].agg(["size", "mean"]).reindex(range(model.n_clusters_))
+    verdicts = [next(word for least, word in _VERDICTS if share >= least) for share in model.stability_]
+    table = pd.DataFrame(
+        {
+            "cluster": members.index,
+            "rows": members["size"].fillna(0).map("{:,.0f}".format),
+            "share [95%]": _with_intervals(estimates[estimates["quantity"] == "size"]),
+            "certainty": members["mean"].map("{:.0%}".format),
+            "stability": [f"{share:.0%}" for share in model.stability_],
+            "verdict": verdicts,
+        }
+    )
+    text = (
+        "Certainty is the mean probability with which a cluster's rows belong to it. Stability is the share of "
+        f"{RESAMPLES} resamples of the table in which the cluster was found again. Act on stable clusters only."
+    )
+    return Section("Sizes", text, table=in_short(table))
+
+
+def _draw_profiles(out: Path, profiles: pd.DataFrame) -> Path:
+    """The entries whose clusters differ most, against the width of their intervals."""
+    entries = profiles.assign(width=profiles["high"] - profiles["low"]).groupby("entry", sort=False)
+    telling = (entries["estimate"].std() / entries["width"].mean()).fillna(0).nlargest(_PANELS).index
+    shown, count = profiles[profiles["entry"].isin(telling)].groupby("entry", sort=False), profiles["cluster"].max() + 1
+    figure, axes = style.panels(len(shown), 2.6, 0.85 + 0.2 * count, across=4)
+    for ax, (entry, own) in zip(axes, shown, strict=True):
+        colours = list(map(style.cell_colour, own["cluster"]))
+        ax.hlines(own["cluster"], own["low"], own["high"], colours, linewidth=2)
+        ax.scatter(own["estimate"], own["cluster"], 18, colours, zorder=2)
+        ax.set(yticks=range(count), ylim=(count - 0.5, -0.5), title=style.plain(entry, 32))
+        ax.locator_params("x", nbins=4)
+    figure.supylabel("cluster", fontsize="medium")
+    return style.save(figure, out, "profiles")
+
+
+def _profiles(out: Path, estimates: pd.DataFrame) -> Section:
+    profiles = estimates[estimates["quantity"] != "size"]
+    pairs = zip(profiles["column"], profiles["level"], strict=True)
+    names = [str(column) if level is None else f"{column} = {level}" for column, level in pairs]
+    profiles = profiles.assign(entry=names, text=_with_intervals(profiles))
+    clusters = profiles.groupby("cluster")["text"]
+    table = pd.DataFrame({style.cluster_name(cluster): own.to_numpy() for cluster, own in clusters})
+    table.insert(0, "column", names[: len(table)])
+    text = (
+        "Each cluster's mean of each column, or share of each category, with its 95% bootstrap interval. The intervals "
+        "take the number of clusters as given. The figure shows the columns that tell the clusters apart best."
+    )
+    return Section("Profiles", text, [_draw_profiles(out, profiles)], table[:_PROFILE_ROWS])
+
+
+def _counts(model: ClusterN) -> Section:
+    selection = model.selection_
+    table = pd.DataFrame({"clusters": selection["n_clusters"].astype(str)})
+    for name, decimals in {"clarity": 2, "gap": 2, "straddle": 2, "balance": 2, "bic": 0, "icl": 0}.items():
+        table[name.upper() if decimals == 0 else name] = [number(value, decimals) for value in selection[name]]
+    table["choice"] = np.where(selection["chosen"], "← chosen" if model.n_clusters == "auto" else "← asked for", "")
+    text = (
+        "The clearest division is chosen, unless the evidence for any division is weak. Clarity rises with the gap "
+        "(how much harder the next division is) and the balance (the smallest cluster against an even share), and "
+        "falls with the straddle (how far a dense region is cut through). BIC and ICL, where lower is better, judge a "
+        "mixture with one simple cell for each cluster: they ask for more if clusters are curved or skewed."
+    )
+    return Section("How many clusters", text, table=table)
+
+
+def sections(
+    out: Path, model: ClusterN, table: pd.DataFrame, rows: pd.DataFrame, weights: np.ndarray | None
+) -> Iterator[Section]:
+    estimates = model.bootstrap(table, weights)
+    write_csv(estimates.assign(stability=model.stability_[estimates["cluster"]]), out / "clusters.csv")
+    write_csv(model.selection_, out / "selection.csv")
+    yield _sizes(model, rows, estimates)
+    yield _profiles(out, estimates)
+    yield _counts(model)
