@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mdlbench.estimators.clustering.counting import CLEAR
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.estimators.clustering.stability import RESAMPLES
 from mdlbench.plots import style
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import in_short, number, short_number
+from mdlbench.tables.kinds import GAUSSIAN
 
 _VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
 _PANELS, _PROFILE_ROWS = 12, 200
@@ -99,6 +101,8 @@ def _counts(model: ClusterN) -> Section:
         "falls with the straddle (how far a dense region is cut through). BIC and ICL, where lower is better, judge a "
         "mixture with one simple cell for each cluster: they ask for more if clusters are curved or skewed."
     )
+    if GAUSSIAN not in model.families_.values() and selection["clarity"].max() < CLEAR:
+        text += " No division is clear here, so the clusters are latent classes: the last that lowers BIC by much."
     return Section("How many clusters", text, table=table)
 
 

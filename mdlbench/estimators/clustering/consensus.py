@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import polar, qr
 from scipy.special import softmax
 
@@ -15,7 +14,7 @@ _PLAIN_SAY, _EXACT_SAY = 0.5, 0.4  # against 1 for the best of all
 _NEAR, _NEAR_EXACT = 0.1, 0.15  # nats a row: a member this far below the best has 1/e of its vote
 _LEAST_EIGENVALUE, _TURNS = 1e-9, 10
 _LEAK_FLOOR, _STRADDLE_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.05, 1.35, 0.55, 0.01
-_MORE_STRADDLE, _DOUBTFUL_STRADDLE, _FURTHER_COUNTS = 0.1, 0.15, 2
+_MORE_STRADDLE = 0.1
 
 
 def votes(members: Sequence[Member], rows: float) -> np.ndarray:
@@ -56,6 +55,8 @@ class Consensus:
 
     def cut(self, count: int) -> np.ndarray:
         """`(rows, count)` indicators. Rows point along one axis for each cluster, which are turned to meet them."""
+        if len(self.members) == 1 and (links := self.members[0].links).shape[1] == count:
+            return links.argmax(1)[:, None] == np.arange(count)
         places = self.places[:, :count]
         places = places / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), _LEAST_EIGENVALUE)
         axes = places[qr(places.T * (self.weights > 0), pivoting=True, mode="r")[1][:count]]
@@ -88,23 +89,3 @@ def consensus_of(members: Sequence[Member], weights: np.ndarray, count: int | No
     guided = Consensus(*_panel(members, weights.sum(), count), weights)
     free_straddle, straddle = (free.straddle(each.cut(count)) for each in (free, guided))
     return guided if straddle <= free_straddle + _MORE_STRADDLE else free
-
-
-def select(consensus: Consensus, members: Sequence[Member], given: int | None, uniform: float) -> pd.DataFrame:
-    """A row for each count. `members` are the whole pool, best first; `uniform` is the evidence for no clusters."""
-    cells = members[0].links.shape[1]
-    counts = [given] if given else range(1, min(cells + _FURTHER_COUNTS, len(consensus.weights)) + 1)
-    fits = pd.DataFrame(
-        [(each.design.cells, each.evidence, each.bic, each.bic + 2 * each.entropy) for each in members],
-        columns=["cells", "evidence", "bic", "icl"],
-    )
-    best = fits.groupby("cells").agg({"evidence": "max", "bic": "min", "icl": "min"})
-    cuts = [{"n_clusters": count, **consensus.criteria(count)} for count in counts]
-    table = pd.DataFrame(cuts, columns=["n_clusters", "clarity", "gap", "straddle", "balance"]).join(best, "n_clusters")
-    chosen = given or 1
-    if not given and (allowed := table[table["n_clusters"] <= cells].dropna(subset="clarity")).size:
-        clearest = allowed.loc[allowed["clarity"].idxmax()]
-        overlapping = max(members, key=lambda member: member.evidence - member.entropy).links.shape[1] == 1
-        doubtful = clearest["straddle"] > _DOUBTFUL_STRADDLE or uniform > members[0].evidence
-        chosen = 1 if overlapping and doubtful else clearest["n_clusters"]
-    return table.assign(chosen=table["n_clusters"] == chosen)

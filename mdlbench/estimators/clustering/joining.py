@@ -57,9 +57,11 @@ def join(template: SoftN, training: Training, best: Member, clusters: np.ndarray
     kept[mass.argmax(0), np.arange(mass.shape[1])] = mass.any(0)
     cell, cluster = np.nonzero(kept)
     links, parents = best.links[:, cell] * clusters[:, cluster], np.eye(mass.shape[1], dtype=bool)[cluster]
-    arguments: dict = {"layers": (len(cell),), "tol": 1e-7}
+    if np.array_equal(best.links.argmax(1), clusters.argmax(1)):  # the cells are the clusters, however they overlap
+        links, parents = best.links, np.eye(best.links.shape[1], dtype=bool)
+    arguments: dict = {"layers": (len(parents),), "tol": 1e-7}
     if training.schema.continuous:
-        arguments = {"layers": (len(cell), 1), "link": "shape", "strength": best.design.strength, "tol": 1e-5}
+        arguments = {"layers": (len(parents), 1), "link": "shape", "strength": best.design.strength, "tol": 1e-5}
 
     def after(iterations: int) -> Joined:
         network = SoftN(**template.get_params() | arguments | {"max_iter": iterations})

@@ -20,10 +20,12 @@ from mdlbench.tables.warps import PARAMETERS_A_WARP
 _WIDTHS = ((1, 2, 3, 4), (5, 6, 7, 8), (10, 12, 15), (18, 22), (27, 33), (40,), (50,), (64,))
 _ROWS_A_CELL = 5
 KINDS = ("standard", "white", "ward", "damped")
-_BEST_DESIGNS, _BEST_WIDTHS = 12, 4
+_DISCRETE_KINDS = KINDS + ("stretched",) * 12  # k-means finds few different partitions of few different rows
+_FURTHER_FITS, _BEST_WIDTHS = 48, 4
 _STILL_WIDENING = 0.02  # nats a row below the best evidence
 # Classes of discrete rows overlap more, and part slowly.
-_ENDING = {"gaussian": (40, 5e-4), "discrete": (150, 1e-5)}
+_ENDING = {"gaussian": (40, 5e-4), "discrete": (100, 2e-5)}
+_DISCRETE_BLUR = 0.05  # rows a cell. BIC is meant for the maximum likelihood, and a whole row would cost some nats
 FEWEST_ROWS = 3.5
 
 
@@ -51,12 +53,14 @@ class Pool:
     def __init__(self, views: Sequence[Training], fewest: int, random: np.random.Generator) -> None:
         self.views, self.fewest, self.random, self.weights = views, fewest, random, views[0].tables.weights[0]
         self.starts = [Starts(view.schema.observer, view.tables, random) for view in views]
-        self.kinds, self.members = cycle(KINDS), list[Member]()
+        self.kinds, self.members, self.discrete = cycle(KINDS), list[Member](), not views[0].schema.continuous
         once = np.ones((1, 1, len(self.weights)))
         self.wholes = [self.networks([Design(view, 1, (0, 0.3))], once, self.weights) for view in range(len(views))]
 
     def _strengths(self, cells: int) -> list[tuple[float, float]]:
         """The rows that a cell borrows from its full and its diagonal parent. A lone cell's full parent is itself."""
+        if self.discrete:
+            return [(0, 0)]
         schema = self.views[0].schema
         d = schema.observer.coupled or min(schema.continuous, 4)
         return [(full * (cells > 1), own) for full, own in ((0, d / 3 + 0.5), (d / 2 + 1, 0.3), (2 * d + 2, 2 * d))]
@@ -64,10 +68,11 @@ class Pool:
     def networks(self, designs: Sequence[Design], links: np.ndarray, weights: np.ndarray) -> FittedNetwork:
         """For designs of one view, from `(fits, cells, rows)` links, with `(fits, rows)` or `(rows,)` weights."""
         view, (_, cells, strengths) = self.views[designs[0].view], zip(*designs, strict=True)
-        depth, (max_iter, tol) = (2, _ENDING["gaussian"]) if view.schema.continuous else (1, _ENDING["discrete"])
+        depth, (max_iter, tol) = (1, _ENDING["discrete"]) if self.discrete else (2, _ENDING["gaussian"])
         plan = Plan(view.schema.observer, (links.shape[1], 1)[:depth], "shape" if depth > 1 else "kl")
         widths = np.column_stack([cells, np.ones(len(cells))])[:, :depth]
-        settings = view.settings(np.zeros(len(cells)), widths, strengths, max_iter, blur=np.nan, dropout=0, tol=tol)
+        blur = _DISCRETE_BLUR * min(links.shape[1] / self.weights.sum(), 1) if self.discrete else np.nan
+        settings = view.settings(np.zeros(len(cells)), widths, strengths, max_iter, blur=blur, dropout=0, tol=tol)
         return fit_networks(plan, view.tables._replace(weights=np.atleast_2d(weights)), settings, NUMPY, links[:, None])
 
     def _members(self, designs: Sequence[Design], links: np.ndarray, weights: np.ndarray) -> list[Member | None]:
@@ -124,7 +129,8 @@ class Pool:
         most = max(len(self.weights) // _ROWS_A_CELL, min(len(self.weights), 2), self.fewest)
         ladder = sorted({self.fewest, *(width for width in chain(*_WIDTHS) if self.fewest < width <= most)})
         # A spiral looks like noise until there are cells enough to trace it.
-        always = np.clip(len(self.weights) / (2 * self.views[0].schema.observer.family.dimension), 8, 33)
+        affordable = len(self.weights) / (2 * self.views[0].schema.observer.family.dimension)
+        always = np.clip(affordable, 8, 8 if self.discrete else 33)
         for _, group in groupby(ladder, lambda width: sum(width > widths[-1] for widths in _WIDTHS)):
             widths = list(group)
             designs = sorted(chain(*map(self._designs, widths * (2 // len(self.views)))))
@@ -143,12 +149,18 @@ class Pool:
         the best widths' best partitions start every design of their width.
         """
         self._widen()
-        best = list(dict.fromkeys(member.design for member in self.members if member.design.cells > 1))[:_BEST_DESIGNS]
-        best = list(dict.fromkeys(best + self._designs(self.fewest) * (self.fewest > 1)))
-        self._add([design for design in best for _ in KINDS], KINDS * len(best))
+        best = list(dict.fromkeys(member.design for member in self.members if member.design.cells > 1))
+        kinds = _DISCRETE_KINDS if self.discrete else KINDS
+        best = list(dict.fromkeys(best[: _FURTHER_FITS // len(kinds)] + self._designs(self.fewest) * (self.fewest > 1)))
+        self._add([design for design in best for _ in kinds], kinds * len(best))
         partitions: dict[int, np.ndarray] = {}
         for member in (each for each in self.members if each.links.shape[1] > 1):
             partitions.setdefault(member.design.cells, member.links)
         designs = list(chain(*map(self._designs, list(partitions)[:_BEST_WIDTHS])))
         self._add(designs, [partitions[design.cells] for design in designs])
         return self.members
+
+    def best_with(self, cells: int) -> Member:
+        """For discrete rows, after further starts."""
+        self._add(self._designs(cells) * len(_DISCRETE_KINDS), _DISCRETE_KINDS)
+        return next(member for member in self.members if member.design.cells == cells)

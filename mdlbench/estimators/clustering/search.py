@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mdlbench.estimators.clustering import outliers, rows
-from mdlbench.estimators.clustering.consensus import consensus_of, select
+from mdlbench.estimators.clustering import counting, outliers, rows
+from mdlbench.estimators.clustering.consensus import Consensus, consensus_of
 from mdlbench.estimators.clustering.evidence import uniform_evidence
 from mdlbench.estimators.clustering.joining import join
 from mdlbench.estimators.clustering.pool import Pool
@@ -27,6 +27,19 @@ class Clustering(NamedTuple):
     noise_level: float
 
 
+def _choose(pool: Pool, given: int | None) -> tuple[Consensus, pd.DataFrame, int]:
+    members = pool.fill()
+    consensus = consensus_of(members, pool.weights, given)
+    table = counting.criteria(consensus, members, given)
+    count = given or counting.clearest(table, members)
+    if pool.discrete and table["clarity"][count] < counting.CLEAR:
+        count = given or counting.latent_classes(table)
+        consensus = Consensus([pool.best_with(count)], np.ones(1), pool.weights)
+    elif not (given or pool.discrete) and counting.is_doubtful(table.loc[count], members, uniform_evidence(pool.views[0])):
+        count = 1
+    return consensus, table.assign(chosen=table.index == count).reset_index(), count
+
+
 def find_clusters(
     template: SoftN, training: Training, count: int | None, warp: bool, random: np.random.Generator
 ) -> Clustering:
@@ -35,12 +48,9 @@ def find_clusters(
     spread = rows.unrounded(schema, numbers, random, tame)
     views = rows.views(schema, spread[tame], weights[tame], warp, random)
     pool = Pool(views, count or 1, random)
-    members = pool.fill()
-    consensus = consensus_of(members, pool.weights, count)
-    selection = select(consensus, members, count, uniform_evidence(views[0]))
-    count = int(selection["n_clusters"][selection["chosen"]].item())
-    view = views[members[0].design.view]
-    joined = join(template, view, members[0], consensus.cut(count))
+    consensus, selection, count = _choose(pool, count)
+    view = views[(best := consensus.members[0]).design.view]
+    joined = join(template, view, best, consensus.cut(count))
 
     # The last fit sees the rows that the pool did not, but none that is an outlier.
     numbers, level = view.schema.warped(numbers)[None], outliers.noise_level(tame.sum(), len(schema.columns))

@@ -21,9 +21,9 @@ def stability(pool: Pool, consensus: Consensus, clusters: np.ndarray) -> np.ndar
     ]
     starts = [member.links if i % _REFITS else KINDS[i % len(KINDS)] for i, member in enumerate(picked)]
     refits = pool.fit([member.design for member in picked], starts, weights.repeat(_REFITS, 0))
-    found = np.zeros(count)
+    found, kept = np.zeros(count), min(_KEPT, len(consensus.members))
     for i, own in enumerate(weights):
-        if members := best_first(list(filter(None, refits[i * _REFITS : (i + 1) * _REFITS])))[:_KEPT]:
+        if members := best_first(list(filter(None, refits[i * _REFITS : (i + 1) * _REFITS])))[:kept]:
             again = Consensus(members, votes(members, total), own).cut(count)
             both = clusters.T * pool.weights @ again
             either = (pool.weights @ clusters)[:, None] + pool.weights @ again - both
