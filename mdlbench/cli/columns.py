@@ -27,6 +27,4 @@ def print_columns(sample: Sample) -> None:
     print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)
     if names := sample.ordinal_looking:
         _print_groups("These look {}", dict.fromkeys(names, ORDINAL))
-        print(
-            f"    To model one so, add 'dataset.family={{{names[0]}:ordinal}}'; or all, dataset.family=ordinal."
-        )
+        print(f"    To model one so, add 'dataset.family={{{names[0]}:ordinal}}'; or all, dataset.family=ordinal.")

@@ -19,7 +19,6 @@ from mdlbench.estimators.model import Model
 from mdlbench.tables.checks import check_weights
 
 _VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_")
-_SAME_OPTIMUM = 2e-3  # nats a row
 
 
 class MixtureEstimator(DensityMixin, TableEstimator):
@@ -39,8 +38,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         self.cost_history_ = network.history[0, : self.n_iter_]
         self.empty_cells_, self.collapsed_cells_ = np.flatnonzero(self.weights_ == 0), np.flatnonzero(network.collapsed)
         self.warps_ = {column.name: tuple(column.warp) for column in model.schema.columns if column.warp}
-        costs = np.zeros(1) if network.start_costs is None else network.start_costs[0]
-        self.n_starts_, self.n_recurrences_ = len(costs), int(np.sum(costs <= np.nanmin(costs) + _SAME_OPTIMUM))
+        self.n_starts_ = 1 if network.start_costs is None else network.start_costs.shape[1]
+        self.n_recurrences_ = network.recurrences
         self._model = model
 
     def _links_up_to(self, layer: int) -> list[np.ndarray]:

@@ -274,10 +274,9 @@ class Network(MixtureEstimator):
     def _fitted(self, training: Training, rooms: tuple[int, ...], seed: int, links: np.ndarray | None = None) -> Model:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
         plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
-        if plan.finalists:
-            links = restarts.varied_links(plan, training.tables, seed)
         backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
-        network = fit_networks(replace(plan, widths=rooms), training.tables, settings, backend, links)
+        fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, settings, backend)
+        network = restarts.from_varied_starts(fit, plan, training.tables, seed) if plan.finalists else fit(links)
         if not network.sound[0]:
             raise InputError(BROKE_DOWN.format(self.dtype))
         return Model(training.schema, network)

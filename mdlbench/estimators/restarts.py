@@ -1,11 +1,14 @@
-"""What `n_init="auto"` means: as many starts as a table's size allows, of several kinds."""
+"""What `n_init="auto"` means: as many starts as a table's size allows, of several kinds, and more near the best."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain, cycle, islice
+from typing import cast
 
 import numpy as np
 
 from mdlbench.network.blocks import Tables
+from mdlbench.network.fitted import SAME_OPTIMUM, FittedNetwork
 from mdlbench.network.problem import Plan
 from mdlbench.network.varied_starts import Starts
 
@@ -14,6 +17,7 @@ _FEWEST, _MOST, _FINALISTS = 4, 64, 4
 _WORK, _WORK_A_LINK = 2**25, 40
 _FIRST_KINDS = ("plain", "white", "lumpy", "damped", "ward", "standard", "lumpy", "lumpy")
 _FURTHER_KINDS = ("white", "stretched", "damped", "stretched", "plain", "stretched")
+_SURE = 1 / 4  # the share of starts that must end at the best optimum, or more are made near it
 
 
 def thorough(plan: Plan, rows: int, fades_blur: bool) -> Plan:
@@ -26,6 +30,18 @@ def thorough(plan: Plan, rows: int, fades_blur: bool) -> Plan:
     return replace(plan, restarts=starts, finalists=finalists, fades_blur=fades_blur, probes_columns=False)
 
 
-def varied_links(plan: Plan, tables: Tables, seed: int) -> np.ndarray:
+def from_varied_starts(
+    fit: Callable[[np.ndarray], FittedNetwork], plan: Plan, tables: Tables, seed: int
+) -> FittedNetwork:
+    """`fit` takes `(1, restarts, cells, rows)` links."""
+    starts = Starts(plan.observer, tables, np.random.default_rng(seed))
     kinds = list(islice(chain(_FIRST_KINDS, cycle(_FURTHER_KINDS)), plan.restarts))
-    return Starts(plan.observer, tables, np.random.default_rng(seed)).links(kinds, [plan.widths[0]] * len(kinds))[None]
+    first = fit(starts.links(kinds, [plan.widths[0]] * len(kinds))[None])
+    if not first.sound[0] or first.recurrences >= _SURE * plan.restarts:
+        return first
+    second = fit(starts.near(first.density.ask("posterior", tables.numbers)[0], plan.restarts)[None])
+    old, new = (each.history[0, each.iterations[0] - 1] for each in (first, second))
+    if not (second.sound[0] and new < old - SAME_OPTIMUM):
+        return first
+    # These starts were not independent, so only their winner counts among all.
+    return second._replace(start_costs=np.append(cast(np.ndarray, first.start_costs), new)[None])

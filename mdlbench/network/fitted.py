@@ -14,6 +14,8 @@ from mdlbench.network.blocks import Scaling
 from mdlbench.network.density import Density
 from mdlbench.network.problem import Layer
 
+SAME_OPTIMUM = 2e-3  # nats a row
+
 
 def free_parameters(family: Family, cells: int) -> int:
     """Of a mixture of so many cells."""
@@ -37,6 +39,12 @@ class FittedNetwork(NamedTuple):
     @property
     def density(self) -> Density:
         return Density(self.observer, self.scaling, *self.layers[0][:2])
+
+    @property
+    def recurrences(self) -> int:
+        """How many of the first fit's starts ended at its best optimum."""
+        costs = np.zeros(1) if self.start_costs is None else self.start_costs[0]
+        return int(np.sum(costs <= np.nanmin(costs) + SAME_OPTIMUM))
 
     def model_length(self, rows: float) -> np.ndarray:
         """What MDL adds to the negative log-likelihood: the cells' novelty, and `(dim S / 2) Σ n_l ln n_{l−1}`."""

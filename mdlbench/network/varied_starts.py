@@ -14,7 +14,7 @@ from mdlbench.network.kmeans import kmeans, seeding_trials
 from mdlbench.network.start import lumpiness
 
 _WARD_ROWS, _WARD_SHARE = 600, 0.8
-_MOST_AXES = 64
+_MOST_AXES, _MOST_MOVED = 64, 0.3
 
 
 class Starts:
@@ -76,3 +76,22 @@ class Starts:
     def links(self, kinds: Sequence[str], counts: Sequence[int]) -> np.ndarray:
         """`(starts, most cells, rows)` hard links: a start of each of these kinds, with so many cells."""
         return numpy_backend.run(self._links, (), np.array(kinds), np.array(counts))
+
+    def near(self, posterior: np.ndarray, count: int) -> np.ndarray:
+        """`(count, cells, rows)` hard links: those of a `(rows, cells)` posterior, then small changes to them.
+
+        By turns, some rows go to their second-best cell; or one cell's rows all do, and it takes half of another's.
+        """
+        (rows, cells), points = posterior.shape, self.spaces["standard"]
+        ranked = np.argsort(-posterior, axis=1, kind="stable")
+        labels, second = np.tile(ranked[:, 0], (count, 1)), ranked[:, 1]
+        for turn, own in enumerate(labels[1:]):
+            if turn % 2:
+                own[:] = np.where(self.random.random(rows) < self.random.uniform(0, _MOST_MOVED), second, own)
+                continue
+            freed = self.random.integers(cells)
+            own[:] = np.where(own == freed, second, own)
+            halved = np.flatnonzero(own == self.random.choice(own))
+            along = (points[:, self.random.choice(halved, 2)] @ [1, -1]) @ points[:, halved]
+            own[halved[along > along.mean()]] = freed
+        return labels[:, None] == np.arange(cells)[:, None]

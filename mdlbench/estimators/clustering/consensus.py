@@ -68,7 +68,9 @@ class Consensus:
     def straddle(self, clusters: np.ndarray) -> float:
         """The largest share of any one cell that lies in a second cluster, averaged over the members."""
         masses = (member.links.T * self.weights @ clusters for member in self.members)
-        return self.votes @ [(np.sort(mass)[:, -2:-1].sum(1) / mass.sum(1).clip(_LEAST_EIGENVALUE)).max() for mass in masses]
+        return self.votes @ [
+            (np.sort(mass)[:, -2:-1].sum(1) / mass.sum(1).clip(_LEAST_EIGENVALUE)).max() for mass in masses
+        ]
 
     def criteria(self, count: int) -> dict[str, float]:
         leak, next_leak = np.append(self.leaks, np.ones(count + 1))[count - 1 : count + 1]

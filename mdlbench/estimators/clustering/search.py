@@ -35,7 +35,9 @@ def _choose(pool: Pool, given: int | None) -> tuple[Consensus, pd.DataFrame, int
     if pool.discrete and table["clarity"][count] < counting.CLEAR:
         count = given or counting.latent_classes(table)
         consensus = Consensus([pool.best_with(count)], np.ones(1), pool.weights)
-    elif not (given or pool.discrete) and counting.is_doubtful(table.loc[count], members, uniform_evidence(pool.views[0])):
+    elif not (given or pool.discrete) and counting.is_doubtful(
+        table.loc[count], members, uniform_evidence(pool.views[0])
+    ):
         count = 1
     return consensus, table.assign(chosen=table.index == count).reset_index(), count
 
