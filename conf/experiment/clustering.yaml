@@ -1,7 +1,7 @@
 # @package _global_
 # ClusterN against other clusterers on tables with known classes; tables=DIR takes your own
 train_size: all
-repeats: 2
+repeats: 1
 reference: clustern
 sweeps:
   - model=clustern,auton,dp,gmm_bic,hdbscan,mclust,stepmix

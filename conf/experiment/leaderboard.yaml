@@ -11,4 +11,5 @@ sweeps:
   - dataset=iris,wine train_size=0.3,0.7 model=dp_nuts max_repeats=10
   - dataset=iris,wine train_size=0.3,0.7 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde
   - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=dp_nuts max_repeats=10
-  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=auton,softn,hardn,soft1,hard1,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde
+  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=softn,hardn,soft1,hard1 model.n_init=1
+  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer train_size=50,0.7 model=auton,gmm,gmm_paper,gmm_bic,gmm_stacked,dp,dp_sklearn,agglomerative,two_stage,kde

@@ -2,5 +2,6 @@
 _target_: mdlbench.baselines.standardized.Standardized
 clusterer:
   _target_: sklearn.cluster.HDBSCAN
-  min_cluster_size: 10
+  min_cluster_size: 20
+  min_samples: 5
   copy: true

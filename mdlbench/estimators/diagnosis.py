@@ -39,20 +39,22 @@ def _listed(flags: np.ndarray, name: Callable[[int], object] = int) -> str:
     return ", ".join(repr(name(place)) for place in places[:_NAMES_SHOWN]) + more
 
 
-def _dependent_columns(training: Training, network: FittedNetwork, likeliest: np.ndarray | None) -> np.ndarray:
-    """`(fits, columns)` in an exact linear relation. It is sought within cells, where far clusters cannot mimic one."""
+def _dependent_columns(training: Training, fits: int, cells: int, cells_of: Callable[[tuple], np.ndarray]) -> np.ndarray:
+    """`(fits, columns)` in an exact linear relation. It is sought within cells, where far clusters cannot mimic one.
+
+    `cells_of` gives the `(fits, rows)` cells of a slice of the rows.
+    """
     numbers, _, (centre, _), varying = training.tables
-    own, cells = np.s_[..., : training.schema.observer.coupled], network.collapsed.shape[1]
+    own = np.s_[..., : training.schema.observer.coupled]
     some = np.s_[:, :: training.rows // _ROWS_EXAMINED + 1]
     numbers, varying = numbers[some], varying[own]
     rows = np.where(varying[:, None], numbers[own] - centre[:, None][own], 0)
     complete = np.isnan(rows).sum(2) == 0
     testable = (varying.sum(1) > 1) & (complete.sum(1) > varying.sum(1) + cells)
-    found = np.zeros((len(network.sound), varying.shape[1]), bool)
+    found = np.zeros((fits, varying.shape[1]), bool)
     if not testable.any():
         return found
-    likeliest = network.density.ask("likeliest", numbers) if likeliest is None else likeliest[some]
-    member = (likeliest[:, None] == np.arange(cells)[:, None]) * 1.0 * complete[:, None]
+    member = (cells_of(some)[:, None] == np.arange(cells)[:, None]) * 1.0 * complete[:, None]
     rows = np.where(complete[..., None], rows, 0)
     rows = rows - member.mT @ (member @ rows / np.maximum(member.sum(2, keepdims=True), 1))
     products = rows.mT @ rows + np.eye(varying.shape[1]) * ~varying[:, None]
@@ -85,10 +87,13 @@ def _light(training: Training) -> list[Warning]:
     return [DataWarning(_LIGHT.format(training.rows, rows))] if rows < training.rows * (1 - 1e-6) else []
 
 
-def column_findings(training: Training) -> list[Warning]:
-    """What is doubtful in one table, whatever is fitted to it."""
-    constant = _listed(~training.tables.varying[0, : training.schema.continuous], training.schema.name_at)
-    return _light(training) + ([DataWarning(_CONSTANT.format(constant))] if constant else [])
+def column_findings(training: Training, clusters: np.ndarray) -> list[Warning]:
+    """What is doubtful in one table's columns and weights, given each row's cluster."""
+    constant = ~training.tables.varying[0, : training.schema.continuous]
+    dependent = _dependent_columns(training, 1, clusters.max() + 1, lambda some: clusters[None][some])[0]
+    flagged = [(message, flags) for message, flags in ((_CONSTANT, constant), (_DEPENDENT, dependent)) if flags.any()]
+    names = training.schema.name_at
+    return _light(training) + [DataWarning(message.format(_listed(flags, names))) for message, flags in flagged]
 
 
 def findings(
@@ -97,7 +102,11 @@ def findings(
     """Each fit's warnings. `auto` asks for AutoN's mends. `likeliest` are the rows' cells, if known."""
     schema, weights, rows = training.schema, network.layers[0].weights, training.tables.weights.sum()
     constant = np.broadcast_to(~training.tables.varying[:, : schema.continuous], (len(weights), schema.continuous))
-    dependent = _dependent_columns(training, network, likeliest)
+
+    def cells_of(some: tuple) -> np.ndarray:
+        return network.density.ask("likeliest", training.tables.numbers[some]) if likeliest is None else likeliest[some]
+
+    dependent = _dependent_columns(training, *weights.shape, cells_of)
     cells, tied, coupled = np.count_nonzero(weights, 1), schema.observer.family.tied, schema.observer.coupled
     needed = coupled + cells - 1 if tied and coupled else coupled * cells
     # These two links keep the covariance of a cell with few rows well away from singular.

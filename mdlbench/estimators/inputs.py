@@ -24,7 +24,6 @@ from mdlbench.tables.schema import Schema
 TableLike: TypeAlias = ArrayLike | pd.DataFrame
 Seed: TypeAlias = int | np.random.RandomState | None
 Other = TypeVar("Other", bound=BaseEstimator)
-_WIDEST_FULL = 64
 
 
 def only_numbers(table: TableLike) -> bool:
@@ -63,13 +62,18 @@ class TableEstimator(BaseEstimator):
     def _families(self, table: pd.DataFrame) -> str | Mapping:
         return self.family
 
+    def _widest_full(self, rows: int) -> int:
+        """The most Gaussian columns for which `covariance_type="auto"` is full."""
+        return 64
+
     def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
         if isinstance(table, pd.DataFrame):
             columns = describe_columns(table, self._families(table))
         else:
             names = getattr(self, "feature_names_in_", range(table.shape[-1]))
             columns = tuple(Column(name, GAUSSIAN) for name in names)
-        by_width = "diag" if sum(column.kind == GAUSSIAN for column in columns) > _WIDEST_FULL else "full"
+        wide = sum(column.kind == GAUSSIAN for column in columns) > self._widest_full(table.shape[-2])
+        by_width = "diag" if wide else "full"
         return Schema(columns, by_width if self.covariance_type == "auto" else self.covariance_type)
 
     def _with_columns(self, other: Other) -> Other:

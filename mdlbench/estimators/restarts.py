@@ -18,6 +18,9 @@ _WORK, _WORK_A_LINK = 2**25, 40
 _FIRST_KINDS = ("plain", "white", "lumpy", "damped", "ward", "standard", "lumpy", "lumpy")
 _FURTHER_KINDS = ("white", "stretched", "damped", "stretched", "plain", "stretched")
 _SURE = 1 / 4  # the share of starts that must end at the best optimum, or more are made near it
+_RARE = 3  # starts
+
+Fit = Callable[[np.ndarray], FittedNetwork]  # from `(1, restarts, cells, rows)` links
 
 
 def thorough(plan: Plan, rows: int, fades_blur: bool) -> Plan:
@@ -30,18 +33,31 @@ def thorough(plan: Plan, rows: int, fades_blur: bool) -> Plan:
     return replace(plan, restarts=starts, finalists=finalists, fades_blur=fades_blur, probes_columns=False)
 
 
-def from_varied_starts(
-    fit: Callable[[np.ndarray], FittedNetwork], plan: Plan, tables: Tables, seed: int
-) -> FittedNetwork:
-    """`fit` takes `(1, restarts, cells, rows)` links."""
+def _common_optimum(fit: Fit, links: np.ndarray, costs: np.ndarray) -> FittedNetwork | None:
+    """The best optimum that many starts share, if there is one and none of its cells is collapsed."""
+    alike = (costs >= costs[:, None]) & (costs <= costs[:, None] + SAME_OPTIMUM)
+    if not (common := alike.mean(1) >= _SURE).any():
+        return None
+    lowest = np.where(common, costs, np.inf).argmin()
+    network = fit(links[:, np.resize(np.flatnonzero(alike[lowest]), len(costs))])
+    if network.collapsed.any() or not network.sound[0]:
+        return None
+    return network._replace(start_costs=np.where(costs < costs[lowest], np.nan, costs)[None])
+
+
+def from_varied_starts(fit: Fit, plan: Plan, tables: Tables, seed: int) -> FittedNetwork:
     starts = Starts(plan.observer, tables, np.random.default_rng(seed))
     kinds = list(islice(chain(_FIRST_KINDS, cycle(_FURTHER_KINDS)), plan.restarts))
-    first = fit(starts.links(kinds, [plan.widths[0]] * len(kinds))[None])
+    first = fit(links := starts.links(kinds, [plan.widths[0]] * len(kinds))[None])
     if not first.sound[0] or first.recurrences >= _SURE * plan.restarts:
         return first
+    costs = cast(np.ndarray, first.start_costs)[0]
+    # Among many starts, one may collapse a cell onto rows that share a rounded value, as on iris, and win by it.
+    if first.collapsed.any() and first.recurrences <= _RARE and (common := _common_optimum(fit, links, costs)):
+        return common
     second = fit(starts.near(first.density.ask("posterior", tables.numbers)[0], plan.restarts)[None])
     old, new = (each.history[0, each.iterations[0] - 1] for each in (first, second))
     if not (second.sound[0] and new < old - SAME_OPTIMUM):
         return first
     # These starts were not independent, so only their winner counts among all.
-    return second._replace(start_costs=np.append(cast(np.ndarray, first.start_costs), new)[None])
+    return second._replace(start_costs=np.append(costs, new)[None])

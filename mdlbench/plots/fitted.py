@@ -21,7 +21,7 @@ from mdlbench.plots.style import CELL_COLOURS, cell_colour, cluster_name, plain
 
 _UPPER_LINES = ["--", ":", "-."]
 _MARKERS = "o^sD"  # one for each round of the colours
-_MOST_PROFILE_ROWS, _MOST_KEYS = 40, 24
+_MOST_PROFILE_ROWS, _MOST_KEYS, _LARGEST_DOT = 40, 24, 900
 
 
 def _line(depth: int, cell: int | None = None) -> dict[str, Any]:
@@ -52,10 +52,7 @@ def _look(cluster: int) -> dict[str, Any]:
 
 
 def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Axes:
-    points, clusters = (
-        picture.points,
-        sorted(set(picture.clusters.tolist()), key=lambda cluster: (cluster < 0, cluster)),
-    )
+    points, clusters = picture.points, sorted(set(picture.clusters.tolist()), key=lambda each: (each < 0, each))
     members = [points[picture.clusters == cluster] for cluster in clusters]
     if len(picture.axes) == 1:
         colours = [to_rgba(_look(cluster)["color"], 0.4 if picture.layers else 1) for cluster in clusters]
@@ -64,8 +61,10 @@ def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Ax
         )
     else:
         for cluster, own in zip(clusters, members, strict=True):
-            size = 30 if cluster < 0 else np.clip(2500 / len(points), 3, 14)
-            ax.scatter(own[:, 0], own[:, 1], s=size, linewidths=0, **_look(cluster))
+            size = 30 if cluster < 0 else np.clip(4000 / len(points), 3, 14)
+            # Answers to a survey coincide by the hundred, so a dot grows with its rows.
+            spots, rows = np.unique(own, axis=0, return_counts=True)
+            ax.scatter(*spots.T, s=np.minimum(size * rows, _LARGEST_DOT), linewidths=0, **_look(cluster))
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
     ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
@@ -87,7 +86,7 @@ def plot_network(model: MixtureEstimator, X: TableLike, ax: Axes | None = None) 
     model : SoftN, HardN, AutoN or ClusterN
         A fitted estimator.
     X : array-like or DataFrame of shape (n_rows, n_columns)
-        Over two columns are seen along their principal components.
+        Over two columns are seen along their principal components; for ClusterN, the axes that part its clusters best.
     ax : Axes, optional
         By default, the current one.
 

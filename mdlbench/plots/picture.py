@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh
 from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
@@ -24,6 +25,8 @@ from mdlbench.tables.schema import Schema
 FORMAT = 1
 _MOST_POINTS = 3000
 _MARGIN = 0.15  # how far outside the other rows an outlier may be drawn
+# Among too many principal components, some direction parts any groups.
+_MOST_AXES, _ROWS_AN_AXIS, _RIDGE = 16, 20, 0.01
 
 
 class Outline(NamedTuple):
@@ -71,6 +74,13 @@ def _outline(weights: np.ndarray, moments: list[Moments], centre: np.ndarray, ba
     return Outline(weights, (np.hstack([own.means for own in moments]) - centre) @ basis, np.sum(covariances, 0))
 
 
+def _telling_axes(points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The two directions in which clusters differ most against their own spread, with that spread as the unit."""
+    within = points - pd.DataFrame(points).groupby(clusters).transform("mean").to_numpy()
+    spread = np.cov(within.T) + _RIDGE * np.eye(points.shape[1])
+    return eigh(np.cov(points.T), spread)[1][:, :-3:-1]
+
+
 def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray | None = None) -> Picture:
     """For a model of ours, or anything with the `weights_`, `means_` and `covariances_` of a mixture."""
     table = plain_table(table)
@@ -89,8 +99,13 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
         centre, scale = seen.mean(0), seen.std(0)
         # Nearly constant columns, such as an image's border, would otherwise be blown up into noise.
         scale = np.where(np.mean(seen == np.median(seen, 0), 0) < 0.95, scale, np.inf)
-        basis = randomized_svd((seen - centre) / scale, 2, random_state=0)[2].T / scale[:, None]
-        names = [f"principal component {i} (standardised units)" for i in (1, 2)]
+        parted, standard = joined and len(np.unique(clusters[usual])) > 1, (seen - centre) / scale
+        kept = np.clip(min(len(names), len(seen) // _ROWS_AN_AXIS), 2, _MOST_AXES) if parted else 2
+        basis = randomized_svd(standard, kept, random_state=0)[2].T
+        if parted:
+            basis = basis @ _telling_axes(standard @ basis, clusters[usual])
+        basis, kind = basis / scale[:, None], "separating axis" if parted else "principal component"
+        names = [f"{kind} {i} (standardised units)" for i in (1, 2)]
     outlines = [] if joined else [_outline(weights, moments, centre, basis) for weights, moments in layers]
     inner = (seen - centre) @ basis
     margin = _MARGIN * np.ptp(inner, axis=0)

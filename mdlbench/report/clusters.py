@@ -52,8 +52,9 @@ def _sizes(model: ClusterN, rows: pd.DataFrame, estimates: pd.DataFrame) -> Sect
         }
     )
     text = (
-        "Certainty is the mean probability with which a cluster's rows belong to it. Stability is the share of "
-        f"{RESAMPLES} resamples of the table in which the cluster was found again. Act on stable clusters only."
+        "A cluster's rows are those most likely in it, while its share counts every row by its probability. Certainty "
+        f"is that probability, averaged over its rows. Stability is the share of {RESAMPLES} resamples of the table in "
+        "which the cluster was found again. Act on stable clusters only."
     )
     return Section("Sizes", text, table=in_short(table))
 
@@ -77,7 +78,7 @@ def _draw_profiles(out: Path, profiles: pd.DataFrame) -> Path:
 def _profiles(out: Path, estimates: pd.DataFrame) -> Section:
     profiles = estimates[estimates["quantity"] != "size"]
     pairs = zip(profiles["column"], profiles["level"], strict=True)
-    names = [str(column) if level is None else f"{column} = {level}" for column, level in pairs]
+    names = [str(column) if level is None else f"{column} = {str(level).removesuffix('.0')}" for column, level in pairs]
     profiles = profiles.assign(entry=names, text=_with_intervals(profiles))
     clusters = profiles.groupby("cluster")["text"]
     table = pd.DataFrame({style.cluster_name(cluster): own.to_numpy() for cluster, own in clusters})

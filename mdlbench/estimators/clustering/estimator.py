@@ -23,6 +23,7 @@ from mdlbench.estimators.networks import SoftN
 from mdlbench.tables.columns import with_ordinals
 
 _ROOM, _FITS_AT_ONCE, _MAX_ITER = (16,), 24, 500
+_ROWS_A_COLUMN = 5  # with fewer, chance correlations pass for clusters, and hide real ones
 
 
 class ClusterN(ClusterMixin, MixtureEstimator):
@@ -39,7 +40,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     noise : bool, default=False
         Give the label −1 to rows whose outlier score passes `noise_level_`.
     covariance_type : {"auto", "full", "diag"}, default="auto"
-        Of the cells. "auto" is full up to 64 Gaussian columns, and diagonal beyond.
+        Of the cells. "auto" is diagonal beyond 64 Gaussian columns, or with fewer than five rows for each.
     warp : bool, default=True
         Also try monotone warps of the skewed columns.
     random_state : int or RandomState, optional
@@ -108,9 +109,12 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     def _families(self, table: pd.DataFrame) -> str | Mapping:
         return with_ordinals(table, self.family)
 
+    def _widest_full(self, rows: int) -> int:
+        return min(super()._widest_full(rows), rows // _ROWS_A_COLUMN)
+
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         count = self._check_settings()
-        training, _ = self._training(X, sample_weight, 1, (max(count or 0, *_ROOM),), _FITS_AT_ONCE)
+        training, kept = self._training(X, sample_weight, 1, (max(count or 0, *_ROOM),), _FITS_AT_ONCE)
         if count and count > training.rows:
             raise InputError(f"n_clusters={count} is more than the {training.rows} rows. Ask for fewer.")
         shared: dict = {"family": {each.name: each.kind for each in training.schema.columns}, "backend": self.backend}
@@ -121,7 +125,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         network._adopt(found.model)
         self._adopt_clusters(network, found.selection, found.stability, found.typical, found.noise_level)
         self.labels_, self.outlier_scores_ = self.predict(X), self.outlier_scores(X)
-        for warning in column_findings(training):
+        for warning in column_findings(training, self.predict_proba(X).argmax(1)[kept]):
             warnings.warn(warning, stacklevel=2)
         if count and self.n_clusters_ < count:
             warnings.warn(f"The rows fill only {self.n_clusters_} of the {count} clusters.", DataWarning, stacklevel=2)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.estimators.clustering.pool import FEWEST_ROWS, Member
+from mdlbench.estimators.clustering.pool import FEWEST_ROWS, Member, Pool
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import SoftN
 from mdlbench.estimators.training import Training
@@ -15,6 +15,7 @@ from mdlbench.network.problem import Layer
 
 _LEAST_SHARE = 0.2  # of a cell, for its part in a second cluster to become a cell
 _DRIFT = 0.05  # the share of rows that may leave their clusters while the cells converge
+_FEWEST_IN_CLUSTER, _REFILLS = 3, 3
 
 
 class Joined(NamedTuple):
@@ -74,3 +75,26 @@ def join(template: SoftN, training: Training, best: Member, clusters: np.ndarray
 
     early, late = after(1), after(template.max_iter)
     return late if faithfulness(late) > faithfulness(early) - _DRIFT else early
+
+
+def filled(joined: Joined, template: SoftN, pool: Pool, best: Member, count: int) -> Joined:
+    """With all of a count that is more than the rows call for, where the cut has left clusters of a row or two.
+
+    Such a cluster takes half of the largest, across its longest axis, and the cells lean least on their parents.
+    """
+    view, points = pool.views[best.design.view], pool.starts[0].spaces["standard"].T
+    numbers, design = view.tables.numbers, best.design._replace(strength=pool.strengths(count)[0])
+    for _ in range(_REFILLS):
+        labels = joined.labels(numbers)
+        lacking = np.bincount(labels, minlength=count) < min(_FEWEST_IN_CLUSTER, len(labels) / count / 2)
+        if not lacking.any():
+            break
+        labels = joined._replace(parents=joined.parents & ~lacking[: joined.parents.shape[1]]).labels(numbers)
+        for empty in np.flatnonzero(lacking):
+            halved = np.flatnonzero(labels == np.bincount(labels).argmax())
+            centred = points[halved] - points[halved].mean(0)
+            along = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+            labels[halved[along > np.median(along)]] = empty
+        clusters = labels[:, None] == np.arange(count)
+        joined = join(template, view, best._replace(design=design, links=clusters * 1.0), clusters)
+    return joined

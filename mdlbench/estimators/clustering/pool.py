@@ -57,7 +57,7 @@ class Pool:
         once = np.ones((1, 1, len(self.weights)))
         self.wholes = [self.networks([Design(view, 1, (0, 0.3))], once, self.weights) for view in range(len(views))]
 
-    def _strengths(self, cells: int) -> list[tuple[float, float]]:
+    def strengths(self, cells: int) -> list[tuple[float, float]]:
         """The rows that a cell borrows from its full and its diagonal parent. A lone cell's full parent is itself."""
         if self.discrete:
             return [(0, 0)]
@@ -123,10 +123,10 @@ class Pool:
         return members
 
     def _designs(self, width: int) -> list[Design]:
-        return [Design(view, width, each) for view in range(len(self.views)) for each in self._strengths(width)]
+        return [Design(view, width, each) for view in range(len(self.views)) for each in self.strengths(width)]
 
     def _widen(self) -> None:
-        most = max(len(self.weights) // _ROWS_A_CELL, min(len(self.weights), 2), self.fewest)
+        most = max(len(self.weights) // _ROWS_A_CELL, min(len(self.weights) // 3, 2), self.fewest)
         ladder = sorted({self.fewest, *(width for width in chain(*_WIDTHS) if self.fewest < width <= most)})
         # A spiral looks like noise until there are cells enough to trace it.
         affordable = len(self.weights) / (2 * self.views[0].schema.observer.family.dimension)

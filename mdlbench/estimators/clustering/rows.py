@@ -8,6 +8,7 @@ from mdlbench.tables.schema import Schema
 
 _FEWEST_WILD, _MOST_WILD, _WILD_SHARE, _MOST_SET_ASIDE = 3, 10, 0.01, 0.05
 _FEWEST_ROWS, _MOST_ROWS, _NUMBERS = 1000, 4096, 2**20
+_SPIKE, _SPIKE_WIDTH = 0.2, 0.5  # a share of the rows, and of the median distance to the others
 
 
 def wild_rows(schema: Schema, numbers: np.ndarray) -> np.ndarray:
@@ -25,12 +26,20 @@ def wild_rows(schema: Schema, numbers: np.ndarray) -> np.ndarray:
 
 
 def unrounded(schema: Schema, numbers: np.ndarray, random: np.random.Generator, tame: np.ndarray) -> np.ndarray:
-    """Measurements spread at random over their rounding step, or cells would collapse on the tied ones."""
+    """Measurements spread at random over their rounding step, or cells would collapse on the tied ones.
+
+    A value that very many rows share, such as a spend of 0, is spread wider, or it alone would decide the clusters.
+    """
     numbers = numbers.astype(float)
     for values, own in zip(numbers.T, random.spawn(schema.continuous), strict=False):
         seen = values[tame & ~np.isnan(values)]
-        if 1 < len(distinct := np.unique(seen)) < len(seen):
-            values += np.quantile(np.diff(distinct), 0.5, method="lower") * (own.random(len(values)) - 0.5)
+        distinct, counts = np.unique(seen, return_counts=True)
+        if 1 < len(distinct) < len(seen):
+            step, mode = np.quantile(np.diff(distinct), 0.5, method="lower"), distinct[counts.argmax()]
+            if counts.max() > _SPIKE * len(seen):
+                wide = _SPIKE_WIDTH * np.median(np.abs(seen[seen != mode] - mode))
+                step = np.where(values == mode, max(step, wide), step)
+            values += step * (own.random(len(values)) - 0.5)
     return numbers
 
 

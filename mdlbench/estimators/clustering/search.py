@@ -8,7 +8,7 @@ import pandas as pd
 from mdlbench.estimators.clustering import counting, outliers, rows
 from mdlbench.estimators.clustering.consensus import Consensus, consensus_of
 from mdlbench.estimators.clustering.evidence import uniform_evidence
-from mdlbench.estimators.clustering.joining import join
+from mdlbench.estimators.clustering.joining import filled, join
 from mdlbench.estimators.clustering.pool import Pool
 from mdlbench.estimators.clustering.stability import stability
 from mdlbench.estimators.model import Model
@@ -43,16 +43,17 @@ def _choose(pool: Pool, given: int | None) -> tuple[Consensus, pd.DataFrame, int
 
 
 def find_clusters(
-    template: SoftN, training: Training, count: int | None, warp: bool, random: np.random.Generator
+    template: SoftN, training: Training, given: int | None, warp: bool, random: np.random.Generator
 ) -> Clustering:
     schema, (numbers,), (weights,) = training.schema, *training.tables[:2]
     tame = ~rows.wild_rows(schema, numbers)
     spread = rows.unrounded(schema, numbers, random, tame)
     views = rows.views(schema, spread[tame], weights[tame], warp, random)
-    pool = Pool(views, count or 1, random)
-    consensus, selection, count = _choose(pool, count)
+    pool = Pool(views, given or 1, random)
+    consensus, selection, count = _choose(pool, given)
     view = views[(best := consensus.members[0]).design.view]
     joined = join(template, view, best, consensus.cut(count))
+    joined = filled(joined, template, pool, best, count) if given else joined
 
     # The last fit sees the rows that the pool did not, but none that is an outlier.
     numbers, level = view.schema.warped(numbers)[None], outliers.noise_level(tame.sum(), len(schema.columns))
