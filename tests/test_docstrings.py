@@ -13,6 +13,7 @@ from numpydoc.docscrape import NumpyDocString
 
 import mdlbench
 import mdlbench.plots
+from mdlbench.datasets.targets import installed
 
 CONFIGS = [yaml.safe_load(path.read_text()) for path in files("mdlbench.conf").joinpath("model").iterdir()]
 PUBLIC = sorted(
@@ -24,10 +25,12 @@ PUBLIC = sorted(
     }
 )
 METHODS = ["fit", "score_samples", "score", "predict", "predict_proba", "bic", "mdl", "impute", "sample", "save"]
+METHODS += ["aic", "icl", "entropy", "bootstrap"]
+NEEDS = {config["_target_"]: config["needs"] for config in CONFIGS if "needs" in config and "clusterer" not in config}
 
 
 @pytest.mark.parametrize(
-    "name", [*PUBLIC, *(f"mdlbench.{kind}.{name}" for kind in ("SoftN", "AutoN") for name in METHODS)]
+    "name", [*PUBLIC, *(f"mdlbench.{kind}.{name}" for kind in ("SoftN", "AutoN", "ClusterN") for name in METHODS)]
 )
 def test_every_argument_and_result_has_a_type(name):
     target = get_object(name)
@@ -40,6 +43,8 @@ def test_every_argument_and_result_has_a_type(name):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_runs(name, tmp_path, monkeypatch):
+    if name in NEEDS and not installed(NEEDS[name]):
+        pytest.skip(f"needs {NEEDS[name]}")
     monkeypatch.chdir(tmp_path)
     target = get_object(name)
     example = doctest.DocTestParser().get_doctest(

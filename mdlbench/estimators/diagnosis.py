@@ -39,7 +39,9 @@ def _listed(flags: np.ndarray, name: Callable[[int], object] = int) -> str:
     return ", ".join(repr(name(place)) for place in places[:_NAMES_SHOWN]) + more
 
 
-def _dependent_columns(training: Training, fits: int, cells: int, cells_of: Callable[[tuple], np.ndarray]) -> np.ndarray:
+def _dependent_columns(
+    training: Training, fits: int, cells: int, cells_of: Callable[[tuple], np.ndarray]
+) -> np.ndarray:
     """`(fits, columns)` in an exact linear relation. It is sought within cells, where far clusters cannot mimic one.
 
     `cells_of` gives the `(fits, rows)` cells of a slice of the rows.

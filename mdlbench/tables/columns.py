@@ -26,6 +26,8 @@ def _infer_kind(name: str | int, values: pd.Series) -> str:
     content = pd.api.types.infer_dtype(values)
     if content.startswith(("date", "time", "period")):
         raise InputError(f"Column {name!r} holds dates or times. Turn it into a number, or leave it out.")
+    if content.startswith("mixed") and not values.map(pd.api.types.is_hashable).all():
+        raise TypeError(f"Each cell of the argument must be a string or a number, and one in column {name!r} is not.")
     declared = content == "categorical"
     if content == "boolean" or (len(values.cat.categories) if declared else values.nunique()) == 2:
         return "bernoulli"
@@ -48,7 +50,7 @@ def _looks_ordinal(values: pd.Series) -> bool:
     """Ordered categories, or whole numbers on a short scale with several rows for each."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return bool(values.cat.ordered) and len(values.cat.categories) > 2
-    if values.dtype.kind not in "iuf" or not float(values.count() and values.max() - values.min()) <= _LONGEST_SCALE:
+    if values.dtype.kind not in "iuf" or not values.count() or float(values.max()) - values.min() > _LONGEST_SCALE:
         return False
     levels = values.dropna().unique()
     return bool(2 < len(levels) <= values.count() / _ROWS_A_LEVEL and (levels % 1 == 0).all())

@@ -34,7 +34,7 @@ def test_every_experiment_names_real_models_and_datasets():
             config = configs.compose({"experiment": name})
             assert config.sweeps or config.studies or config.parts
             for sweep in experiment_sweeps(config):
-                assert all(set(sweep[group]) <= set(configs.choices(group)) for group in ("dataset", "model"))
+                assert all(set(sweep.get(group, ())) <= set(configs.choices(group)) for group in ("dataset", "model"))
 
 
 def test_figure6_scales_the_criteria_as_the_paper_does(command):

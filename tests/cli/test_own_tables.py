@@ -33,7 +33,16 @@ def test_fit_then_apply(command, table, truth):
     assert "Used as categorical: town" in printed
     assert "Left out (identifier): id" in printed
     rows, model = pd.read_csv("fit/rows.csv"), load("fit/model.npz")
-    assert list(rows.columns) == ["id", "kind", "cluster", "cluster_2", "probability", "log_density"]
+    assert list(rows.columns[:7]) == [
+        "id",
+        "kind",
+        "cluster",
+        "cluster_2",
+        "probability",
+        "log_density",
+        "outlier_score",
+    ]
+    np.testing.assert_allclose(rows.iloc[:, 7:], model.predict_proba(table[model.feature_names_in_]), atol=1e-12)
     assert rows["id"][0] == "'=P0"
     assert adjusted_rand_score(truth, rows["cluster"]) == 1
     np.testing.assert_allclose(rows["log_density"], model.score_samples(table[model.feature_names_in_]))

@@ -14,6 +14,7 @@ SHAPES = {
     "moons": (10_000, 2),
     "faithful": (272, 2),
     "iris": (150, 4),
+    "labelled": (150, 4),
     "wine": (178, 13),
     "digit1": (7877, 784),
     "penguins": (342, 4),

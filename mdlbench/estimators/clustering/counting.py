@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mdlbench.estimators.clustering.consensus import Consensus
-from mdlbench.estimators.clustering.pool import Member
+from mdlbench.estimators.clustering.evidence import uniform_evidence
+from mdlbench.estimators.clustering.pool import Member, Pool
 
 _FURTHER_COUNTS = 2  # shown beyond those that may be chosen
-_DOUBTFUL_STRADDLE = 0.15
+_DOUBTFUL_STRADDLE, _TOUCHING = 0.15, 0.02  # the second is an entropy, in nats a row
 CLEAR = 0.4  # below this clarity, discrete rows are divided into latent classes
 _LEAST_GAIN = 0.04  # of a latent class, as a share of the evidence that all classes gain
 
@@ -31,10 +32,15 @@ def clearest(table: pd.DataFrame, members: Sequence[Member]) -> int:
     return int(clarity.idxmax()) if len(clarity) else 1
 
 
-def is_doubtful(cut: pd.Series, members: Sequence[Member], uniform: float) -> bool:
-    """Whether the cells may only tile one lump. `uniform` is the evidence for rows that are spread evenly."""
+def is_doubtful(cut: pd.Series, pool: Pool) -> bool:
+    """Whether the cells may only tile one lump, as diagonal cells do a slanted one, and any cells a box."""
+    members, best = pool.members, pool.members[0]
+    if pool.sharing and best.design.strength == pool.sharing[0] and best.entropy > _TOUCHING * pool.weights.sum():
+        slanted = (member for member in members if member.design.strength == pool.sharing[1])
+        if next(slanted, best).links.shape[1] == 1:
+            return True
     overlapping = max(members, key=lambda member: member.evidence - member.entropy).links.shape[1] == 1
-    return overlapping and bool(cut["straddle"] > _DOUBTFUL_STRADDLE or uniform > members[0].evidence)
+    return overlapping and (cut["straddle"] > _DOUBTFUL_STRADDLE or uniform_evidence(pool.views[0]) > best.evidence)
 
 
 def latent_classes(table: pd.DataFrame) -> int:

@@ -23,7 +23,7 @@ from mdlbench.estimators.networks import SoftN
 from mdlbench.tables.columns import with_ordinals
 
 _ROOM, _FITS_AT_ONCE, _MAX_ITER = (16,), 24, 500
-_ROWS_A_COLUMN = 5  # with fewer, chance correlations pass for clusters, and hide real ones
+_ROWS_A_COLUMN = 2  # with fewer, a full parent is as singular as its children
 
 
 class ClusterN(ClusterMixin, MixtureEstimator):
@@ -40,7 +40,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     noise : bool, default=False
         Give the label −1 to rows whose outlier score passes `noise_level_`.
     covariance_type : {"auto", "full", "diag"}, default="auto"
-        Of the cells. "auto" is diagonal beyond 64 Gaussian columns, or with fewer than five rows for each.
+        Of the cells. "auto" is diagonal beyond 64 Gaussian columns, or with fewer than two rows for each.
     warp : bool, default=True
         Also try monotone warps of the skewed columns.
     random_state : int or RandomState, optional

@@ -22,10 +22,13 @@ def _log_det(blocks: np.ndarray) -> np.ndarray:
 def _covariance_price(cells: np.ndarray, parent: np.ndarray, mass: np.ndarray, strength: np.ndarray) -> np.ndarray:
     """Each cell's, under the inverse-Wishart prior whose mean is its pull: the log of posterior over prior there."""
     (count, size), (full, diagonal) = cells.shape[2:4], strength.T.reshape(2, -1, 1, 1, 1, 1)
-    scatter = full * parent + diagonal * np.eye(size) / np.linalg.inv(parent).diagonal(0, -2, -1)[..., None]
+    precisions, used = np.linalg.inv(cells), mass[..., None, None] > _LEAST_MASS
+    # The diagonal parent is not kept, and cannot be read from a full one that no cell leans on.
+    variances = used.sum(1, keepdims=True) / np.where(used, precisions.diagonal(0, -2, -1), 0).sum(1, keepdims=True)
+    scatter = full * parent + diagonal * np.eye(size) * variances[..., None]
     pull = strength.sum(1, keepdims=True)
     dof = pull + size + 1
-    prior = dof * (_log_det(scatter) - _log_det(cells)) - (np.linalg.inv(cells) * scatter).sum((2, 3, 4))
+    prior = dof * (_log_det(scatter) - _log_det(cells)) - (precisions * scatter).sum((2, 3, 4))
     posterior = size * ((dof + mass) * np.log(mass + pull) - mass * np.log(2) - mass - pull)
     gammas = multigammaln((dof + mass) / 2, size) - multigammaln(dof / 2, size)
     return count * (posterior / 2 - gammas) - prior / 2

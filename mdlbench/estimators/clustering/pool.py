@@ -18,7 +18,7 @@ from mdlbench.network.varied_starts import Starts
 from mdlbench.tables.warps import PARAMETERS_A_WARP
 
 _WIDTHS = ((1, 2, 3, 4), (5, 6, 7, 8), (10, 12, 15), (18, 22), (27, 33), (40,), (50,), (64,))
-_ROWS_A_CELL = 5
+_ROWS_A_CELL, _ROWS_A_PARAMETER, _MOST_SHARING = 5, 3, 8
 KINDS = ("standard", "white", "ward", "damped")
 _DISCRETE_KINDS = KINDS + ("stretched",) * 12  # k-means finds few different partitions of few different rows
 _FURTHER_FITS, _BEST_WIDTHS = 48, 4
@@ -54,7 +54,9 @@ class Pool:
         self.views, self.fewest, self.random, self.weights = views, fewest, random, views[0].tables.weights[0]
         self.starts = [Starts(view.schema.observer, view.tables, random) for view in views]
         self.kinds, self.members, self.discrete = cycle(KINDS), list[Member](), not views[0].schema.continuous
-        once = np.ones((1, 1, len(self.weights)))
+        once, d = np.ones((1, 1, len(self.weights))), views[0].schema.observer.coupled
+        # Few rows of many columns cannot pay for a covariance a cell: cells may all but share a diagonal or a full one.
+        self.sharing = [(0.0, 20.0 * d), (10.0 * d, d / 2)] * (once.size < _ROWS_A_PARAMETER * d * (d + 1) / 2)
         self.wholes = [self.networks([Design(view, 1, (0, 0.3))], once, self.weights) for view in range(len(views))]
 
     def strengths(self, cells: int) -> list[tuple[float, float]]:
@@ -63,7 +65,8 @@ class Pool:
             return [(0, 0)]
         schema = self.views[0].schema
         d = schema.observer.coupled or min(schema.continuous, 4)
-        return [(full * (cells > 1), own) for full, own in ((0, d / 3 + 0.5), (d / 2 + 1, 0.3), (2 * d + 2, 2 * d))]
+        usual = [(full * (cells > 1), own) for full, own in ((0, d / 3 + 0.5), (d / 2 + 1, 0.3), (2 * d + 2, 2 * d))]
+        return usual + self.sharing * (cells <= _MOST_SHARING)
 
     def networks(self, designs: Sequence[Design], links: np.ndarray, weights: np.ndarray) -> FittedNetwork:
         """For designs of one view, from `(fits, cells, rows)` links, with `(fits, rows)` or `(rows,)` weights."""

@@ -7,7 +7,6 @@ import pandas as pd
 
 from mdlbench.estimators.clustering import counting, outliers, rows
 from mdlbench.estimators.clustering.consensus import Consensus, consensus_of
-from mdlbench.estimators.clustering.evidence import uniform_evidence
 from mdlbench.estimators.clustering.joining import filled, join
 from mdlbench.estimators.clustering.pool import Pool
 from mdlbench.estimators.clustering.stability import stability
@@ -35,9 +34,7 @@ def _choose(pool: Pool, given: int | None) -> tuple[Consensus, pd.DataFrame, int
     if pool.discrete and table["clarity"][count] < counting.CLEAR:
         count = given or counting.latent_classes(table)
         consensus = Consensus([pool.best_with(count)], np.ones(1), pool.weights)
-    elif not (given or pool.discrete) and counting.is_doubtful(
-        table.loc[count], members, uniform_evidence(pool.views[0])
-    ):
+    elif not (given or pool.discrete) and counting.is_doubtful(table.loc[count], pool):
         count = 1
     return consensus, table.assign(chosen=table.index == count).reset_index(), count
 

@@ -1,0 +1,170 @@
+"""ClusterN against the classes that its tables were made from."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.datasets import load_iris, make_circles
+from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+from mdlbench import ClusterN, load
+from mdlbench.errors import DataWarning, InputError
+from mdlbench.estimators.clustering.pool import Design, Pool
+
+SIZES = [120, 70, 40]
+TRUTH = np.repeat([0, 1, 2], SIZES)
+ROWS = np.random.default_rng(0).normal(size=(230, 2)) + np.array([[16, 16], [0, 0], [8, 8]])[TRUTH]
+
+
+def cluster(table, *arguments, **keywords):
+    return ClusterN(*arguments, random_state=0, **keywords).fit(table)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return cluster(ROWS)
+
+
+def test_clusters_are_counted_and_numbered_by_size(fitted):
+    np.testing.assert_array_equal(fitted.labels_, TRUTH)
+    assert fitted.selection_.query("chosen")["n_clusters"].tolist() == [3]
+    assert fitted.stability_.min() > 0.9
+    np.testing.assert_allclose(fitted.layers_[1].weights, np.array(SIZES) / 230, atol=1e-6)
+    np.testing.assert_array_equal(fitted.network_.predict(ROWS, layer=2), TRUTH)
+    rows, labels = fitted.sample(200)
+    np.testing.assert_array_equal(fitted.predict(rows), labels)
+    np.testing.assert_allclose(fitted.predict_proba([[1e200, 0], [np.nan, np.nan]]).sum(1), 1)
+
+
+def test_it_is_a_density(fitted):
+    grid = np.stack(np.meshgrid(*[np.arange(-10, 26, 0.2)] * 2), -1).reshape(-1, 2)
+    assert np.exp(fitted.score_samples(grid)).sum() * 0.2**2 == pytest.approx(1, abs=1e-4)
+
+
+def test_a_file_and_a_pickle_keep_everything(fitted, tmp_path):
+    fitted.save(tmp_path / "model.npz")
+    for again in (load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(fitted))):
+        assert again.get_params() == fitted.get_params()
+        pd.testing.assert_frame_equal(again.selection_, fitted.selection_)
+        np.testing.assert_array_equal(again.outlier_scores(ROWS), fitted.outlier_scores_)
+        pd.testing.assert_frame_equal(again.bootstrap(ROWS, n_resamples=5), fitted.bootstrap(ROWS, n_resamples=5))
+
+
+def test_units_change_only_the_score(fitted):
+    moved = cluster(rows := ROWS * [1e-6, 1e3] + [0, 1.75e9])
+    np.testing.assert_array_equal(moved.labels_, TRUTH)
+    assert moved.score(rows) == pytest.approx(fitted.score(ROWS) - np.log(1e-3), abs=1e-3)
+
+
+def test_mistyped_rows_head_the_scores_and_move_no_other():
+    model = cluster(np.vstack([ROWS, [[99999, 0]] * 3]), noise=True)
+    assert model.labels_.tolist() == [*TRUTH, -1, -1, -1]
+    assert model.outlier_scores_[:230].max() < model.noise_level_ < model.outlier_scores_[230:].min()
+
+
+def test_a_ring_takes_many_cells_and_is_one_cluster():
+    rows, truth = make_circles(300, noise=0.04, factor=0.4, random_state=0)
+    model = cluster(rows)
+    assert adjusted_rand_score(truth, model.labels_) == 1
+    assert len(model.weights_) > 6
+
+
+def test_two_seeds_agree_on_iris():
+    rows, species = load_iris(return_X_y=True)
+    first, second = (ClusterN(random_state=seed).fit_predict(rows) for seed in (0, 1))
+    assert adjusted_rand_score(first, second) > 0.9
+    assert adjusted_rand_score(species, first) > 0.85
+
+
+@pytest.mark.parametrize("kind", ["blob", "box", "one factor", "coins"])
+def test_rows_without_groups_are_one_cluster(kind):
+    random = np.random.default_rng(0)
+    tables = {
+        "blob": random.normal(size=(150, 2)) @ [[1, 0.5], [0, 1]],
+        "box": random.random((200, 2)),
+        "one factor": random.normal(size=(60, 10)) + random.normal(size=(60, 1)),
+        "coins": random.random((300, 6)) < 0.4,
+    }
+    assert cluster(tables[kind]).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("columns", [10, 60])
+def test_few_rows_of_many_columns(columns):
+    truth = np.repeat([0, 1], [30, 20])
+    rows = np.random.default_rng(0).normal(size=(50, columns)) + 8 / columns**0.5 * truth[:, None]
+    np.testing.assert_array_equal(cluster(rows).labels_, truth)
+
+
+def test_gaps_weights_and_every_family():
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(ROWS, columns=["x", "y"]).assign(
+        town=np.array(["a", "b", "c"])[TRUTH],
+        coin=random.random(230) < 0.5,
+        visits=random.poisson(1 + 4 * TRUTH),
+        grade=random.binomial(4, 0.2 + 0.3 * TRUTH),
+        spend=np.where(random.random(230) < 0.6, 0, random.exponential(size=230)),
+    )
+    table.loc[::7, "x"] = np.nan
+    weights = np.where(TRUTH == 2, 4, 1)
+    model = ClusterN(family={"visits": "poisson"}, random_state=0).fit(table, sample_weight=weights)
+    assert set(model.families_.values()) == {"gaussian", "categorical", "bernoulli", "poisson", "ordinal"}
+    np.testing.assert_array_equal(model.labels_, (TRUTH + 1) % 3)
+
+
+def test_answers_on_a_scale_form_their_classes():
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=400)
+    centres = np.array([[2, 2, 2, 2], [4, 4, 2, 2], [4, 4, 4, 4]])
+    model = cluster(answers := np.clip(np.round(centres[truth] + 0.7 * random.normal(size=(400, 4))), 1, 5))
+    nearest = ((answers[:, None] - centres) ** 2).sum(2).argmin(1)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(truth, model.labels_) > adjusted_rand_score(truth, nearest) - 0.05
+
+
+def test_a_count_that_the_rows_do_not_call_for_is_kept_and_unstable():
+    model = cluster(ROWS[:120], 4)
+    assert len(np.unique(model.labels_)) == 4
+    assert model.stability_.max() < 0.6
+
+
+def test_doubtful_input_is_named():
+    with pytest.warns(DataWarning) as caught:
+        cluster(np.column_stack([ROWS[::3], ROWS[::3].sum(1), np.ones(77)]))
+    assert [str(each.message)[:17] for each in caught] == ["Constant column 3", "Columns 0, 1, 2 a"]
+    with pytest.warns(DataWarning, match="only 3 of the 5"):
+        cluster(np.repeat(ROWS[[0, 150, 200]], 20, 0), 5)
+    for count, message in ((0, "at least 1"), ("many", "n_clusters"), (231, "more than the 230 rows")):
+        with pytest.raises(InputError, match=message):
+            cluster(ROWS, count)
+
+
+@pytest.mark.parametrize("strength", [3.0, 60.0])
+def test_the_evidence_of_one_cell_is_the_inverse_wishart_integral(strength):
+    """By the chain of Student-t predictives. The pool's prior for the mean is not quite this one."""
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(60, 3)) @ [[1, 0.9, 0], [0, 0.4, 0], [0, 0, 1]]
+    training = ClusterN()._training(rows, None, 1, (1,), 1)[0]
+    pool, design = Pool([training], 1, random), Design(0, 1, (0, strength))
+    (member,), network = pool.fit([design], ["standard"]), pool.networks([design], np.ones((1, 1, 60)), pool.weights)
+    precision = np.linalg.inv(network.layers[0].cells[0].covariance[0, 0])
+    scatter = strength * np.diag(network.scaling[1][0] ** 2 / precision.diagonal())
+    mean, total = rows.mean(0), 0
+    for seen, row in enumerate(rows):
+        dof, inflation = strength + 2 + seen, (seen + 2) / (seen + 1)
+        total += stats.multivariate_t(mean, scatter * inflation / dof, dof).logpdf(row)
+        scatter, mean = scatter + np.outer(row - mean, row - mean) / inflation, mean + (row - mean) / (seen + 2)
+    assert member.evidence == pytest.approx(total, abs=1.5)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks_of_clusterers_and_of_input():
+    """The others, which each fit several times, test code that SoftN shares."""
+    wanted = ("check_clusterer", "check_clustering", "check_dtype_object", "check_fit2d_1", "check_estimators_empty")
+    checks = estimator_checks_generator(ClusterN(random_state=0))
+    chosen = [(model, check) for model, check in checks if check.func.__name__.startswith(wanted)]
+    for model, check in chosen:
+        check(model)
+    assert len(chosen) >= 6
