@@ -93,13 +93,13 @@ def _profiles(out: Path, estimates: pd.DataFrame) -> Section:
 def _counts(model: ClusterN) -> Section:
     selection = model.selection_
     table = pd.DataFrame({"clusters": selection["n_clusters"].astype(str)})
-    for name, decimals in {"clarity": 2, "gap": 2, "straddle": 2, "balance": 2, "bic": 0, "icl": 0}.items():
+    for name, decimals in {"clarity": 2, "gap": 2, "leak": 2, "balance": 2, "bic": 0, "icl": 0}.items():
         table[name.upper() if decimals == 0 else name] = [number(value, decimals) for value in selection[name]]
     table["choice"] = np.where(selection["chosen"], "← chosen" if model.n_clusters == "auto" else "← asked for", "")
     text = (
         "The clearest division is chosen, unless the evidence for any division is weak. Clarity rises with the gap "
         "(how much harder the next division is) and the balance (the smallest cluster against an even share), and "
-        "falls with the straddle (how far a dense region is cut through). BIC and ICL, where lower is better, judge a "
+        "falls with the leak (how much the clusters overlap). BIC and ICL, where lower is better, judge a "
         "mixture with one simple cell for each cluster: they ask for more if clusters are curved or skewed."
     )
     if GAUSSIAN not in model.families_.values() and selection["clarity"].max() < CLEAR:

@@ -13,7 +13,9 @@ _BEST, _BEST_PLAIN, _BEST_EXACT = 16, 12, 6
 _PLAIN_SAY, _EXACT_SAY = 0.5, 0.4  # against 1 for the best of all
 _NEAR, _NEAR_EXACT = 0.1, 0.15  # nats a row: a member this far below the best has 1/e of its vote
 _LEAST_EIGENVALUE, _TURNS = 1e-9, 10
-_LEAK_FLOOR, _STRADDLE_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.05, 1.35, 0.55, 0.01
+_LEAK_FLOOR, _LEAK_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.06, 0.5, 0.55, 0.01
+# Along a chain of cells the next leak is small too, so among small leaks a finer gap counts as well.
+_FINE_FLOOR, _FINE_CAP, _FINE_WORTH = 0.003, 0.05, 0.12
 _MORE_STRADDLE = 0.1
 
 
@@ -73,14 +75,13 @@ class Consensus:
         ]
 
     def criteria(self, count: int) -> dict[str, float]:
-        leak, next_leak = np.append(self.leaks, np.ones(count + 1))[count - 1 : count + 1]
-        gap = np.log((next_leak + _LEAK_FLOOR) / (leak + _LEAK_FLOOR))
         if count == 1 or count > len(self.leaks):
             return {}
-        clusters = self.cut(count)
-        straddle, balance = self.straddle(clusters), (self.weights @ clusters).min() * count / self.weights.sum()
-        clarity = gap - _STRADDLE_PRICE * straddle + _BALANCE_WORTH * np.log(balance + _BALANCE_FLOOR)
-        return {"gap": gap, "straddle": straddle, "balance": balance, "clarity": clarity}
+        clusters, pair = self.cut(count), np.append(self.leaks, 1)[count - 1 : count + 1]
+        (gap,) = np.diff(np.log(pair + _LEAK_FLOOR) + _FINE_WORTH * np.log(pair.clip(max=_FINE_CAP) + _FINE_FLOOR))
+        leak, balance = self.leaks[:count].sum(), (self.weights @ clusters).min() * count / self.weights.sum()
+        clarity = gap - _LEAK_PRICE * leak + _BALANCE_WORTH * np.log(balance + _BALANCE_FLOOR)
+        return {"clarity": clarity, "gap": gap, "leak": leak, "balance": balance, "straddle": self.straddle(clusters)}
 
 
 def consensus_of(members: Sequence[Member], weights: np.ndarray, count: int | None) -> Consensus:

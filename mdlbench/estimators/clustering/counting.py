@@ -18,7 +18,8 @@ def criteria(consensus: Consensus, members: Sequence[Member], given: int | None)
     """Indexed by count: the consensus's cut, and the best of the pool's fits that have so many cells."""
     most = max(min(members[0].links.shape[1] + _FURTHER_COUNTS, len(consensus.weights)), given or 1)
     counts = pd.RangeIndex(given or 1, most + 1, name="n_clusters")
-    cuts = pd.DataFrame(map(consensus.criteria, counts), counts, ["clarity", "gap", "straddle", "balance"], float)
+    names = ["clarity", "gap", "leak", "balance", "straddle"]
+    cuts = pd.DataFrame(map(consensus.criteria, counts), counts, names, float)
     fits = pd.DataFrame(
         [(each.design.cells, each.evidence, each.bic, each.bic + 2 * each.entropy) for each in members],
         columns=["cells", "evidence", "bic", "icl"],
