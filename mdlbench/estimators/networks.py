@@ -193,7 +193,7 @@ class Network(MixtureEstimator):
         restarts = 1 if self.n_init == "auto" else int(self.n_init)
         return restarts + PROBED_COLUMNS * (isinstance(self.init, str) and self.init == "auto")
 
-    def _plan(self, schema: Schema, rows: int) -> Plan:
+    def _plan(self, schema: Schema, rows: int, gappy_rows: int = 0) -> Plan:
         """Arguments that mean the same give the same plan, and so share one compilation."""
         widths, discrete = self._check_settings(), schema.continuous < len(schema.columns)
         if self.solver == "exact" and discrete:
@@ -222,7 +222,7 @@ class Network(MixtureEstimator):
         )
         if self.n_init != "auto" or start != "auto":
             return plan
-        return restarts.thorough(plan, rows, fades_blur=len(widths) == 1 and self.blur == "auto")
+        return restarts.thorough(plan, rows, gappy_rows, fades_blur=len(widths) == 1 and self.blur == "auto")
 
     def _settings(self, training: Training, seeds: np.ndarray) -> Settings:
         reals = {"blur": np.nan if self.blur == "auto" else float(self.blur), "dropout": self.dropout, "tol": self.tol}
@@ -274,6 +274,8 @@ class Network(MixtureEstimator):
     def _fitted(self, training: Training, rooms: tuple[int, ...], seed: int, links: np.ndarray | None = None) -> Model:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
         plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
+        if plan.finalists:  # a table that is large anyway is not searched for gaps
+            plan = self._plan(training.schema, training.rows, int(np.isnan(training.tables.numbers).any(2).sum()))
         backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
         fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, settings, backend)
         network = restarts.from_varied_starts(fit, plan, training.tables, seed) if plan.finalists else fit(links)

@@ -14,7 +14,8 @@ from mdlbench.network.varied_starts import Starts
 
 _FEWEST, _MOST, _FINALISTS = 4, 64, 4
 # An iteration of all starts may take this many multiplications. Setting one link costs as much as this many.
-_WORK, _WORK_A_LINK = 2**25, 40
+# A row with a gap costs so many for each entry of a full covariance.
+_WORK, _WORK_A_LINK, _WORK_A_GAP = 2**25, 40, 8
 _FIRST_KINDS = ("plain", "white", "lumpy", "damped", "ward", "standard", "lumpy", "lumpy")
 _FURTHER_KINDS = ("white", "stretched", "damped", "stretched", "plain", "stretched")
 _SURE = 1 / 4  # the share of starts that must end at the best optimum, or more are made near it
@@ -23,10 +24,11 @@ _RARE = 3  # starts
 Fit = Callable[[np.ndarray], FittedNetwork]  # from `(1, restarts, cells, rows)` links
 
 
-def thorough(plan: Plan, rows: int, fades_blur: bool) -> Plan:
+def thorough(plan: Plan, rows: int, gappy_rows: int, fades_blur: bool) -> Plan:
     """The plan for an ordinary table. One that is too large for a few starts keeps its one."""
     cells, width = plan.widths[0], plan.observer.coupled
-    starts = min(_WORK // (cells * (rows * (plan.family.dimension + _WORK_A_LINK) + 20 * width**3)), _MOST)
+    work = rows * (plan.family.dimension + _WORK_A_LINK) + (_WORK_A_GAP * gappy_rows + 20 * width) * width**2
+    starts = min(_WORK // (cells * work), _MOST)
     if starts < _FEWEST or cells == 1:
         return plan
     finalists = min(starts // _FEWEST, _FINALISTS)
@@ -49,7 +51,7 @@ def from_varied_starts(fit: Fit, plan: Plan, tables: Tables, seed: int) -> Fitte
     starts = Starts(plan.observer, tables, np.random.default_rng(seed))
     kinds = list(islice(chain(_FIRST_KINDS, cycle(_FURTHER_KINDS)), plan.restarts))
     first = fit(links := starts.links(kinds, [plan.widths[0]] * len(kinds))[None])
-    if not first.sound[0] or first.recurrences >= _SURE * plan.restarts:
+    if not (first.sound[0] and first.converged[0]) or first.recurrences >= _SURE * plan.restarts:
         return first
     costs = cast(np.ndarray, first.start_costs)[0]
     # Among many starts, one may collapse a cell onto rows that share a rounded value, as on iris, and win by it.

@@ -14,6 +14,12 @@ X = np.random.default_rng(0).normal(size=(300, 6)) + 4 * (np.arange(300) % 3)[:,
 model = Model({}random_state=0).fit(X)
 model.predict(X), model.score_samples(X)
 """
+_CLUSTERS = """
+import numpy as np
+from mdlbench import ClusterN
+random = np.random.default_rng(0)
+ClusterN(random_state=0).fit(random.normal(size=({0}, 10)) + 2 * random.normal(size=(5, 10))[np.arange({0}) % 5])
+"""
 _MODELS = {
     "SoftN": ("mdlbench", "SoftN", ""),
     "AutoN": ("mdlbench", "AutoN", ""),
@@ -31,6 +37,10 @@ def seconds(*arguments: str) -> float:
 
 def command(*keys: str) -> float:
     return seconds("-m", "mdlbench", *keys, "out={folder}/out")
+
+
+def clusters(rows: int, runs: int) -> float:
+    return median(seconds("-c", _CLUSTERS.format(rows)) for _ in range(runs))
 
 
 def first_answers(runs: int) -> dict[str, tuple[float, float]]:

@@ -31,9 +31,10 @@ _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
 _OUR_SMALL_FITS, _PEERS_SMALL_FITS = 8192, 100
 _WHOLE_FIT, _SWEPT, _SWEEP_REPEATS, _SHAPES = "16", "iris", 10**5, 200
+_CLUSTERED = (1000, 10**5)
 _PER_REPEAT = {"small": "a fit", "sweep": "a repeat of a whole sweep", "draws": "drawing a repeat"}
 _COLUMNS = ["case", "library", "setup", "seconds", "compile_seconds", "train_nll", "share_of_peak"]
-_OTHER_CASES = ("first", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
+_OTHER_CASES = ("first", "clusters", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
 
 
 class Timing(NamedTuple):
@@ -136,6 +137,8 @@ def _cold_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]
     for name, (ours, theirs) in cold.first_answers(max(int(9 * scale), 1)).items() if "first" in cases else ():
         case = f"a first answer, 300 × 6, {name}"
         yield from (record(case, ours), record(case, theirs, "sklearn"))
+    for rows in (max(int(scale * rows), 100) for rows in _CLUSTERED) if "clusters" in cases else ():
+        yield record(f"ClusterN, {rows:,} × 10", cold.clusters(rows, max(int(3 * scale), 1)))
     if "toy" in cases:
         yield record("dataset=toy model=softn", cold.command("dataset=toy", "model=softn"))
     if "sweep" in cases:

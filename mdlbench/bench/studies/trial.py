@@ -133,7 +133,7 @@ def _draws(name: str, count: int) -> dict[str, float]:
 def _gaps(rows: int) -> dict[str, dict[str, float]]:
     complete = large_table(GAPPY, rows)[0]
     gaps = np.where(np.random.default_rng(1).random(complete.shape) < 0.1, np.nan, complete)
-    fit = SoftN(GAPPY.layers, random_state=0).fit
+    fit = SoftN(GAPPY.layers, n_init=1, random_state=0).fit  # "auto" would give the two tables unequal work
     return {
         "complete": {"seconds": _timed(lambda: fit(complete))[0]},
         "gaps": {"seconds": _timed(lambda: fit(gaps))[0]},
