@@ -39,10 +39,10 @@ FAMILIES = {
 MIXED = ["a", "b", "town", "c", "yes", "visits"], {"family": {"visits": "poisson"}}
 # Together with the families' cases, these cover every argument that changes the plan.
 OPTIONS = {
-    "mixed, with gaps": (SoftN, MIXED, 0.15, {"link": "shape", "strength": (2, 1), "layers": (4, 2, 1)}),
+    "mixed, with gaps": (SoftN, MIXED, 0.15, {"link": "shape", "strength": (2, 1), "layers": (4, 2, 1), "n_init": 1}),
     "hard, with restarts": (HardN, FAMILIES["full"], 0, {"n_init": 3, "upper_weights": "learned", "layers": (4, 2, 1)}),
     "sparse, with dropout": (SoftN, FAMILIES["diag"], 0.1, {"dropout": 0.3, "max_parents": 2, "init": "global"}),
-    "natural gradient": (SoftN, FAMILIES["spherical"], 0, {"solver": "natural_gradient"}),
+    "natural gradient, from varied starts": (SoftN, FAMILIES["spherical"], 0, {"solver": "natural_gradient"}),
 }
 
 

@@ -15,7 +15,8 @@ _NEAR, _NEAR_EXACT = 0.1, 0.15  # nats a row: a member this far below the best h
 _LEAST_EIGENVALUE, _TURNS = 1e-9, 10
 _LEAK_FLOOR, _LEAK_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.06, 0.5, 0.55, 0.01
 # Along a chain of cells the next leak is small too, so among small leaks a finer gap counts as well.
-_FINE_FLOOR, _FINE_CAP, _FINE_WORTH = 0.003, 0.05, 0.12
+_FINE_FLOOR, _FINE_CAP, _FINE_WORTH = 0.0003, 0.05, 0.12
+_SLIGHT_GAP, _GAP_FLOOR = 0.3, 0.01  # with less, the cut is one of several that are as good, and changes with the seed
 _MORE_STRADDLE = 0.1
 
 
@@ -81,6 +82,7 @@ class Consensus:
         (gap,) = np.diff(np.log(pair + _LEAK_FLOOR) + _FINE_WORTH * np.log(pair.clip(max=_FINE_CAP) + _FINE_FLOOR))
         leak, balance = self.leaks[:count].sum(), (self.weights @ clusters).min() * count / self.weights.sum()
         clarity = gap - _LEAK_PRICE * leak + _BALANCE_WORTH * np.log(balance + _BALANCE_FLOOR)
+        clarity += _SLIGHT_GAP * np.log(min((gap + _GAP_FLOOR) / (_SLIGHT_GAP + _GAP_FLOOR), 1))
         return {"clarity": clarity, "gap": gap, "leak": leak, "balance": balance, "straddle": self.straddle(clusters)}
 
 
