@@ -168,7 +168,7 @@ def test_the_documented_baseline_and_dataset_run(command):
     page = (DOCS / "adding.md").read_text(encoding="utf-8")
     for path in (*DOCS.glob("example/*.py"), *DOCS.glob("example/*/*.yaml")):
         assert path.read_text() in page
-    check, run = (
+    check, run, clusters = (
         line.replace("docs/example", str(DOCS / "example")).split()
         for line in re.findall(r"python -m mdlbench (--config-dir.*)", page)
     )
@@ -176,6 +176,8 @@ def test_the_documented_baseline_and_dataset_run(command):
     assert (status, printed.count("pass")) == (0, 4)
     assert command(*run, "repeats=3", SERIAL, "out=o")[0] == 0
     assert list(pd.read_csv("o/summary.csv")["model"]) == ["gmm", "one_gaussian"]
+    assert command(*clusters[:-1], "model=spectral", "dataset.table=shapes/moons", "out=c")[0] == 0
+    assert pd.read_csv("c/clustering.csv")["ari"].item() > 0.95
 
 
 def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):

@@ -13,7 +13,7 @@ _BEST, _BEST_PLAIN, _BEST_EXACT = 16, 12, 6
 _PLAIN_SAY, _EXACT_SAY = 0.5, 0.4  # against 1 for the best of all
 _NEAR, _NEAR_EXACT = 0.1, 0.15  # nats a row: a member this far below the best has 1/e of its vote
 _LEAST_EIGENVALUE, _TURNS = 1e-9, 10
-_LEAK_FLOOR, _LEAK_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.06, 0.5, 0.55, 0.01
+_LEAK_FLOOR, _LEAK_PRICE, _BALANCE_WORTH, _BALANCE_FLOOR = 0.06, 0.6, 0.55, 0.01
 # Along a chain of cells the next leak is small too, so among small leaks a finer gap counts as well.
 _FINE_FLOOR, _FINE_CAP, _FINE_WORTH = 0.0003, 0.05, 0.12
 _SLIGHT_GAP, _GAP_FLOOR = 0.3, 0.01  # with less, the cut is one of several that are as good, and changes with the seed
