@@ -108,7 +108,7 @@ def findings(
     def cells_of(some: tuple) -> np.ndarray:
         return network.density.ask("likeliest", training.tables.numbers[some]) if likeliest is None else likeliest[some]
 
-    dependent = _dependent_columns(training, *weights.shape, cells_of)
+    dependent = _dependent_columns(training, len(weights), weights.shape[1], cells_of)
     cells, tied, coupled = np.count_nonzero(weights, 1), schema.observer.family.tied, schema.observer.coupled
     needed = coupled + cells - 1 if tied and coupled else coupled * cells
     # These two links keep the covariance of a cell with few rows well away from singular.

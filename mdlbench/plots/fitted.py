@@ -64,7 +64,7 @@ def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Ax
             size = 30 if cluster < 0 else np.clip(4000 / len(points), 3, 14)
             # Answers to a survey coincide by the hundred, so a dot grows with its rows.
             spots, rows = np.unique(own, axis=0, return_counts=True)
-            ax.scatter(*spots.T, s=np.minimum(size * rows, _LARGEST_DOT), linewidths=0, **_look(cluster))
+            ax.scatter(spots[:, 0], spots[:, 1], np.minimum(size * rows, _LARGEST_DOT), lw=0, **_look(cluster))
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
     ax.set(xlabel=plain(picture.axes[0]), ylabel=plain(picture.axes[1]) if len(picture.axes) > 1 else "density")
