@@ -124,8 +124,10 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         network = self._with_columns(found.network.set_params(layers=widths, warp=bool(found.model.schema.warps)))
         network._adopt(found.model)
         self._adopt_clusters(network, found.selection, found.stability, found.typical, found.noise_level)
-        self.labels_, self.outlier_scores_ = self.predict(X), self.outlier_scores(X)
-        for warning in column_findings(training, self.predict_proba(X).argmax(1)[kept]):
+        clusters = self.predict_proba(X).argmax(1)
+        self.outlier_scores_ = self._scores_within(X, clusters)
+        self.labels_ = self._with_noise(clusters, self.outlier_scores_) if self.noise else clusters
+        for warning in column_findings(training, clusters[kept]):
             warnings.warn(warning, stacklevel=2)
         if count and self.n_clusters_ < count:
             warnings.warn(f"The rows fill only {self.n_clusters_} of the {count} clusters.", DataWarning, stacklevel=2)
@@ -152,8 +154,13 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         ndarray of shape (n_rows,)
             Higher is stranger.
         """
-        clusters = self.predict_proba(X).argmax(1)
+        return self._scores_within(X, self.predict_proba(X).argmax(1))
+
+    def _scores_within(self, X: TableLike, clusters: np.ndarray) -> np.ndarray:
         return surprises(self._model.density, self._query(X)[0]) - self._typical[clusters]
+
+    def _with_noise(self, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.where(scores <= self.noise_level_, clusters, -1)
 
     def predict_proba(self, X: TableLike, layer: int = 2) -> np.ndarray:
         """Compute each row's probability of belonging to each cluster.
@@ -184,7 +191,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         ndarray of int, of shape (n_rows,)
         """
         labels = self.predict_proba(X, layer).argmax(1)
-        return np.where(self._usual(X), labels, -1) if self.noise and layer == 2 else labels
+        return self._with_noise(labels, self._scores_within(X, labels)) if self.noise and layer == 2 else labels
 
     def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return self._model.network.links[0][0].argmax(1)[cells]
