@@ -8,6 +8,7 @@ import numpy as np
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.centroids import shares
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import numpy_backend
 from mdlbench.network.assignment import cheapest
@@ -16,7 +17,6 @@ from mdlbench.network.blocks import Tables, lay_out, row_numbers, sweep
 from mdlbench.network.density import cancels
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.iteration import collect, link_cells, merge, update
-from mdlbench.network.links import shares
 from mdlbench.network.problem import Blocks, Layer, Plan, Settings, State
 from mdlbench.network.sampling import sample_rows, sample_size, start_draws
 from mdlbench.network.start import init, repeated

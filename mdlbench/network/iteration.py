@@ -4,9 +4,10 @@ from itertools import pairwise
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.centroids import Side
 from mdlbench.network.assignment import assign, drop
 from mdlbench.network.draws import uniform
-from mdlbench.network.links import DivergenceLink, Link, Neighbours, Side, seen_from_above
+from mdlbench.network.links import DivergenceLink, Link, Neighbours, seen_from_above
 from mdlbench.network.problem import Block, Layer, Plan, Settings, State, Statistics
 from mdlbench.network.shape_link import ShapeLink
 

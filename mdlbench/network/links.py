@@ -1,15 +1,12 @@
 """The links between layers of cells that charge a divergence, and the relocation they ask for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
-import numpy as np
-
 from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace, ratio
-from mdlbench.geometry.centroid import centroid
-from mdlbench.geometry.family import Cells, Family, Natural, Pull
+from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.centroids import Side, as_one, expectation_side, move, natural_side
+from mdlbench.geometry.family import Cells, Pull
 from mdlbench.geometry.gaussian import Gaussian, Normal
 from mdlbench.geometry.ordinal import Ordinal
 from mdlbench.geometry.prior import pairwise
@@ -23,13 +20,6 @@ class Neighbours(NamedTuple):
 
     links: Array
     layer: Layer
-
-
-class Side(NamedTuple):
-    """One side of the relocation of each cell in a layer: a weight, and a cell or its θ."""
-
-    weight: Array
-    point: Cells | Natural
 
 
 class Link(Protocol):
@@ -48,37 +38,6 @@ class Link(Protocol):
         self, plan: Plan, state: State, own: Layer, below: Side | Neighbours, above: Neighbours | None
     ) -> Layer:
         """Move a layer's cells. Layer 1 has the mean of its rows below it; the top has nothing above."""
-
-
-def shares(links: Array) -> Array:
-    """Links scaled to sum to 1 along their last axis. Without any, equal shares keep means finite."""
-    return ratio(links, links.sum(-1, keepdims=True), 1 / links.shape[-1])
-
-
-def expectation_side(family: Family, links: Array, cells: Cells) -> Side:
-    return Side(links.sum(-1), family.pool(cells, shares(links)))
-
-
-def natural_side(family: Family, links: Array, cells: Cells) -> Side:
-    return Side(links.sum(-1), trees.mix(shares(links), family.natural(cells)))
-
-
-def _as_one(sides: list[Side], mean: Callable[[Cells, Array], Cells]) -> Side:
-    if len(sides) == 1:
-        return sides[0]
-    weights, points = trees.join([trees.take(side, np.s_[:, :, None]) for side in sides], 2)
-    return Side(weights.sum(2), trees.take(mean(points, shares(weights)[:, :, None]), np.s_[:, :, 0]))
-
-
-def move(family: Family, exact: bool, cells: Cells, lefts: list[Side], rights: list[Side]) -> Cells:
-    """Send each cell to the symmetrised centroid of all its sides. One with no pull stays put."""
-    if rights:
-        right = _as_one(rights, lambda points, parts: trees.mix(parts, points))
-    if not lefts:
-        return trees.select(right.weight > 0, family.from_natural(right.point), cells)
-    weight, point = _as_one(lefts, family.pool)
-    point = trees.select(weight > 0, point, cells)
-    return centroid(family, Pull(weight, point, *right), cells, exact) if rights else point
 
 
 def seen_from_above(plan: Plan, state: State, first: Layer) -> Layer:
@@ -112,7 +71,7 @@ def move_first_part(plan: Plan, state: State, part: int, cells: tuple, lefts: li
         return _move_tied(family, state.blur[0].spread, own, lefts, rights)
     if isinstance(family, Ordinal):
         (right,) = rights or [Side(0 * lefts[0].weight, 0 * own)]
-        return family.tilt(Pull(*_as_one(lefts, family.pool), *right), own)
+        return family.tilt(Pull(*as_one(lefts, family.pool), *right), own)
     return move(family, plan.exact, own, lefts, rights)
 
 

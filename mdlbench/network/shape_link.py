@@ -5,9 +5,10 @@ from typing import cast
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace, ratio
+from mdlbench.geometry.centroids import Side, expectation_side, move, natural_side
 from mdlbench.geometry.gaussian import Gaussian, Normal
 from mdlbench.geometry.prior import pairwise
-from mdlbench.network.links import Neighbours, Side, expectation_side, move, move_first_part, natural_side
+from mdlbench.network.links import Neighbours, move_first_part
 from mdlbench.network.problem import Layer, Plan, State
 
 ROOT_STRENGTH = 0.01

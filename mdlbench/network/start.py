@@ -7,13 +7,13 @@ import numpy as np
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
+from mdlbench.geometry.centroids import expectation_side, shares
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.observer import Rows, fill_empty
 from mdlbench.network.assignment import best_only, cheapest
 from mdlbench.network.blocks import sweep
 from mdlbench.network.iteration import LINKS, collect, in_use, settle
 from mdlbench.network.kmeans import kmeans
-from mdlbench.network.links import expectation_side, shares
 from mdlbench.network.problem import Block, Blocks, Layer, Plan, Settings, State
 
 PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4

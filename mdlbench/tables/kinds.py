@@ -17,6 +17,7 @@ from mdlbench.geometry.family import Cells
 from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver
+from mdlbench.geometry.members import is_positive_definite
 from mdlbench.geometry.observer import Observer
 from mdlbench.geometry.ordinal import Ordinal, OrdinalObserver
 from mdlbench.geometry.poisson import Poisson
@@ -128,14 +129,7 @@ class _Measurements(ColumnKind):
 
     def valid(self, cells: Normal, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
         shape, spread, full = (count, len(columns)), cells.covariance, covariance_type in ("full", "tied")
-        if cells.mean.shape != shape or spread.shape != shape + shape[1:] * full:
-            return False
-        if not full:
-            return bool(spread.min() > 0)
-        if not (variances := spread.diagonal(0, 1, 2)).min() > 0:
-            return False
-        correlations = spread / np.sqrt(variances[:, None] * variances[..., None])
-        return np.allclose(correlations, correlations.mT, atol=1e-4) and np.linalg.eigvalsh(correlations).min() > 0
+        return cells.mean.shape == shape and spread.shape == shape + shape[1:] * full and is_positive_definite(spread)
 
 
 class _Counts(ColumnKind):

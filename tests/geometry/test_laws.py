@@ -12,7 +12,7 @@ from scipy import optimize, stats
 from mdlbench.geometry import trees
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
-from mdlbench.geometry.centroid import centroid, centroid_cost, natural_gradient
+from mdlbench.geometry.centroids import centroid, centroid_cost, natural_gradient
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
 from mdlbench.geometry.discrete import DiscreteObserver
 from mdlbench.geometry.family import Pull

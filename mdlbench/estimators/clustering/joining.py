@@ -9,8 +9,8 @@ from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import SoftN
 from mdlbench.estimators.training import Training
 from mdlbench.geometry import trees
+from mdlbench.geometry.centroids import shares
 from mdlbench.network.density import NUMPY
-from mdlbench.network.links import shares
 from mdlbench.network.problem import Layer
 
 _LEAST_SHARE = 0.2  # of a cell, for its part in a second cluster to become a cell

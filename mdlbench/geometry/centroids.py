@@ -1,13 +1,24 @@
-"""The symmetrised centroid of any family, by natural gradient with a bold driver."""
+"""The symmetrised centroid of any family, by natural gradient with a bold driver, and the sides that pull on it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, namespace
-from mdlbench.geometry.family import Cells, Expectation, Family, Pull
+from mdlbench.geometry.arrays import Array, kernels, namespace, ratio
+from mdlbench.geometry.family import Cells, Expectation, Family, Natural, Pull
 from mdlbench.geometry.product import Product
 
 _GROWTH, _CUT, _MOST_STEPS = 1.2, 0.3, 1000
+_MOST_MOVES, _SETTLED = 10_000, 1e-22
+
+
+class Side(NamedTuple):
+    """One side of the relocation of each cell in a layer: a weight, and a cell or its θ."""
+
+    weight: Array
+    point: Cells | Natural
 
 
 class _Descent(NamedTuple):
@@ -58,3 +69,46 @@ def centroid(family: Family, pull: Pull, cells: Cells, exact: bool = True) -> Ce
         return tuple(centroid(part, pull._replace(left=a, right=b), own, exact) for part, a, b, own in parts)
     moved = family.exact_centroid(pull, cells) if exact else None
     return _descend(family, pull, cells) if moved is None else moved
+
+
+def shares(links: Array) -> Array:
+    """Links scaled to sum to 1 along their last axis. Without any, equal shares keep means finite."""
+    return ratio(links, links.sum(-1, keepdims=True), 1 / links.shape[-1])
+
+
+def expectation_side(family: Family, links: Array, cells: Cells) -> Side:
+    return Side(links.sum(-1), family.pool(cells, shares(links)))
+
+
+def natural_side(family: Family, links: Array, cells: Cells) -> Side:
+    return Side(links.sum(-1), trees.mix(shares(links), family.natural(cells)))
+
+
+def as_one(sides: list[Side], mean: Callable[[Cells, Array], Cells]) -> Side:
+    if len(sides) == 1:
+        return sides[0]
+    weights, points = trees.join([trees.take(side, np.s_[:, :, None]) for side in sides], 2)
+    return Side(weights.sum(2), trees.take(mean(points, shares(weights)[:, :, None]), np.s_[:, :, 0]))
+
+
+def move(family: Family, exact: bool, cells: Cells, lefts: list[Side], rights: list[Side]) -> Cells:
+    """Send each cell to the symmetrised centroid of all its sides. One with no pull stays put."""
+    if rights:
+        right = as_one(rights, lambda points, parts: trees.mix(parts, points))
+    if not lefts:
+        return trees.select(right.weight > 0, family.from_natural(right.point), cells)
+    weight, point = as_one(lefts, family.pool)
+    point = trees.select(weight > 0, point, cells)
+    return centroid(family, Pull(weight, point, *right), cells, exact) if rights else point
+
+
+def converged_move(family: Family, cells: Cells, lefts: list[Side], rights: list[Side]) -> Cells:
+    """`move` for NumPy arrays, until it goes no further. A fit takes one closed-form step in each iteration instead."""
+    with np.errstate(all="ignore"):
+        for _ in range(_MOST_MOVES):
+            last, cells = cells, move(family, True, cells, lefts, rights)
+            # The symmetrised divergence, in a form that does not cancel.
+            steps = (trees.subtract(of(cells), of(last)) for of in (family.natural, family.expectation))
+            if not np.max(family.inner(*steps)) > _SETTLED:
+                break
+    return cells
