@@ -2,7 +2,7 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from mdlbench.estimators.inputs import TableEstimator, TableLike, only_numbers
 from mdlbench.estimators.intervals import Refit, intervals
 from mdlbench.estimators.model import Model
 from mdlbench.tables.checks import check_weights
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
 
 _VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_")
 
@@ -286,6 +289,19 @@ class MixtureEstimator(DensityMixin, TableEstimator):
 
     def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return cells
+
+    def to_numpyro(self) -> "Distribution":
+        """Give the density as a NumPyro distribution, for use under `jit`, `grad` and `vmap`.
+
+        Returns
+        -------
+        numpyro.distributions.Distribution
+            Over complete rows in the data's units. A text category is its position in `probabilities_`.
+        """
+        from mdlbench.estimators.distribution import RowDistribution  # which loads JAX
+
+        check_is_fitted(self)
+        return RowDistribution(self._model)
 
     def _description(self) -> saving.Header:
         """The class and its arguments; for a user's subclass, those of the one that it extends."""

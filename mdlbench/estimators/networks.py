@@ -8,12 +8,14 @@ from numbers import Integral
 from typing import ClassVar, Self, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import restarts
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
+from mdlbench.estimators.given import given_model
 from mdlbench.estimators.inputs import Seed, TableLike
 from mdlbench.estimators.intervals import Refit
 from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
@@ -165,6 +167,32 @@ class Network(MixtureEstimator):
         self.dtype = dtype
         self.backend = backend
         self.warp = warp
+
+    @classmethod
+    def from_parameters(
+        cls, weights: ArrayLike, means: TableLike, covariances: ArrayLike, covariance_type: str | None = None
+    ) -> Self:
+        """Build a flat Gaussian mixture that is ready to use, without a fit.
+
+        Parameters
+        ----------
+        weights : array-like of shape (n_cells,)
+        means : array-like or DataFrame of shape (n_cells, n_columns)
+        covariances : array-like
+            Shaped as in `GaussianMixture`.
+        covariance_type : str, optional
+            By default "full", "diag" or "spherical", by that shape. Tied covariances must be declared.
+
+        Returns
+        -------
+        SoftN or HardN
+        """
+        names = list(means.columns) if isinstance(means, pd.DataFrame) else None
+        model = given_model(weights, means, covariances, covariance_type, names)
+        network = cls(len(model.network.collapsed[0]), covariance_type=model.schema.covariance_type)
+        network._table(means, continuous=True, reset=True)
+        network._adopt(model)
+        return network
 
     def _check_settings(self) -> tuple[int, ...]:
         self._check_shared_settings()
