@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
-from mdlbench.baselines._units import Units
+from mdlbench.adapters.standardized import Units
 
 
 class Mixture:
@@ -41,14 +41,20 @@ class Mixture:
             return self.covariances**-0.5
         return np.linalg.inv(np.linalg.cholesky(self.covariances)).mT
 
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        """The squared Mahalanobis distance of each row from each component, shape (n, k)."""
+        whiten = np.multiply if self.is_diagonal else np.matmul
+        whitened = (whiten(rows - mean, factor) for mean, factor in zip(self.means, self._whiteners, strict=True))
+        return np.column_stack([np.einsum("nd,nd->n", offsets, offsets) for offsets in whitened])
+
+    def log_peaks(self) -> np.ndarray:
+        """ln(weight × density) of each component at its own mean."""
+        diagonals = self._whiteners if self.is_diagonal else np.diagonal(self._whiteners, axis1=1, axis2=2)
+        return np.log(self.weights) + np.log(diagonals / np.sqrt(2 * np.pi)).sum(axis=1)
+
     def log_joint(self, rows: np.ndarray) -> np.ndarray:
         """ln(weight × density) of each row under each component, shape (n, k)."""
-        whiteners = self._whiteners
-        whiten = np.multiply if self.is_diagonal else np.matmul
-        whitened = (whiten(rows - mean, factor) for mean, factor in zip(self.means, whiteners, strict=True))
-        distances = np.column_stack([np.einsum("nd,nd->n", offsets, offsets) for offsets in whitened])
-        diagonals = whiteners if self.is_diagonal else np.diagonal(whiteners, axis1=1, axis2=2)
-        return np.log(self.weights) + np.log(diagonals / np.sqrt(2 * np.pi)).sum(axis=1) - distances / 2
+        return self.log_peaks() - self.distances(rows) / 2
 
     def log_density(self, rows: np.ndarray) -> np.ndarray:
         return logsumexp(self.log_joint(rows), axis=1)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
+from mdlbench.adapters.inputs import check_grids
+from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_grids
 from mdlbench.baselines._search import make_folds
-from mdlbench.baselines._units import StandardizedDensity
 from mdlbench.errors import InputError, check_choice
 from mdlbench.network.shapes import check_layers
 

@@ -1,45 +1,98 @@
-"""A Dirichlet-process Gaussian mixture by stochastic variational inference."""
+"""A Dirichlet-process Gaussian mixture as a NumPyro program, and its fit by stochastic variational inference."""
 
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.optim import Adam
+from numpyro import deterministic, sample
+from numpyro.distributions import Cauchy, Gamma, LogNormal, Normal
 
-from mdlbench.baselines._inputs import check_counts
+from mdlbench.adapters.numpyro_density import NumPyroDensity
+from mdlbench.adapters.standardized import Units
+from mdlbench.baselines._released import migrated
+from mdlbench.baselines._search import kmeans_links
 from mdlbench.baselines._stick_breaking import (
-    Layout,
-    StickBreakingDensity,
-    coefficients_at,
-    energy,
-    kmeans_start,
-    moments,
+    GaussianMixture,
+    check_sticks,
+    lower_triangles,
+    start_sticks,
+    stick_weights,
 )
+from mdlbench.errors import InputError, check_choice
 
-FIRST_STEP_SIZE, LAST_STEP_SIZE = 0.03, 0.003
-FIRST_SPREAD = 0.1
+# Beyond this, the draws take gigabytes.
+MAX_FULL_COLUMNS = 100
 
 
-class DP(StickBreakingDensity):
-    """Averages `n_draws` draws from each of `n_starts` mean-field posteriors.
+def dirichlet_process(X: Any, units: Units, n_sticks: int = 10, diagonal: bool = False, **process: Any) -> None:
+    """Within a component, each column is a regression on those before it. Components borrow from one another."""
+    k, d, pairs = n_sticks, X.shape[1], X.shape[1] * (X.shape[1] - 1) // 2
+    (centre, scale, blur), weights = units, stick_weights(k, **process)
+    centres = sample("centres", Normal().expand([k, d]))
+    widths = sample("widths", LogNormal(-0.7, 1).expand([d]))
+    tightness = sample("by_column", Gamma(2, 2).expand([k, d])) * sample("overall", Gamma(4, 4).expand([k, 1]))
+    whiteners = 1 / jnp.sqrt(widths**2 / tightness + blur)
+    if not diagonal:
+        shared = sample("shared_slopes", Cauchy(0, 0.2).expand([pairs]))
+        variety = sample("variety", LogNormal(np.log(1.5 / d), 0.7))
+        slopes = shared + variety * sample("own_slopes", Normal().expand([k, pairs]))
+        whiteners = (whiteners * widths)[..., None] * lower_triangles(slopes, d) / widths
+    mixture = GaussianMixture(weights, centres, whiteners)
+    deterministic("means", centre + scale * centres)
+    deterministic("covariances", mixture.covariances * scale * (scale if diagonal else scale[:, None]))
+    sample("x", mixture, obs=X)
 
-    `predict` uses the median of the posterior with the best evidence bound.
+
+def start(
+    X: np.ndarray, random: np.random.Generator, units: Units, n_sticks: int = 10, diagonal: bool = False, **process: Any
+) -> dict[str, Any]:
+    """Round components, half as wide as the data, on k-means clusters."""
+    values, shares = start_sticks(kmeans_links(X, n_sticks, random), **process)
+    values |= {"centres": shares @ X, "widths": 0.5, "by_column": 1, "overall": 1}
+    return values | ({} if diagonal else {"shared_slopes": 0, "variety": 1.5 / X.shape[1], "own_slopes": 0})
+
+
+class DirichletProcess(NumPyroDensity):
+    """What `dp`, `dp_nuts` and `pitman_yor` share: the program, with their own arguments as its keywords."""
+
+    _is_checked = True
+    n_sticks: int
+    covariance_type: str
+    concentration: float | str
+    discount: float | str = 0.0
+
+    def _arguments(self) -> dict[str, Any]:
+        check_sticks(self.n_sticks, self.concentration, self.discount)
+        check_choice("covariance_type", self.covariance_type, ("full", "diag"))
+        if self.covariance_type == "full" and self.n_features_in_ > MAX_FULL_COLUMNS:
+            raise InputError(
+                f"Full covariances take at most {MAX_FULL_COLUMNS} columns, got {self.n_features_in_}. "
+                "Set covariance_type=diag."
+            )
+        process = {"concentration": self.concentration, "discount": self.discount}
+        return {"n_sticks": self.n_sticks, "diagonal": self.covariance_type == "diag", **process}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(vars(cast(Any, type(self))()) | migrated(state))
+
+
+class DP(DirichletProcess):
+    """Averages `n_draws` draws from each of `n_starts` mean-field posteriors. See `NumPyroDensity` for what it offers.
 
     Parameters
     ----------
     n_sticks : int, default=10
         The most components.
     covariance_type : {"full", "diag"}, default="full"
-    n_starts, n_steps, n_draws : int, default=8, 1500 and 200
+    n_starts, n_steps, n_draws : int, default=8, 1000 and 200
     random_state : int, optional
+    concentration : float or "learned", default=1.0
 
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(30, 2))
-    >>> DP(2, n_starts=1, n_steps=20).fit(X).score_samples(X).shape
-    (30,)
+    >>> DP(3, n_starts=1, n_steps=20).fit(X).posterior_["means"].shape
+    (1, 200, 3, 2)
     """
 
     def __init__(
@@ -47,59 +100,13 @@ class DP(StickBreakingDensity):
         n_sticks: int = 10,
         covariance_type: str = "full",
         n_starts: int = 8,
-        n_steps: int = 1500,
+        n_steps: int = 1000,
         n_draws: int = 200,
         random_state: int | None = None,
+        concentration: float | str = 1.0,
     ) -> None:
+        effort: dict[str, Any] = {"n_starts": n_starts, "n_steps": n_steps, "n_draws": n_draws}
+        super().__init__(dirichlet_process, keep="all", start=start, random_state=random_state, **effort)
         self.n_sticks = n_sticks
         self.covariance_type = covariance_type
-        self.n_starts = n_starts
-        self.n_steps = n_steps
-        self.n_draws = n_draws
-        self.random_state = random_state
-
-    def _fit(self, rows: np.ndarray) -> None:
-        check_counts(n_starts=self.n_starts, n_steps=self.n_steps, n_draws=self.n_draws)
-        self.layout_ = layout = self._checked_layout()
-        rng = np.random.default_rng(self.random_state)
-        row_moments = moments(rows, layout, self.units_.blur)
-        draws, medians, losses = [], [], []
-        with jax.enable_x64(True):
-            for _ in range(self.n_starts):
-                start = kmeans_start(rows, layout, rng)
-                noise = rng.standard_normal((self.n_steps, len(start)), dtype=np.float32)
-                mean, spread, step_losses = jax.device_get(_fit_posterior(start, noise, row_moments, layout))
-                positions = mean + spread * rng.standard_normal((self.n_draws, len(start)))
-                mixtures = np.asarray(coefficients_at(np.vstack([mean, positions]), layout))
-                medians.append(mixtures[0].copy())
-                draws.append(mixtures[1:])
-                # One step's loss is a one-draw estimate, too noisy to rank the starts by.
-                losses.append(step_losses[self.n_steps * 9 // 10 :].mean())
-        self.draws_ = np.concatenate(draws)
-        self.clustering_ = medians[np.argmin(losses)]
-
-
-@partial(jax.jit, static_argnames="layout")
-def _fit_posterior(
-    start: jax.Array, noise: jax.Array, row_moments: jax.Array, layout: Layout
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """The means and standard deviations of a normal posterior over positions, and each step's loss.
-
-    This is NumPyro's `SVI` with `AutoDiagonalNormal`, but for taking a row of `noise` for each step:
-    their search for a start and their random numbers would be most of the compile time.
-    """
-    decay = np.log(LAST_STEP_SIZE / FIRST_STEP_SIZE) / len(noise)
-    optimizer = Adam(lambda step: FIRST_STEP_SIZE * jnp.exp(decay * step))
-
-    def negative_bound(params: jax.Array, draw: jax.Array) -> tuple[jax.Array, None]:
-        mean, log_spread = params
-        return energy(mean + jnp.exp(log_spread) * draw, row_moments, layout) - log_spread.sum(), None
-
-    def step(state: Any, draw: jax.Array) -> tuple[Any, jax.Array]:
-        (loss, _), state = optimizer.eval_and_update(partial(negative_bound, draw=draw), state)
-        return state, loss
-
-    state = optimizer.init(jnp.stack([start, jnp.full_like(start, np.log(FIRST_SPREAD))]))
-    state, losses = jax.lax.scan(step, state, noise)
-    mean, log_spread = optimizer.get_params(state)
-    return mean, jnp.exp(log_spread), losses
+        self.concentration = concentration

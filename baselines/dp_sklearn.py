@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.special import logsumexp
 from sklearn.mixture import BayesianGaussianMixture
 
-from mdlbench.baselines._inputs import check_counts, check_grids
+from mdlbench.adapters.inputs import check_counts, check_grids
+from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._search import ignoring_convergence, make_folds
-from mdlbench.baselines._units import StandardizedDensity
 from mdlbench.errors import check_choice
 
 

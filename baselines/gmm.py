@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.baselines._inputs import as_rows, check_counts
+from mdlbench.adapters.inputs import as_rows, check_counts
 from mdlbench.errors import InputError, check_choice
 
 

@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
+from mdlbench.adapters.inputs import check_counts, check_grids
+from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_counts, check_grids
 from mdlbench.baselines._search import (
     SKLEARN_COVARIANCE_TYPES,
-    check_covariance_types,
+    allowed_covariance_types,
     ignoring_convergence,
     make_folds,
 )
-from mdlbench.baselines._units import StandardizedDensity
 
 # BIC is a large-sample rule. With fewer rows than this per component it prefers a spike on every row.
 MIN_ROWS_PER_COMPONENT = 5
@@ -37,6 +37,8 @@ class BicGMM(StandardizedDensity):
         The ridges to try, in standardised units.
     n_init, n_folds : int, default=2 and 5
     random_state : int, optional
+    covariance_type : str, default="full"
+        The dataset's. "diag" leaves "full" and "tied" out of `covariance_types`.
 
     Examples
     --------
@@ -44,6 +46,8 @@ class BicGMM(StandardizedDensity):
     >>> BicGMM(2).fit(X).score_samples(X).shape
     (30,)
     """
+
+    covariance_type = "full"  # for pickles that lack it
 
     def __init__(
         self,
@@ -53,6 +57,7 @@ class BicGMM(StandardizedDensity):
         n_init: int = 2,
         n_folds: int = 5,
         random_state: int | None = None,
+        covariance_type: str = "full",
     ) -> None:
         self.max_components = max_components
         self.covariance_types = covariance_types
@@ -60,10 +65,10 @@ class BicGMM(StandardizedDensity):
         self.n_init = n_init
         self.n_folds = n_folds
         self.random_state = random_state
+        self.covariance_type = covariance_type
 
     def _fit(self, rows: np.ndarray) -> None:
         check_counts(max_components=self.max_components, n_init=self.n_init)
-        check_covariance_types(self.covariance_types)
         check_grids(reg_covars=self.reg_covars)
         with ignoring_convergence():
             gmm = self._choose_ridge(self._choose_structure(rows), rows)
@@ -81,10 +86,11 @@ class BicGMM(StandardizedDensity):
 
     def _choose_structure(self, rows: np.ndarray) -> GaussianMixture:
         most = min(self.max_components, max(1, len(rows) // MIN_ROWS_PER_COMPONENT))
+        kinds = allowed_covariance_types(self.covariance_types, self.covariance_type)
         base = GaussianMixture(reg_covar=min(self.reg_covars), n_init=self.n_init, random_state=self.random_state)
         fits = (
             clone(base).set_params(n_components=count, covariance_type=kind).fit(rows)
-            for count, kind in product(range(1, most + 1), self.covariance_types)
+            for count, kind in product(range(1, most + 1), kinds)
         )
         return min(fits, key=lambda gmm: (_has_collapsed(gmm, len(rows)), gmm.bic(rows)))
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
+from mdlbench.adapters.inputs import check_counts, check_grids
+from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_counts, check_grids
-from mdlbench.baselines._search import check_covariance_types, ignoring_convergence, make_folds
-from mdlbench.baselines._units import StandardizedDensity
+from mdlbench.baselines._search import allowed_covariance_types, ignoring_convergence, make_folds
 from mdlbench.estimators.stacking import stacking_shares
 
 # Lighter candidates are dropped: they would cost most of the scoring time.
@@ -35,6 +35,8 @@ class StackedGMM(StandardizedDensity):
         The ridges to try, in standardised units.
     n_folds : int, default=5
     random_state : int, optional
+    covariance_type : str, default="full"
+        The dataset's. "diag" leaves "full" and "tied" out of `covariance_types`.
 
     Examples
     --------
@@ -43,6 +45,8 @@ class StackedGMM(StandardizedDensity):
     (30,)
     """
 
+    covariance_type = "full"  # for pickles that lack it
+
     def __init__(
         self,
         component_counts: Sequence[int] = (1, 2, 3, 5, 9),
@@ -50,12 +54,14 @@ class StackedGMM(StandardizedDensity):
         reg_covars: Sequence[float] = (1e-3, 1e-2, 1e-1),
         n_folds: int = 5,
         random_state: int | None = None,
+        covariance_type: str = "full",
     ) -> None:
         self.component_counts = component_counts
         self.covariance_types = covariance_types
         self.reg_covars = reg_covars
         self.n_folds = n_folds
         self.random_state = random_state
+        self.covariance_type = covariance_type
 
     def _fit(self, rows: np.ndarray) -> None:
         folds = make_folds(len(rows), self.n_folds, self.random_state)
@@ -86,11 +92,11 @@ class StackedGMM(StandardizedDensity):
 
     def _candidates(self, n_rows: int) -> list[Candidate]:
         check_grids(component_counts=self.component_counts, reg_covars=self.reg_covars)
-        check_covariance_types(self.covariance_types)
         for count in self.component_counts:
             check_counts(component_counts=count)
         counts = [min(count, n_rows) for count in self.component_counts]
-        return list(dict.fromkeys(product(counts, self.covariance_types, self.reg_covars)))
+        kinds = allowed_covariance_types(self.covariance_types, self.covariance_type)
+        return list(dict.fromkeys(product(counts, kinds, self.reg_covars)))
 
     def _fit_candidate(self, candidate: Candidate, rows: np.ndarray, starts: np.random.RandomState) -> Mixture:
         count, covariance_type, reg_covar = candidate

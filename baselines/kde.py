@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from mdlbench.baselines._inputs import check_grids
-from mdlbench.baselines._units import StandardizedDensity
+from mdlbench.adapters.inputs import check_grids
+from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.errors import InputError
 
 BANDWIDTHS = tuple(np.geomspace(0.02, 2, 26).tolist())

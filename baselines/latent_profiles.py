@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 
-from mdlbench.baselines._inputs import as_rows
+from mdlbench.adapters.inputs import as_rows
 
 
 class LatentProfiles(BaseEstimator):

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from mdlbench.baselines._inputs import as_rows, check_counts
+from mdlbench.adapters.inputs import as_rows, check_counts
 
 # Its EVE and VVE models iterate within each step, and stall on wide tables.
 _PROGRAM = """

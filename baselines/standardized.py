@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import StandardScaler
 
-from mdlbench.baselines._inputs import as_rows
+from mdlbench.adapters.inputs import as_rows
 
 
 class Standardized(BaseEstimator):

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from mdlbench.adapters.inputs import check_counts
 from mdlbench.baselines._gaussians import Mixture
-from mdlbench.baselines._inputs import check_counts
 from mdlbench.baselines.gmm import GMM
 from mdlbench.errors import check_choice
 from mdlbench.network.shapes import check_layers

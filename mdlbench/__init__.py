@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mdlbench.adapters.numpyro_density import NumPyroDensity
     from mdlbench.bench.store import load_results
     from mdlbench.estimators.auto import AutoN
     from mdlbench.estimators.clustering.estimator import ClusterN
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from mdlbench.estimators.networks import HardN, SoftN
 
 __version__ = "0.1.0"
-__all__ = ["AutoN", "ClusterN", "HardN", "SoftN", "load", "load_results"]
+__all__ = ["AutoN", "ClusterN", "HardN", "NumPyroDensity", "SoftN", "load", "load_results"]
 
 # In a checkout, conf/ and baselines/ lie beside the package; a wheel has them inside it.
 if not (Path(__file__).parent / "conf").is_dir():
@@ -23,6 +24,7 @@ _HOMES = {
     "AutoN": "estimators.auto",
     "ClusterN": "estimators.clustering.estimator",
     "HardN": "estimators.networks",
+    "NumPyroDensity": "adapters.numpyro_density",
     "SoftN": "estimators.networks",
     "load": "estimators.loading",
     "load_results": "bench.store",

@@ -12,6 +12,7 @@ from hydra.utils import get_object
 from numpydoc.docscrape import NumpyDocString
 
 import mdlbench
+import mdlbench.geometry
 import mdlbench.plots
 from mdlbench.datasets.targets import installed
 
@@ -19,13 +20,14 @@ CONFIGS = [yaml.safe_load(path.read_text()) for path in files("mdlbench.conf").j
 PUBLIC = sorted(
     {
         *(f"mdlbench.{name}" for name in mdlbench.__all__),
+        *(f"mdlbench.geometry.{name}" for name in mdlbench.geometry.__all__),
         *(f"mdlbench.plots.{name}" for name in mdlbench.plots.__all__),
         *(config["_target_"] for config in CONFIGS if "_target_" in config),
         "mdlbench.datasets.files.read_table",
     }
 )
 METHODS = ["fit", "score_samples", "score", "predict", "predict_proba", "bic", "mdl", "impute", "sample", "save"]
-METHODS += ["aic", "icl", "entropy", "bootstrap"]
+METHODS += ["aic", "icl", "entropy", "bootstrap", "to_numpyro"]
 NEEDS = {config["_target_"]: config["needs"] for config in CONFIGS if "needs" in config and "clusterer" not in config}
 
 

@@ -88,6 +88,7 @@ class Evaluator:
     def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
         """With two seeds, to see how far they agree. Rows that a model calls noise count as one more cluster."""
         (sample,), (order,), (seed,), found = repeat.samples, repeat.orders, repeat.model_seeds, []
+        diagnostics = []
         with Stopwatch() as watch:
             for model in map(self.make_model, (seed, seed ^ 1)):
                 if hasattr(model, "fit_predict"):
@@ -96,9 +97,11 @@ class Evaluator:
                     model.fit(sample.rows(order), **sample.weighing(order))
                     labels = model.predict(sample.rows(order))
                 found.append(pd.factorize(np.asarray(labels), use_na_sentinel=False)[0])
+                diagnostics.append(getattr(model, "diagnostics_", {}))
         both, classes = np.array(found), repeat.ordered("labels").repeat(2, 0)
         weights = None if sample.weights is None else repeat.ordered("weights").repeat(2, 0)
         return {
+            **max(diagnostics, key=lambda own: own.get("r_hat", 0)),
             "fit_seconds": watch.seconds / 2,
             "compile_seconds": watch.compile_seconds,
             "occupied": both.max(1).mean() + 1,

@@ -20,7 +20,11 @@ from mdlbench.errors import InputError
 
 _BASELINES = "mdlbench.baselines"
 _ENGINE = ("geometry", "network", "tables", "estimators")
-_USES_ENGINE = re.compile(rb"mdlbench(?!\.(baselines|errors))")
+_ADAPTERS = ("adapters",)
+_USES = {
+    _ENGINE: re.compile(rb"mdlbench(?!\.(adapters|baselines|errors))"),
+    _ADAPTERS: re.compile(rb"mdlbench\.adapters|NumPyroDensity"),
+}
 _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 
 
@@ -65,20 +69,19 @@ def _digest(code: bytes) -> str:
 
 
 @cache
-def _engine_digest() -> str:
+def _engine_digest(rooms: tuple[str, ...] = _ENGINE) -> str:
     package = Path(__file__).parent.parent
-    return _digest(b"".join(path.read_bytes() for room in _ENGINE for path in sorted((package / room).rglob("*.py"))))
+    return _digest(b"".join(path.read_bytes() for room in rooms for path in sorted((package / room).rglob("*.py"))))
 
 
-def source_digest(config: Mapping[str, Any]) -> str | None:
-    """A hash of a model's code, found without importing it. Libraries have versions instead."""
-    target = str(config.get("_target_", ""))
-    if target.startswith(f"{_BASELINES}."):
-        spec = PathFinder.find_spec(target.split(".")[2], import_module(_BASELINES).__path__)
-    elif target.startswith("mdlbench."):
-        return _engine_digest()
+def _module_digest(name: str) -> str | None:
+    """Of the code behind a dotted name."""
+    if name.startswith(f"{_BASELINES}."):
+        spec = PathFinder.find_spec(name.split(".")[2], import_module(_BASELINES).__path__)
+    elif name.startswith("mdlbench."):
+        return _engine_digest(_ADAPTERS) if name.endswith(".NumPyroDensity") else _engine_digest()
     else:
-        spec = PathFinder.find_spec(target.partition(".")[0])
+        spec = PathFinder.find_spec(re.split("[.:]", name)[0])
         if spec and "site-packages" in Path(str(spec.origin)).parts:
             return None
     if spec is None:
@@ -88,6 +91,14 @@ def source_digest(config: Mapping[str, Any]) -> str | None:
     else:
         texts = _with_helpers(Path(str(spec.origin)), {})
     code = b"".join(texts[path] for path in sorted(texts))
-    if _USES_ENGINE.search(b"".join(_IMPORT.findall(code))):
-        code += _engine_digest().encode()
+    imports = b"".join(_IMPORT.findall(code))
+    code += b"".join(_engine_digest(rooms).encode() for rooms, used in _USES.items() if used.search(imports))
     return _digest(code)
+
+
+def source_digest(config: Mapping[str, Any]) -> str | None:
+    """A hash of a model's code, found without importing it. Libraries have versions instead."""
+    own = _module_digest(target := str(config.get("_target_", "")))
+    if not target.endswith(".NumPyroDensity"):
+        return own
+    return _digest(repr([own, *(_module_digest(str(config.get(key))) for key in ("model", "guide", "start"))]).encode())

@@ -19,7 +19,7 @@ from mdlbench.atomic import replacing
 _NO_GLYPH = "The figures' font lacks some characters of your text, and draws boxes. The tables show them."
 ERROR_AXIS = "testing error (nats a row)"
 
-# From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps sixteen colours
+# From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps twenty colours
 # apart for every reader, so each figure also tells models by position, marker or label.
 _MODEL_COLOURS = {
     "auton": "#000000",
@@ -38,9 +38,13 @@ _MODEL_COLOURS = {
     "two_stage": "#DDCC77",
     "kde": "#332288",
     "clustern": "#CC3311",
+    "student_t": "#EE3377",
+    "pitman_yor": "#44AA99",
+    "mfa": "#663333",
+    "flow": "#AA4499",
 }
 _OTHER_COLOURS = ["#AA4499", "#44AA99", "#CC6677", "#6699CC", "#997700", "#663333"]
-_MARKERS = "*osDd^v<PXph>8Hd"
+_MARKERS = "*osDd^v<PXph>8Hds^PX"
 CELL_COLOURS = [*sns.color_palette("colorblind").as_hex(), "#332288", "#882255"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.tables import number
+from mdlbench.report.tables import marked, number
 
 _SIGNIFICANT = 0.05
 
@@ -17,6 +17,7 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
         task=rows["dataset"] + " " + rows["n_train"].astype(str),
         text=rows["difference"].map(number) + (rows["p_corrected"] < _SIGNIFICANT).map({True: "", False: " ns"}),
     )
+    rows["text"] = marked(rows["text"], rows["unmixed"] + rows["reference_unmixed"])
     values, shown = (
         rows.pivot(index="entry", columns="task", values=column).rename_axis(index="model", columns=None).reset_index()
         for column in ("difference", "text")

@@ -26,13 +26,14 @@ VIEWS: dict[str, View] = {
 _ALWAYS: tuple[View, ...] = (
     overview.errors,
     overview.failures,
+    overview.inference,
     overview.learning_curves,
     ranks.mean_ranks,
     overview.comparisons,
     overview.networks,
 )
 _FORMAT = 1
-_PRINTED = {"Testing error", "Failures", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
+_PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory", "Clustering"}
 
 

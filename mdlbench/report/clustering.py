@@ -10,7 +10,8 @@ from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
-from mdlbench.report.tables import duration, number, readable
+from mdlbench.report.statistics import diagnose
+from mdlbench.report.tables import duration, marked, number, readable
 
 _TIE = 0.02
 _TASK = ["tables", "count"]
@@ -19,7 +20,7 @@ _TASK = ["tables", "count"]
 def _by_table(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
     """A row for each setting. A fit that failed scores 0, as chance does."""
     results = store.read_results(out, settings[["setting"]]).reindex(
-        columns=["setting", "status", "ari", "occupied", "agreement", "fit_seconds"]
+        columns=["setting", "status", "ari", "occupied", "agreement", "fit_seconds", "r_hat"]
     )
     results = results.assign(ari=results["ari"].fillna(0), failed=results["status"] != "ok")
     means = results.groupby("setting").agg(
@@ -29,6 +30,7 @@ def _by_table(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
         seconds=("fit_seconds", "mean"),
         failed=("failed", "sum"),
     )
+    means["unmixed"] = diagnose(results)["unmixed"]
     folders = [Path(config["dataset_config"].get("table", "")).parent.name or "other" for config in settings["config"]]
     named = settings.assign(tables=folders, count=settings["layers"].map(lambda shape: "given" if shape else "unknown"))
     return named.join(means, on="setting")[[*_TASK, "dataset", "model", *means.columns]]
@@ -42,7 +44,7 @@ def _means(scores: pd.DataFrame, reference: str) -> pd.DataFrame:
         ari=("ari", "mean"),
         agreement=("agreement", "mean"),
         seconds=("seconds", "median"),
-        **{name: (name, "sum") for name in ("wins", "ties", "losses", "failed")},
+        **{name: (name, "sum") for name in ("wins", "ties", "losses", "failed", "unmixed")},
     )
     return means.sort_values([*_TASK, "ari"], ascending=[True, False, False], ignore_index=True)
 
@@ -71,9 +73,12 @@ def sections(out: Path, settings: pd.DataFrame, reference: str | None) -> Iterat
         f"seeds, and the median time of a fit. Wins, ties (within {_TIE}) and losses are those of {reference} against "
         "the row's model. A fit that failed scores 0."
     )
-    shown = readable(means.assign(seconds=means["seconds"].map(duration)).rename(columns={"seconds": "time"}))
+    shown = means.assign(model=marked(means["model"], means["unmixed"]), seconds=means["seconds"].map(duration))
+    shown = readable(shown.drop(columns="unmixed").rename(columns={"seconds": "time"}))
     yield with_table(Section("Clustering", text, [_plot(out, scores, means)]), out, "clustering", means, shown)
     cells = scores["ari"].map(lambda ari: number(ari, 2)) + scores["clusters"].map(" ({:.3g})".format)
-    wide = scores.assign(cell=cells).pivot_table("cell", [*_TASK, "dataset"], "model", "first", fill_value="")
+    wide = scores.assign(cell=marked(cells, scores["unmixed"])).pivot_table(
+        "cell", [*_TASK, "dataset"], "model", "first", fill_value=""
+    )
     text = "Each table's index, and in brackets the mean number of clusters found."
     yield with_table(Section("Each table", text), out, "clustering_tables", scores, wide.reset_index())

@@ -9,7 +9,7 @@ from mdlbench.bench import store
 from mdlbench.report import statistics
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
-from mdlbench.report.tables import readable, write_for_papers
+from mdlbench.report.tables import footnote, marked, readable, write_for_papers
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,15 @@ class Evidence:
     out: Path
     summary: pd.DataFrame
     comparisons: pd.DataFrame
+
+    @property
+    def unmixed(self) -> pd.Series:
+        """For each entry, in how many repeats of all tasks its chains did not mix."""
+        return self.summary.groupby("entry")["unmixed"].sum()
+
+    @property
+    def shown_entries(self) -> dict[str, str]:
+        return marked(self.unmixed.index.to_series(), self.unmixed).to_dict()
 
 
 def gather(out: Path, settings: pd.DataFrame, reference: str | None) -> Evidence:
@@ -36,6 +45,7 @@ def with_table(
 ) -> Section:
     """Give a section its table, and write that as CSV, Markdown and LaTeX."""
     section.table = readable(values) if shown is None else shown
+    section.text = f"{section.text} {footnote(section.table)}".rstrip()
     write_csv(values, out / f"{name}.csv")
     write_for_papers(section.table, out / name)
     return section

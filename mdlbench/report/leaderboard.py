@@ -10,6 +10,7 @@ from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK, task_ranks
+from mdlbench.report.tables import marked, readable
 
 # AutoN's design was fixed without looking at results on these.
 HELD_BACK = ("crabs", "ais", "olive", "cancer")
@@ -35,12 +36,13 @@ def _duels(summary: pd.DataFrame) -> pd.DataFrame:
                 "its_error": best["adjusted_nll"],
                 "gap": auton["adjusted_nll"] - best["adjusted_nll"],
                 **{f"speed_up_on_{name}": time / auton["fit_seconds"] for name, time in seconds.items()},
+                "unmixed": best["unmixed"],
             }
         )
     return pd.DataFrame(rows)
 
 
-def _tally(duels: pd.DataFrame, ranks: pd.DataFrame) -> pd.DataFrame:
+def _tally(duels: pd.DataFrame, ranks: pd.DataFrame, shown: dict[str, str]) -> pd.DataFrame:
     rows = []
     for name, some in [*duels.groupby("tables"), ("all", duels)]:
         means = ranks.reindex(pd.MultiIndex.from_frame(some[TASK])).mean()
@@ -52,7 +54,7 @@ def _tally(duels: pd.DataFrame, ranks: pd.DataFrame) -> pd.DataFrame:
                 "best_in": int((some["gap"] < 0).sum()),
                 f"within_{_CLOSE}_in": int((some["gap"] <= _CLOSE).sum()),
                 "mean_rank": means.get("auton", np.nan),
-                "best_other_rank": ", ".join(f"{entry} {rank:.2f}" for entry, rank in others[:2].items()),
+                "best_other_rank": ", ".join(f"{shown[str(entry)]} {rank:.2f}" for entry, rank in others[:2].items()),
                 **some.filter(like="speed_up").median().add_prefix("median_"),
             }
         )
@@ -70,7 +72,7 @@ def _error_against_time(evidence: Evidence) -> Section:
             "marker": style.marker(name),
             "markersize": 12 if name == "auton" else 7,
         }
-        ax.plot(seconds, typical, linestyle="", label=style.plain(entry), clip_on=False, **look)
+        ax.plot(seconds, typical, linestyle="", label=style.plain(evidence.shown_entries[entry]), clip_on=False, **look)
     ax.set(
         xscale="log",
         xlabel="median time a fit (seconds)",
@@ -87,8 +89,9 @@ def leaderboard(evidence: Evidence) -> Iterator[Section]:
     duels = _duels(evidence.summary)
     if len(duels):
         text = "How often AutoN is best, on the tables that its design was chosen on and on those held back."
-        tally = _tally(duels, task_ranks(evidence.summary))
+        tally = _tally(duels, task_ranks(evidence.summary), evidence.shown_entries)
         yield with_table(Section("Leaderboard", text), evidence.out, "leaderboard", tally)
         text = "AutoN's testing error against that of the best other model; a positive gap is a loss."
-        yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", duels)
+        shown = readable(duels.assign(best_other=marked(duels["best_other"], duels["unmixed"])).drop(columns="unmixed"))
+        yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", duels, shown)
     yield _error_against_time(evidence)

@@ -15,7 +15,7 @@ from mdlbench.plots.picture import read_picture
 from mdlbench.report import tables
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import TASK, half_width
+from mdlbench.report.statistics import DIAGNOSTICS, TASK, half_width
 
 _MOST_PANELS, _MOST_PICTURES = 30, 6
 _LEADING = ["dataset", "n_train", "model", "layers", "repeats", "failed"]
@@ -30,7 +30,7 @@ def _draw_task(ax: Axes, task: pd.DataFrame) -> None:
     for place, (row, margin) in enumerate(zip(task.itertuples(), _margin(task), strict=True)):
         look: dict[str, Any] = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
         ax.errorbar(row.test_nll, place, xerr=margin, **look)
-    ax.set_yticks(range(len(task)), [style.plain(entry) for entry in task["entry"]])
+    ax.set_yticks(range(len(task)), [style.plain(entry) for entry in tables.marked(task["entry"], task["unmixed"])])
     ax.set(xlabel=style.ERROR_AXIS, ylim=(-0.6, len(task) - 0.4))
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.grid(axis="y")
@@ -55,7 +55,8 @@ def errors(evidence: Evidence) -> Iterator[Section]:
         "a dotted line is the true density's error. Repeated splits of one table measure split noise only. "
         "† marks a mean that lacks failed fits."
     )
-    values = summary[[*_LEADING, *summary.columns.drop([*_LEADING, "entry"])]]
+    last = [*DIAGNOSTICS, "unmixed"]
+    values = summary[[*_LEADING, *summary.columns.drop([*_LEADING, *last, "entry"]), *last]]
     yield with_table(
         Section("Testing error", text, figures), evidence.out, "summary", values, tables.error_table(summary)
     )
@@ -64,8 +65,24 @@ def errors(evidence: Evidence) -> Iterator[Section]:
 def failures(evidence: Evidence) -> Iterator[Section]:
     failed = evidence.summary[evidence.summary["failed"] > 0]
     if len(failed):
-        table = tables.readable(failed[[*_LEADING, "first_failure"]])
+        table = tables.readable(
+            failed[[*_LEADING, "first_failure"]].assign(model=tables.marked(failed["model"], failed["unmixed"]))
+        )
         yield Section("Failures", "Fits that raised an error or gave a score that is not finite.", table=table)
+
+
+def inference(evidence: Evidence) -> Iterator[Section]:
+    inferred = evidence.summary.dropna(subset=list(DIAGNOSTICS), how="all")
+    if len(inferred):
+        text = (
+            "Over all repeats. R-hat and the effective sample size are the worst among the training log-likelihood and "
+            "the log-densities of some rows, which do not depend on how components are numbered. Where chains did not "
+            "mix or the ELBO still rose, a score is that of a true density, but not of the model's posterior."
+        )
+        values = inferred[[*_LEADING, *DIAGNOSTICS, "unmixed"]]
+        yield with_table(
+            Section("Inference", text), evidence.out, "inference", values, tables.inference_table(inferred)
+        )
 
 
 def comparisons(evidence: Evidence) -> Iterator[Section]:
@@ -91,7 +108,7 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame) -> None:
             curve,
             x="n_train",
             y="test_nll",
-            label=style.plain(entry),
+            label=style.plain(entry) + f" {tables.UNMIXED}" * bool(curve["unmixed"].any()),
             marker=style.marker(name),
             ax=ax,
             **look,

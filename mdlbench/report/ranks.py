@@ -13,6 +13,7 @@ from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import critical_difference, task_ranks
+from mdlbench.report.tables import readable
 
 
 def cliques(means: np.ndarray, critical: float) -> list[tuple[int, int]]:
@@ -48,7 +49,9 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
         return
     means = ranks.mean().sort_values()
     figure, (ax,) = style.panels(1, 7.5, 1.2 + 0.16 * len(means))
-    _draw(ax, means, dict(zip(summary["entry"], summary["model_name"], strict=True)), critical_difference(ranks))
+    shown = evidence.shown_entries
+    names = dict(zip(summary["entry"].map(shown), summary["model_name"], strict=True))
+    _draw(ax, means.rename(index=shown), names, critical_difference(ranks))
     text = (
         f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins those "
         "that Nemenyi's test cannot tell apart at 5%. Sizes and seeds of one dataset count as separate evidence, "
@@ -63,5 +66,6 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
         Section("Mean ranks", text, [style.save(figure, evidence.out, "ranks")]),
         evidence.out,
         "ranks",
-        values,
+        values.join(evidence.unmixed, on="model"),
+        readable(values.assign(model=values["model"].map(shown))),
     )

@@ -6,15 +6,26 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mdlbench.adapters.diagnostics import MOST_R_HAT
+
 TASK = ["dataset", "n_train"]
 LEVEL = 0.95
 _AVERAGED = ["train_nll", "fit_seconds", "occupied", "ari", "ari_groups", "floor_nll", "mdl", "bic"]
 _LABELS = [*TASK, "model", "layers", "model_name", "dataset_name"]
+DIAGNOSTICS = {"r_hat": "max", "ess": "min", "divergences": "sum", "elbo_levelled": "mean"}
 
 
 def half_width(standard_error: pd.Series | float, count: pd.Series | int) -> np.ndarray:
     """Half of a mean's Student-t interval."""
     return np.asarray(standard_error * stats.t.ppf((1 + LEVEL) / 2, np.asarray(count) - 1))
+
+
+def diagnose(results: pd.DataFrame) -> pd.DataFrame:
+    """For each setting, what its repeats say of their inference, and in how many the chains did not mix."""
+    own = results.reindex(columns=list(DIAGNOSTICS)).astype(float)
+    by_setting = own.assign(unmixed=own["r_hat"] > MOST_R_HAT).groupby(results["setting"])
+    found = by_setting.agg(DIAGNOSTICS | {"unmixed": "sum"})
+    return found.assign(divergences=found["divergences"].where(by_setting["divergences"].count() > 0))
 
 
 def summarise(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
@@ -31,7 +42,7 @@ def summarise(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
         "compile_seconds": everything["compile_seconds"].sum(),
         "first_failure": results[~worked].groupby("setting")["message"].first(),
     }
-    summary = settings[[*_LABELS, "setting"]].join(pd.DataFrame(columns), on="setting")
+    summary = settings[[*_LABELS, "setting"]].join(pd.DataFrame(columns).join(diagnose(results)), on="setting")
     # Within a task, the shape joins a model's name only if the model was run with several.
     several = summary.groupby("model")["layers"].transform("nunique") > 1
     return summary.assign(entry=summary["model"].where(~several, summary["model"] + " " + summary["layers"]))
@@ -92,7 +103,8 @@ def compare(summary: pd.DataFrame, errors: pd.DataFrame, reference: str | None) 
     rows = summary.set_index("setting")
     return [
         {
-            **row[[*_LABELS, "entry"]],
+            **row[[*_LABELS, "entry", "unmixed"]],
+            "reference_unmixed": rows.loc[reference, "unmixed"],
             "reference": rows.loc[reference, "entry"],
             **paired(errors[key], errors[reference]),
         }
@@ -111,7 +123,8 @@ def with_corrected_p_values(rows: list[dict]) -> pd.DataFrame:
         "ratio_low",
         "ratio_high",
     ]
-    table = pd.DataFrame(rows, columns=[*_LABELS, "entry", "reference", *measures, "p_value", "p_corrected"])
+    later = ["p_value", "p_corrected", "unmixed", "reference_unmixed"]
+    table = pd.DataFrame(rows, columns=[*_LABELS, "entry", "reference", *measures, *later])
     if (tested := table["p_value"].notna()).any():
         table.loc[tested, "p_corrected"] = stats.false_discovery_control(table.loc[tested, "p_value"], method="by")
     return table

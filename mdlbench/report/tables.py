@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mdlbench.adapters.diagnostics import MOST_R_HAT
 from mdlbench.atomic import replacing
 
 _COLUMNS_SHOWN = 40
+UNMIXED = "‡"
+_FOOTNOTE = f"{UNMIXED} From chains that did not mix (R-hat above {MOST_R_HAT}) in some repeats."
 
 
 def number(value: float, decimals: int = 3) -> str:
@@ -21,6 +24,15 @@ def duration(seconds: float) -> str:
     if pd.isna(seconds):
         return ""
     return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+def marked(texts: pd.Series, unmixed: pd.Series) -> pd.Series:
+    """With a mark on each text that rests on chains that did not mix."""
+    return texts.where(~(unmixed > 0), texts.astype(str) + f" {UNMIXED}")
+
+
+def footnote(table: pd.DataFrame) -> str:
+    return _FOOTNOTE if table.map(lambda cell: UNMIXED in str(cell)).any(axis=None) else ""
 
 
 def readable(frame: pd.DataFrame, decimals: int = 3) -> pd.DataFrame:
@@ -42,6 +54,7 @@ def error_table(summary: pd.DataFrame) -> pd.DataFrame:
     spread = summary["test_nll_se"].map(lambda error: f" ± {number(error)}" if pd.notna(error) else "")
     table = summary[["dataset", "n_train", "model", "layers", "repeats", "failed"]].assign(
         **{
+            "model": marked(summary["model"], summary["unmixed"]),
             "test error ± s.e.": summary["test_nll"].map(number) + spread + np.where(summary["failed"] > 0, " †", ""),
             "median": summary["test_nll_median"],
             "train error": summary["train_nll"],
@@ -54,6 +67,22 @@ def error_table(summary: pd.DataFrame) -> pd.DataFrame:
     return readable(table)
 
 
+def inference_table(summary: pd.DataFrame) -> pd.DataFrame:
+    def among_fits(counts: pd.Series) -> pd.Series:
+        return counts.map(lambda count: number(count, 0)) + (" of " + fits.astype(str)).where(counts.notna(), "")
+
+    fits = summary["repeats"] - summary["failed"]
+    columns = {
+        "model": marked(summary["entry"], summary["unmixed"]),
+        "largest r_hat": summary["r_hat"],
+        "least ess": summary["ess"].map(lambda size: number(size, 0)),
+        "divergences": summary["divergences"].map(lambda count: number(count, 0)),
+        "mixed in": among_fits((fits - summary["unmixed"]).where(summary["r_hat"].notna())),
+        "ELBO levelled off in": among_fits(fits * summary["elbo_levelled"]),
+    }
+    return readable(summary[["dataset", "n_train"]].assign(**columns))
+
+
 def _interval(comparisons: pd.DataFrame, name: str) -> list[str]:
     ends = zip(comparisons[name], comparisons[f"{name}_low"], comparisons[f"{name}_high"], strict=True)
     return [number(mid) + (f" [{number(low)}, {number(high)}]" if pd.notna(low) else "") for mid, low, high in ends]
@@ -61,6 +90,8 @@ def _interval(comparisons: pd.DataFrame, name: str) -> list[str]:
 
 def comparison_table(comparisons: pd.DataFrame) -> pd.DataFrame:
     table = comparisons[["dataset", "n_train", "entry", "reference", "splits"]].rename(columns={"entry": "model"})
+    table["model"] = marked(table["model"], comparisons["unmixed"])
+    table["reference"] = marked(table["reference"], comparisons["reference_unmixed"])
     table["difference [95%]"] = _interval(comparisons, "difference")
     table["ratio [95%]"] = _interval(comparisons, "ratio")
     table["corrected p"] = [
@@ -80,23 +111,25 @@ def _laid_out(table: pd.DataFrame, style: str) -> str:
 
 
 def for_terminal(table: pd.DataFrame) -> str:
-    return _laid_out(table, "simple")
+    return f"{_laid_out(table, 'simple')}\n{footnote(table)}".rstrip()
 
 
 def for_markdown(table: pd.DataFrame) -> str:
     def escape(text: str) -> str:
         return re.sub(r"([\\`*|$&~]|<(?! )|\](?=[(\[])|(?<![^\W_])_)", r"\\\1", " ".join(text.split()))
 
-    return _laid_out(table.map(escape).rename(columns=escape), "pipe")
+    return f"{_laid_out(table.map(escape).rename(columns=escape), 'pipe')}\n\n{footnote(table)}".rstrip()
 
 
 def for_latex(table: pd.DataFrame) -> str:
     alignment = "".join("l" if words else "r" for words in text_columns(table))
     latex = table.to_latex(index=False, escape=True, column_format=alignment)
+    latex += f"\n{footnote(table)}".rstrip()
     # pandas leaves these, which the default font encoding would print as other signs.
     signs = {
         "±": r"$\pm$",
         "†": r"$\dagger$",
+        UNMIXED: r"$\ddagger$",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",

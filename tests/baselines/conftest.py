@@ -6,7 +6,9 @@ import pytest
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-# Every baseline, with the settings that make it quick enough to test.
+from mdlbench.bench.models import KEYS_FOR_RUNS
+
+# Every baseline but the flow, which is slow to compile, with the settings that make it quick enough to test.
 QUICK_SETTINGS = {
     "gmm": {},
     "gmm_paper": {},
@@ -16,6 +18,13 @@ QUICK_SETTINGS = {
     "gmm_bic": {"max_components": 3, "n_init": 1, "n_folds": 2},
     "gmm_stacked": {"component_counts": [1, 3], "reg_covars": [1e-3, 1e-1], "n_folds": 2},
     "dp_sklearn": {"prior_variances": [0.03, 0.3], "prior_rows": [2], "n_folds": 2},
+    "student_t": {"component_counts": [1, 3], "dofs": [4, 30], "shrinkages": [0.1], "pooled_rows": [4], "n_folds": 2},
+    "independent": {},
+    "chow_liu": {"n_folds": 2},
+    "latent_class": {"max_classes": 4, "n_init": 2},
+    "pitman_yor": {"n_sticks": 6, "n_starts": 1, "n_steps": 500, "n_draws": 10},
+    "mfa": {"n_sticks": 5, "n_starts": 1, "n_steps": 500, "n_draws": 10},
+    "dp_classes": {"n_sticks": 5, "n_starts": 4, "n_steps": 500, "n_draws": 10},
     "dp": {"n_starts": 2, "n_steps": 500, "n_draws": 10},
     "dp_nuts": {"n_chains": 2, "n_warmup": 60, "n_draws": 20, "max_tree_depth": 5},
 }
@@ -23,9 +32,10 @@ QUICK_SETTINGS = {
 
 def build_baseline(name, seed=0, layers=(3, 1), covariance_type="full", **settings):
     model = OmegaConf.create((files("mdlbench.conf") / "model" / f"{name}.yaml").read_text())
-    model.pop("max_repeats", None)
+    for key in KEYS_FOR_RUNS:
+        model.pop(key, None)
     config = OmegaConf.create({"layers": layers, "dataset": {"covariance_type": covariance_type}, "model": model})
-    return instantiate(config.model, random_state=seed, **(QUICK_SETTINGS[name] | settings))
+    return instantiate(config.model, random_state=seed, **(QUICK_SETTINGS.get(name, {}) | settings))
 
 
 @pytest.fixture

@@ -15,6 +15,10 @@ NOT_COMPILED = [
     "gmm_bic",
     "gmm_stacked",
     "dp_sklearn",
+    "student_t",
+    "independent",
+    "chow_liu",
+    "latent_class",
 ]
 
 
@@ -29,6 +33,8 @@ def test_comes_near_the_true_density_and_finds_the_clusters(make_model, clusters
     centres = np.array([rows[labels == label].mean(axis=0).round() for label in range(3)])
     fresh = np.repeat(centres, 200, axis=0) + np.random.default_rng(1).standard_normal((600, 2))
     true_score = -np.log(3) - 2 * stats.norm.entropy()
+    # Independent columns also put mass in the fourth corner.
+    true_score -= {"Independent": np.log(27 / 16) / 3}.get(type(model).__name__, 0)
     assert model.score(fresh) == pytest.approx(true_score, abs=0.6)
     if hasattr(model, "predict"):
         assert adjusted_rand_score(labels, model.predict(rows)) > 0.85
@@ -63,7 +69,7 @@ def test_fits_few_rows(build, name, shape):
     assert np.isfinite(build(name).fit(rows).score_samples(fresh)).all()
 
 
-@pytest.mark.parametrize("name", ["gmm_paper", "two_stage", "agglomerative", "dp_sklearn"])
+@pytest.mark.parametrize("name", ["gmm_paper", "two_stage", "agglomerative", "dp_sklearn", "student_t"])
 def test_keeps_the_contract_with_diagonal_covariances(build, name):
     checks = check_model(lambda seed: build(name, seed, covariance_type="diag"))
     assert [check for check in checks if not check.passed] == []
@@ -79,7 +85,9 @@ def test_parameters_describe_the_density_in_the_units_of_the_data(build, cluster
     np.testing.assert_allclose(model.score_samples(rows), np.log(density))
 
 
-@pytest.mark.parametrize("name", ["kde", "agglomerative", "gmm_bic", "gmm_stacked", "dp_sklearn", "dp"])
+@pytest.mark.parametrize(
+    "name", ["kde", "agglomerative", "gmm_bic", "gmm_stacked", "dp_sklearn", "dp", "student_t", "chow_liu"]
+)
 def test_a_change_of_units_shifts_the_score_by_its_jacobian(build, clusters, name):
     rows, stretch = clusters[0], np.array([2.0**-20, 2.0**10])
     expected = build(name).fit(rows).score_samples(rows) - np.log(stretch).sum()
@@ -100,6 +108,12 @@ def test_a_change_of_units_shifts_the_score_by_its_jacobian(build, clusters, nam
         ("dp_sklearn", {"prior_variances": [-1]}, "prior_variances"),
         ("dp", {"n_sticks": 1}, "n_sticks"),
         ("dp_nuts", {"n_draws": 2}, "n_draws"),
+        ("dp", {"concentration": "auto"}, "concentration"),
+        ("pitman_yor", {"discount": 1}, "discount"),
+        ("mfa", {"n_factors": 0}, "n_factors"),
+        ("student_t", {"shrinkages": [2]}, "shrinkages"),
+        ("latent_class", {"prior_rows": 0}, "prior_rows"),
+        ("gmm_bic", {"covariance_type": "diag", "covariance_types": ["full"]}, "leaves none"),
     ],
 )
 def test_refuses_bad_settings(build, clusters, name, settings, message):

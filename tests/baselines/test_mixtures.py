@@ -5,6 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
 from mdlbench.baselines.gmm_stacked import SMALLEST_SHARE, STACKING_STEPS
+from mdlbench.bench.contract import total_mass
 from mdlbench.estimators.stacking import stacking_shares
 
 
@@ -75,3 +76,33 @@ def test_dp_sklearn_scores_by_the_mean_density_of_its_posterior(build):
     distances = np.einsum("ni,sij,nj->ns", offsets, precisions, offsets)
     density = (np.exp(-distances / 2) * np.sqrt(np.linalg.det(precisions)) / (2 * np.pi)).mean(axis=1)
     np.testing.assert_allclose(model.score_samples(rows), np.log(density), atol=0.03)
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_the_searches_follow_a_dataset_that_asks_for_diagonal_covariances(build, covariance_type):
+    rows = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.99], [0.99, 1]], 60)
+    bic, stacked = (build(name, covariance_type=covariance_type).fit(rows) for name in ("gmm_bic", "gmm_stacked"))
+    for kinds in ({bic.best_params_["covariance_type"]}, {kind for _, kind, _ in stacked.shares_}):
+        assert bool(kinds & {"full", "tied"}) == (covariance_type == "full")
+
+
+def test_one_student_t_is_the_likeliest_and_is_scored_as_in_scipy(build):
+    rows = stats.multivariate_t([3, -2], [[4, 1], [1, 1]], df=3).rvs(400, random_state=0)
+    model = build("student_t", component_counts=[1], dofs=[3, 30, 100], shrinkages=[0]).fit(rows)
+    assert model.best_params_["dof"] == 3
+    _, (mean, *_), (shape, *_) = model.leader_.in_data_units(model.units_)
+    np.testing.assert_allclose(model.score_samples(rows), stats.multivariate_t(mean, shape, df=3).logpdf(rows))
+    rivals = [
+        stats.multivariate_t(mean + shift, shape * wider, df=3) for shift, wider in ((0.1, 1), (0, 1.1), (0, 0.9))
+    ]
+    assert model.score(rows) > max(rival.logpdf(rows).mean() for rival in rivals)
+
+
+def test_the_flow_is_a_density_that_bends(build):
+    pytest.importorskip("flowjax")
+    rows, fresh = np.random.default_rng(0).standard_normal((2, 300, 2))
+    for each in (rows, fresh):
+        each[:] = np.column_stack([each[:, 0], each[:, 0] ** 2 + each[:, 1] / 4]) * [3, 0.5] + 10
+    model = build("flow", n_layers=2, n_steps=300, n_folds=2).fit(rows)
+    assert total_mass(model.score_samples, rows) == pytest.approx(1, abs=0.005)
+    assert model.score(fresh) > stats.multivariate_normal(rows.mean(0), np.cov(rows.T)).logpdf(fresh).mean() + 1

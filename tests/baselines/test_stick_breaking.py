@@ -1,43 +1,48 @@
-import jax
 import numpy as np
 import pytest
+from numpyro import handlers
 from scipy import stats
+from sklearn.datasets import load_breast_cancer
 
-from mdlbench.baselines import _stick_breaking
-from mdlbench.baselines._stick_breaking import Layout, coefficients, moments, priors
+from mdlbench.adapters.inspection import check_rows
+from mdlbench.baselines._stick_breaking import stick_weights
 from mdlbench.errors import InputError
 
-
-@pytest.mark.parametrize("is_full", [True, False], ids=["full", "diag"])
-def test_coefficients_give_the_weighted_gaussian_densities(is_full):
-    rng, layout = np.random.default_rng(0), Layout(3, 3, is_full)
-    latents = {
-        "sticks": np.array([0.5, 0.4]),
-        "means": rng.standard_normal((3, 3)),
-        "scales": np.array([0.5, 1.0, 2.0]),
-        "pivots": rng.uniform(1, 5, (3, 3)),
-        "couplings": rng.standard_normal((3, layout.n_couplings)),
-    }
-    rows, blur = rng.standard_normal((5, 3)), np.array([0.1, 0.0, 0.3])
-    with jax.enable_x64(True):
-        components = np.asarray(jax.jit(coefficients, static_argnums=1)(latents, layout))
-    for index, weight in enumerate([0.5, 0.2, 0.3]):
-        factor = np.diag(np.sqrt(latents["pivots"][index]))
-        if is_full:
-            factor[np.tril_indices(3, -1)] = latents["couplings"][index]
-        precision = factor @ factor.T * np.outer(latents["scales"], latents["scales"]) / (5 if is_full else 3)
-        gaussian = stats.multivariate_normal(latents["means"][index], np.linalg.inv(precision))
-        expected = np.log(weight) + gaussian.logpdf(rows)
-        np.testing.assert_allclose(moments(rows, layout) @ components[index], expected)
-        blurred = expected - np.diag(precision) @ blur / 2
-        np.testing.assert_allclose(moments(rows, layout, blur) @ components[index], blurred)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-def test_the_prior_of_the_factors_has_the_mean_of_a_wishart():
-    prior = priors(Layout(1, 4, True))
-    # Row i of Bartlett's factor holds a pivot and i couplings of unit variance.
-    diagonal = np.asarray(prior["pivots"].mean)[0] + np.arange(4)
-    np.testing.assert_allclose(diagonal, np.diag(stats.wishart(6, np.eye(4)).mean()))
+def pooled(model):
+    return {name: own.reshape(-1, *own.shape[2:]) for name, own in model.posterior_.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "covariance_type"), [("dp", "full"), ("dp", "diag"), ("dp_nuts", "full"), ("mfa", "")]
+)
+def test_named_draws_in_the_datas_units_give_the_score(build, clusters, name, covariance_type):
+    rows = clusters[0] * [10, 0.5]
+    model = build(name, covariance_type=covariance_type).fit(rows)
+    draws = pooled(model)
+    if name == "mfa":
+        draws["covariances"] = draws["loadings"].mT @ draws["loadings"] + draws["noise"][..., None] * np.eye(2)
+    parts = zip(*(np.concatenate(draws[part]) for part in ("weights", "means", "covariances")), strict=True)
+    density = sum(weight * stats.multivariate_normal(mean, spread).pdf(rows) for weight, mean, spread in parts)
+    np.testing.assert_allclose(model.score_samples(rows), np.log(density / len(draws["weights"])))
+    check_rows(model._inspected().program, model._rows, model._given, True)
+
+
+def test_sticks_have_the_mean_weights_of_a_pitman_yor_process():
+    with handlers.seed(rng_seed=0), handlers.trace() as sites:
+        weights = stick_weights(4, 2.0, 0.5)
+    sticks = np.asarray(sites["sticks"]["value"])
+    np.testing.assert_allclose(sites["sticks"]["fn"].mean, stats.beta(0.5, [2.5, 3, 3.5]).mean(), rtol=1e-6)
+    np.testing.assert_allclose(weights, np.append(sticks, 1) * np.cumprod([1, *(1 - sticks)]), rtol=1e-4)
+
+
+def test_a_learned_concentration_has_its_conjugate_mean_given_the_sticks(build, clusters):
+    draws = pooled(build("dp", concentration="learned", n_starts=1, n_steps=1000, n_draws=500).fit(clusters[0]))
+    expected = (2 + 9) / (1 - np.log1p(-draws["sticks"]).sum(1).mean())
+    assert draws["concentration"].mean() == pytest.approx(expected, rel=0.1)
+    assert draws["concentration"].std() < 1  # the prior's is 1.41
 
 
 def test_diagonal_dp_copes_with_more_columns_than_rows(build):
@@ -49,21 +54,9 @@ def test_diagonal_dp_copes_with_more_columns_than_rows(build):
         build("dp").fit(rows)
 
 
-@pytest.mark.parametrize("name", ["dp", "dp_nuts"])
-def test_a_second_fit_of_one_shape_traces_nothing(build, clusters, monkeypatch, name):
-    first = build(name, seed=0).fit(clusters[0])
-    traces = []
-    monkeypatch.setattr(_stick_breaking, "priors", lambda layout: traces.append(layout) or priors(layout))
-    second = build(name, seed=1).fit(clusters[0][::-1] * 2)
-    assert traces == []
-    assert not np.array_equal(first.draws_, second.draws_)
-
-
-@pytest.mark.parametrize("name", ["dp", "dp_nuts"])
-def test_fits_in_float64_without_changing_the_global_setting(build, clusters, name):
-    before = jax.config.jax_enable_x64
-    assert build(name).fit(clusters[0]).draws_.dtype == np.float64
-    assert jax.config.jax_enable_x64 == before
+def test_dp_learns_a_wide_table_from_few_rows(build):
+    rows = np.random.default_rng(0).permutation(load_breast_cancer().data)
+    assert build("dp", n_sticks=4, n_steps=1000, n_draws=100).fit(rows[:50]).score(rows[50:]) > 20
 
 
 def test_nuts_reports_its_diagnostics(build, clusters):

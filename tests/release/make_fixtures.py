@@ -50,6 +50,20 @@ def answers(model, X):
     return {name: np.asarray(value) for name, value in found.items() if value is not None}
 
 
+def pickle_baselines():
+    """Each with its scores and clusters of the array."""
+    from mdlbench.baselines import dp, dp_nuts, gmm_bic
+
+    X = table("array")
+    models = [
+        dp.DP(3, n_starts=1, n_steps=300, n_draws=4, random_state=0),
+        dp_nuts.NutsDP(3, "diag", n_chains=1, n_warmup=30, n_draws=4, random_state=0),
+        gmm_bic.BicGMM(3, random_state=0),
+    ]
+    stored = [(model.fit(X), model.score_samples(X), model.predict(X)) for model in models]
+    (HERE / "baselines.pickle").write_bytes(pickle.dumps(stored))
+
+
 def main():
     import mdlbench
     from mdlbench.cli import main as command
@@ -73,6 +87,7 @@ def main():
         (HERE / f"{name}.pickle").write_bytes(pickle.dumps(model))
     others = {"unfitted": mdlbench.HardN((5, 1), blur=0.1), "layers": mdlbench.load(HERE / "mixed.npz").layers_}
     (HERE / "others.pickle").write_bytes(pickle.dumps(others))
+    pickle_baselines()
     sweep = ["dataset=iris,blobs", "model=softn,gmm", "repeats=4", "hydra/launcher=basic"]
     command([*sweep, f"out={HERE / 'results'}"])
     mdlbench.load_results(HERE / "results").to_csv(HERE / "results.csv", index=False)

@@ -54,6 +54,15 @@ def test_a_seed_gives_the_releases_fit_of_a_complete_table(name):
     assert_answers(as_released(name).fit(made["table"](made["MODELS"][name][2])), name, 1e-7)
 
 
+def test_pickled_baselines_score_and_cluster_as_they_did():
+    X = made["table"]("array")
+    for old, scores, clusters in pickle.loads((HERE / "baselines.pickle").read_bytes()):
+        model = pickle.loads(pickle.dumps(old))
+        np.testing.assert_allclose(model.score_samples(X), scores)
+        np.testing.assert_array_equal(model.predict(X), clusters)
+        assert model.get_params()["random_state"] == 0
+
+
 def test_pickles_open_in_a_process_that_has_imported_nothing():
     code = """import pickle, sys
 unfitted, layers = pickle.load(open(sys.argv[1], "rb")).values()

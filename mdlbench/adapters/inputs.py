@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from mdlbench.errors import InputError
 
 
-def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1) -> np.ndarray:
-    """`X` as a finite float64 table. It may share memory with `X`, so never write to it."""
+def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1, gaps: bool = False) -> np.ndarray:
+    """`X` as a float64 table that is finite, but for any `gaps`. It may share memory with `X`, so never write to it."""
     rows = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X, np.float64)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f"Expected a table of rows and columns, got an array of shape {rows.shape}.")
@@ -18,8 +18,8 @@ def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1) -> np
         raise InputError(f"This model needs at least {min_rows} rows, got {len(rows)}.")
     if n_columns is not None and rows.shape[1] != n_columns:
         raise InputError(f"The model was fitted to {n_columns} columns, got {rows.shape[1]}.")
-    if not np.isfinite(rows).all():
-        row, column = np.argwhere(~np.isfinite(rows))[0]
+    if (wrong := np.isinf(rows) if gaps else ~np.isfinite(rows)).any():
+        row, column = np.argwhere(wrong)[0]
         raise InputError(f"Row {row}, column {column} is {rows[row, column]}; baselines need finite values.")
     return rows
 

@@ -1,0 +1,1 @@
+"""What puts another kind of model under the benchmark's contract: checked rows, units, and NumPyro programs."""

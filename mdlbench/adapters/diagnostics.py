@@ -1,0 +1,39 @@
+"""Whether inference can be trusted, judged by quantities that do not depend on how components are numbered."""
+
+import numpy as np
+
+MOST_R_HAT = 1.05  # above this, chains count as not mixed
+WATCHED_ROWS = 16
+# A bound that gains less than this over a tenth of the steps, in nats a row, has levelled off.
+_LEVEL, _TOO_NOISY_TO_TELL = 0.01, 1.0
+
+
+def of_chains(scores: np.ndarray, diverged: np.ndarray) -> dict[str, float]:
+    """The worst over the training log-likelihood and some rows' own, from `(chains, draws, rows)` scores.
+
+    The total alone would miss chains that sit in different modes of equal height.
+    """
+    from numpyro.diagnostics import effective_sample_size, split_gelman_rubin  # a report needs no JAX
+
+    spread = np.linspace(0, scores.shape[2] - 1, WATCHED_ROWS, dtype=int)
+    watched = np.dstack([scores.sum(2), scores[..., spread]])
+    with np.errstate(all="ignore"):
+        r_hat, ess = split_gelman_rubin(watched), effective_sample_size(watched)
+    # A chain that never moved has no variance, and chains far apart can give a negative size.
+    r_hat = np.nan_to_num(np.fmax.reduce(r_hat), nan=np.inf, posinf=np.inf)
+    return {"r_hat": float(r_hat), "ess": float(np.fmin.reduce(np.abs(ess))), "divergences": float(diverged.sum())}
+
+
+def final_losses(losses: np.ndarray) -> np.ndarray:
+    """For `(starts, steps)` losses. One step's is a one-draw estimate, too noisy to rank the starts by."""
+    return losses[:, losses.shape[1] * 9 // 10 :].mean(1)
+
+
+def levelled_off(losses: np.ndarray, n_rows: int) -> bool:
+    """Whether the last tenth of the steps gained nothing on the tenth before, beyond noise, over all the starts."""
+    tenth = losses.shape[1] // 10
+    if tenth < 2:
+        return False
+    gains = losses[:, -2 * tenth : -tenth] - losses[:, -tenth:]
+    noise = 3 * gains.std() / np.sqrt(gains.size)
+    return bool(gains.mean() - noise <= _LEVEL * n_rows and noise <= _TOO_NOISY_TO_TELL * n_rows)

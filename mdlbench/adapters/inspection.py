@@ -1,0 +1,141 @@
+"""Finding a program's sites, and refusing one whose score would not be a normalised density of a new row."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple, NoReturn
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import MaskedDistribution
+from numpyro.distributions.constraints import is_dependent
+
+from mdlbench.adapters.program import (
+    OBSERVED,
+    Enumerable,
+    Program,
+    Site,
+    Values,
+    count_choices,
+    is_latent,
+    is_supported,
+    log_prob,
+)
+from mdlbench.errors import InputError, describe_error
+from mdlbench.network.backends import load_jax
+
+MOST_CHOICES = 4096
+
+
+class Inspected(NamedTuple):
+    program: Program
+    continuous: dict[str, tuple[int, ...]]  # the shapes of the latent sites that inference moves
+    params: tuple[str, ...]
+    has_clusters: bool
+    is_discrete: bool  # whether its rows get a mass, not a density
+
+
+def refuse(program: Program, reason: str) -> NoReturn:
+    raise InputError(f"The model {getattr(program.model, '__name__', program.model)} cannot be scored: {reason}.")
+
+
+def _sample_sites(program: Program, rows: jax.Array, given: Values) -> dict[str, Site]:
+    try:
+        sites = program.trace(rows, given, {})
+    except InputError:
+        raise
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        cause = str(error).splitlines()[0]
+        refuse(program, f"it must run under jax.jit, so use jax.numpy on X, and pass sizes as arguments ({cause})")
+    except Exception as error:
+        refuse(program, f"called on a table of shape {rows.shape}, it raised {describe_error(error)}")
+    return {name: site for name, site in sites.items() if site["type"] in ("sample", "param")}
+
+
+def _enumerable(name: str, site: Site) -> Enumerable:
+    return Enumerable(name, jnp.shape(site["value"]), len(site["fn"].enumerate_support(False)))
+
+
+def _classify(program: Program, rows: jax.Array, given: Values) -> Inspected:
+    sites, lone = (_sample_sites(program, table, given) for table in (rows, rows[:1]))
+    if not sites.get(OBSERVED, {}).get("is_observed"):
+        refuse(program, f'it has no observed site "x". End it with numpyro.sample("x", …, obs=X); it has {list(sites)}')
+    if sites.keys() != lone.keys():
+        refuse(program, "its sites change with the number of rows. Use numpyro.plate in place of a loop over them")
+    grows = [name for name in sites if jnp.shape(sites[name]["value"]) != jnp.shape(lone[name]["value"])]
+    latent = [name for name in sites if is_latent(sites[name])]
+    summed = [name for name in latent if sites[name]["fn"].has_enumerate_support]
+    for name in latent:
+        if name not in summed and sites[name]["fn"].support.is_discrete:
+            refuse(program, f"the discrete site {name!r} has no finite support to sum over. Truncate it")
+    for name in grows:
+        if sites[name].get("is_observed") and name != OBSERVED:
+            refuse(program, f'{name!r} is observed for each row too. Put all of a row\'s likelihood in the site "x"')
+        if name not in (OBSERVED, *summed):
+            refuse(
+                program,
+                f"{name!r} is a continuous latent for each row, and a new row's density is an integral over it. "
+                "Integrate it out, as StudentT does a row's scale and LowRankMultivariateNormal its factors",
+            )
+        if sites[name]["scale"] is not None or isinstance(sites[name]["fn"], MaskedDistribution):
+            refuse(program, f"the site {name!r} is scaled, masked or subsampled, so it is not a normalised density")
+    program = replace(
+        program,
+        row_sites=tuple(_enumerable(name, lone[name]) for name in summed if name in grows),
+        shared_sites=tuple(_enumerable(name, lone[name]) for name in summed if name not in grows),
+        observed=tuple(name for name, site in sites.items() if site.get("is_observed")),
+    )
+    if count_choices(program.row_sites + program.shared_sites) > MOST_CHOICES:
+        refuse(program, f"the sites {summed} have over {MOST_CHOICES} joint values. Sum some out with a Mixture")
+    return Inspected(
+        program,
+        continuous={name: jnp.shape(sites[name]["value"]) for name in latent if name not in summed},
+        params=tuple(name for name, site in sites.items() if site["type"] == "param"),
+        has_clusters=len(program.row_terms(given, {}, rows[0])) > 1,
+        is_discrete=not is_dependent(support := sites[OBSERVED]["fn"].support) and support.is_discrete,
+    )
+
+
+@lru_cache(64)
+def _inspect(program: Program, structure: jax.tree_util.PyTreeDef, *shapes: jax.ShapeDtypeStruct) -> Inspected:
+    found = []
+    with jax.enable_x64(True):
+        jax.eval_shape(lambda *inputs: found.append(_classify(program, *inputs)), *structure.unflatten(shapes))
+    return found[0]
+
+
+def inspect_sites(program: Program, rows: np.ndarray, given: Values) -> Inspected:
+    """What shapes alone can tell."""
+    leaves, structure = jax.tree.flatten((rows, given))
+    return _inspect(program, structure, *(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
+
+
+def _probe(program: Program, rows: jax.Array, given: Values) -> tuple[jax.Array, ...]:
+    sites = program.trace(rows, given, {})
+    values = {name: site["value"] for name, site in sites.items() if is_latent(site) or site["type"] == "param"}
+    values = {name: value for name, value in values.items() if name not in program.per_row}
+
+    def total(table: jax.Array) -> jax.Array:
+        own = program.trace(table, given, values)
+        return sum((log_prob(own[name]) for name in program.per_row), jnp.zeros(()))
+
+    observed = sites[OBSERVED]
+    return observed["value"], is_supported(observed), total(rows), jax.vmap(total)(rows[:, None]).sum()
+
+
+def check_rows(program: Program, rows: np.ndarray, given: Values, standardized: bool) -> None:
+    """What takes numbers to tell, at arbitrary values of the latent sites."""
+    observed, inside, together, apart = load_jax().run(_probe, (program,), rows, given)
+    agrees = partial(np.allclose, rtol=1e-6, atol=1e-9, equal_nan=True)
+    units = ". The columns are standardised first, unless standardize is false" * standardized
+    if observed.size != rows.size or not any(agrees(each.ravel(), rows.ravel()) for each in (observed, observed.T)):
+        refuse(program, f'its site "x" must observe X itself. Transform the distribution, not the rows{units}')
+    if not inside:
+        refuse(program, f'some rows lie outside the support of its site "x"{units}')
+    if math.isfinite(together) and not agrees(together, apart):
+        refuse(
+            program,
+            "a row's density changes with the other rows. Rows must be independent given the latent sites, and only "
+            "priors may use statistics of X",
+        )
