@@ -1,6 +1,11 @@
 """Whether inference can be trusted, judged by quantities that do not depend on how components are numbered."""
 
+from collections.abc import Callable
+
 import numpy as np
+from sklearn.utils import gen_batches
+
+from mdlbench.adapters.standardized import BLOCK_ROWS
 
 MOST_R_HAT = 1.05  # above this, chains count as not mixed
 WATCHED_ROWS = 16
@@ -8,15 +13,19 @@ WATCHED_ROWS = 16
 _LEVEL, _TOO_NOISY_TO_TELL = 0.01, 1.0
 
 
-def of_chains(scores: np.ndarray, diverged: np.ndarray) -> dict[str, float]:
-    """The worst over the training log-likelihood and some rows' own, from `(chains, draws, rows)` scores.
+def watched(scores: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """The training log-likelihood and some rows' own, as `(chains, draws, quantities)`.
 
     The total alone would miss chains that sit in different modes of equal height.
     """
+    total = sum(scores(rows[block]).sum(2) for block in gen_batches(len(rows), BLOCK_ROWS))
+    return np.dstack([total, scores(rows[np.linspace(0, len(rows) - 1, WATCHED_ROWS, dtype=int)])])
+
+
+def of_chains(watched: np.ndarray, diverged: np.ndarray) -> dict[str, float]:
+    """The worst over the watched quantities."""
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin  # a report needs no JAX
 
-    spread = np.linspace(0, scores.shape[2] - 1, WATCHED_ROWS, dtype=int)
-    watched = np.dstack([scores.sum(2), scores[..., spread]])
     with np.errstate(all="ignore"):
         r_hat, ess = split_gelman_rubin(watched), effective_sample_size(watched)
     # A chain that never moved has no variance, and chains far apart can give a negative size.

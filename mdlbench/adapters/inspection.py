@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import zip_longest
 from typing import NamedTuple, NoReturn
 
 import jax
@@ -63,6 +64,10 @@ def _classify(program: Program, rows: jax.Array, given: Values) -> Inspected:
         refuse(program, f'it has no observed site "x". End it with numpyro.sample("x", …, obs=X); it has {list(sites)}')
     if sites.keys() != lone.keys():
         refuse(program, "its sites change with the number of rows. Use numpyro.plate in place of a loop over them")
+    for own in (sites[OBSERVED], lone[OBSERVED]):
+        shapes = own["fn"].shape(), jnp.shape(own["value"])
+        if math.prod(max(sizes) for sizes in zip_longest(*map(reversed, shapes), fillvalue=1)) != math.prod(shapes[1]):
+            refuse(program, 'its site "x" has a distribution of shape {} for values of shape {}'.format(*shapes))
     grows = [name for name in sites if jnp.shape(sites[name]["value"]) != jnp.shape(lone[name]["value"])]
     latent = [name for name in sites if is_latent(sites[name])]
     summed = [name for name in latent if sites[name]["fn"].has_enumerate_support]

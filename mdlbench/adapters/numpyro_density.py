@@ -233,9 +233,9 @@ class NumPyroDensity(StandardizedDensity):
             raise InputError(f'NUTS cannot learn the parameters {list(found.params)}. Give them priors, or use "svi".')
         method = inference.Sampler(self.n_warmup, self.n_draws, self.max_tree_depth)
         draws, self._diverged = self._runs(inference.run_chain, found, method, self.n_chains)
-        if not np.isfinite(scores := self._predictive(draws).scores(self._rows)).all():
+        if not np.isfinite(watched := diagnostics.watched(self._predictive(draws).scores, self._rows)).all():
             raise InputError("A chain found no values that give every row a density. Give a start, or mend the model.")
-        self.diagnostics_ = diagnostics.of_chains(scores, self._diverged)
+        self.diagnostics_ = diagnostics.of_chains(watched, self._diverged)
         if (r_hat := self.diagnostics_["r_hat"]) > diagnostics.MOST_R_HAT:
             message = f"The chains did not mix (r_hat {r_hat:.2f}): the score is a density, but not the posterior's."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)

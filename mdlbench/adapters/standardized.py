@@ -62,6 +62,7 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
     family: str | Mapping = GAUSSIAN
     standardize = True
     _takes_gaps = False
+    _names: tuple = ()
     columns_: tuple[Column, ...] = ()  # empty if all were taken as Gaussian
 
     @abstractmethod
@@ -78,7 +79,7 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         self.columns_ = () if self.family == GAUSSIAN else describe_columns(_as_frame(X), self.family)
         rows = as_rows(self._encoded(X), min_rows=2, gaps=self._takes_gaps)
-        self.n_features_in_ = rows.shape[1]
+        self.n_features_in_, self._names = rows.shape[1], tuple(getattr(X, "columns", ()))
         self.units_ = Units.of(rows, self._families == GAUSSIAN, self.standardize)
         self._fit(self.units_.standardize(rows))
         return self
@@ -110,6 +111,8 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
 
     def _standardize(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
+        if (names := tuple(getattr(X, "columns", ()))) != self._names and set(names) == set(self._names):
+            raise InputError(f"The columns must be in the order of the fit, {list(self._names)}; got {list(names)}.")
         return self.units_.standardize(as_rows(self._encoded(X), self.n_features_in_, gaps=self._takes_gaps))
 
 

@@ -175,7 +175,9 @@ def test_chains_that_disagree_and_a_rising_bound_are_told():
 
     random = np.random.default_rng(0)
     apart = random.standard_normal((4, 200, 20)) / 10 + np.array([1, 1, -1, -1])[:, None, None] * np.linspace(-1, 1, 20)
-    assert diagnostics.of_chains(apart, np.zeros(1))["r_hat"] > 2
+    watched = diagnostics.watched(lambda rows: apart[..., rows], np.arange(20))
+    assert diagnostics.of_chains(watched[..., :1], np.zeros(1))["r_hat"] < 1.02
+    assert diagnostics.of_chains(watched, np.zeros(1))["r_hat"] > 2
     assert diagnostics.of_chains(np.ones((4, 10, 3)), np.ones(40))["r_hat"] == np.inf
     with pytest.warns(ConvergenceWarning, match="still rising"):
         slow = NumPyroDensity(far_from_its_start, n_steps=100, standardize=False, random_state=0).fit(ROWS)
@@ -206,6 +208,7 @@ def subsampled(X, mean):
         (lambda X, m: [sample(name, dist.Normal(m), obs=X) for name in "xy"], "'y' is observed for each row"),
         (lambda X, m: sample("x", dist.Normal(m + np.median(X)), obs=X), "under jax.jit"),
         (lambda X, m: sample("x", dist.Normal(m + sample("b", dist.Bernoulli(0.5).expand([13])).sum()), obs=X), "4096"),
+        (lambda X, m: sample("x", dist.Normal(m + jnp.arange(2)), obs=X), r"shape \(2,\) for values of shape"),
         (subsampled, "subsampled"),
     ],
 )

@@ -1,5 +1,6 @@
 """Runs of the command line, in this process."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -106,6 +107,10 @@ def test_the_fingerprint_of_code_follows_its_helpers_and_nothing_else(tmp_path, 
         (tmp_path / f"{name}.py").write_text("f = 1")
         digests.append(source_digest({"_target_": "mine.Model"}))
     assert digests[0] == digests[1] != digests[2]
+    program = {"_target_": "mdlbench.NumPyroDensity", "model": "mine.model"}
+    before = source_digest(program)
+    (tmp_path / "helper.py").write_text("f = 2")
+    assert source_digest(program) != before
     assert len({source_digest({"_target_": f"mdlbench.baselines.{name}.Model"}) for name in ("kde", "gmm")}) == 2
 
 
@@ -168,7 +173,7 @@ def test_the_documented_baseline_and_dataset_run(command):
     page = (DOCS / "adding.md").read_text(encoding="utf-8")
     for path in (*DOCS.glob("example/*.py"), *DOCS.glob("example/*/*.yaml")):
         assert path.read_text() in page
-    check, run, clusters = (
+    check, run, program, clusters = (
         line.replace("docs/example", str(DOCS / "example")).split()
         for line in re.findall(r"python -m mdlbench (--config-dir.*)", page)
     )
@@ -176,8 +181,27 @@ def test_the_documented_baseline_and_dataset_run(command):
     assert (status, printed.count("pass")) == (0, 4)
     assert command(*run, "repeats=3", SERIAL, "out=o")[0] == 0
     assert list(pd.read_csv("o/summary.csv")["model"]) == ["gmm", "one_gaussian"]
+    assert command(*program[:-2], "model=t_mixture", "repeats=2", "+model.n_starts=1", SERIAL, "out=p")[0] == 0
+    own = load_results("p")
+    assert (own["test_nll"] < 1.7).all() and (own["occupied"] > 2).all()
+    assert own["compile_seconds"].iloc[0] > 0 == own["compile_seconds"].iloc[1]
     assert command(*clusters[:-1], "model=spectral", "dataset.table=shapes/moons", "out=c")[0] == 0
     assert pd.read_csv("c/clustering.csv")["ari"].item() > 0.95
+
+
+def test_the_docs_show_the_dirichlet_process_as_it_is():
+    from mdlbench.baselines.dp import dirichlet_process
+
+    assert inspect.getsource(dirichlet_process) in (DOCS / "numpyro.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_documented_prior_and_simplification_run():
+    names = {}
+    for page in ("numpyro.md", "geometry.md"):
+        exec(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[-1], names)
+    assert names["chain"].get_samples()["true"][:, 0].mean() == pytest.approx(4.2, abs=0.1)
+    assert names["big"].score(names["X"]) - names["small"].score(names["X"]) < 0.6
 
 
 def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):

@@ -59,6 +59,8 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
             )
             records = records.assign(test_nll=[error, error + 1], fit_seconds=6.0 if model == "dp" else 1.0)
             records["mdl"] = 1.0 if (dataset, model, rows) == ("iris", "auton", 10) else float("nan")
+            if model == "dp":
+                records = records.assign(r_hat=[1.0, 1.5 if rows == 20 else 1.01], ess=[90, 7], divergences=[1, 2])
             setting = store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0)
             store.write_chunks(setting.folder(tmp_path), records, setting=asdict(setting))
     note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
@@ -68,6 +70,17 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
     assert list(tally.loc["all", ["within_0.05_in", "mean_rank", "median_speed_up_on_dp"]]) == [6, 1.5, 6]
     assert pd.read_csv(tmp_path / "ablation.csv").loc[0, "iris 10"] == -0.5
     assert len(load_results(tmp_path)) == 24
+    summary = pd.read_csv(tmp_path / "summary.csv").query("dataset == 'iris' and model == 'dp'").set_index("n_train")
+    assert list(summary.loc[20, ["r_hat", "ess", "divergences", "unmixed"]]) == [1.5, 7, 3, 1]
+    tables = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.md")}
+    assert len(tables) == 7 and all("‡ From chains that did not mix" in text for text in tables.values())
+    assert [tables[name].count("dp ‡") for name in ("summary", "comparisons", "wins_and_losses", "ranks")] == [
+        2,
+        2,
+        2,
+        1,
+    ]
+    assert r"dp $\ddagger$" in (tmp_path / "summary.tex").read_text(encoding="utf-8")
     assert all((tmp_path / f"figures/{name}.png").exists() for name in ("shapes", "learning_curves", "ranks"))
 
 
