@@ -13,7 +13,6 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from numpyro.infer import autoguide
-from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -242,8 +241,7 @@ class NumPyroDensity(StandardizedDensity):
         return draws
 
     def _log_density(self, rows: np.ndarray) -> np.ndarray:
-        scores = self._predictive().scores(rows)
-        return logsumexp(scores, axis=(0, 1)) - np.log(math.prod(scores.shape[:2]))
+        return self._predictive().log_density(rows)
 
     @cached_property
     def _typical_draw(self) -> Values:

@@ -21,6 +21,11 @@ def _scores(program: Program, rows: jax.Array, given: Values, draws: Values) -> 
     return jax.lax.map(partial(program.row_scores, rows, given), draws)
 
 
+def _log_density(program: Program, rows: jax.Array, given: Values, draws: Values) -> jax.Array:
+    scores = _scores(program, rows, given, draws)
+    return jax.nn.logsumexp(scores, axis=0) - np.log(len(scores))
+
+
 def _labels(program: Program, rows: jax.Array, given: Values, draw: Values) -> jax.Array:
     return jax.vmap(partial(program.row_terms, given, draw))(rows).argmax(1)
 
@@ -57,6 +62,9 @@ class Predictive(NamedTuple):
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """`(runs, draws, rows)` log-densities."""
         return self._in_blocks(_scores, rows, self.pooled).reshape(*self.shape, -1)
+
+    def log_density(self, rows: np.ndarray) -> np.ndarray:
+        return self._in_blocks(_log_density, rows, self.pooled)
 
     def labels(self, rows: np.ndarray, draw: Values) -> np.ndarray:
         return self._in_blocks(_labels, rows, draw)
