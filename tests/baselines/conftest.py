@@ -44,7 +44,7 @@ def build():
     return build_baseline
 
 
-@pytest.fixture(params=QUICK_SETTINGS)
+@pytest.fixture(params=[name for name in QUICK_SETTINGS if name != "pitman_yor"])  # which is dp's program
 def make_model(request):
     """Each baseline in turn."""
     return partial(build_baseline, request.param)

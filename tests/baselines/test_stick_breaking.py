@@ -16,7 +16,7 @@ def pooled(model):
 
 
 @pytest.mark.parametrize(
-    ("name", "covariance_type"), [("dp", "full"), ("dp", "diag"), ("dp_nuts", "full"), ("mfa", "")]
+    ("name", "covariance_type"), [("dp", "full"), ("pitman_yor", "diag"), ("dp_nuts", "full"), ("mfa", "")]
 )
 def test_named_draws_in_the_datas_units_give_the_score(build, clusters, name, covariance_type):
     rows = clusters[0] * [10, 0.5]
