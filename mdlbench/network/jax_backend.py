@@ -34,11 +34,12 @@ if _cache := jax.config.values["jax_compilation_cache_dir"]:
 def _options(heavy: bool) -> dict[str, object]:
     if jax.default_backend() != "cpu":
         return {}
-    if heavy:
+    hasty = jax.config.read("jax_disable_most_optimizations")
+    if heavy and not hasty:
         return {"xla_cpu_prefer_vector_width": 512}
     # These compile a fit's hundreds of small kernels up to three times faster, and run them about as fast.
     options: dict[str, object] = {}
-    if not jax.config.read("jax_disable_most_optimizations"):
+    if not hasty:
         options["xla_backend_optimization_level"] = 1
     if jax.__version_info__ < (0, 10):  # later releases have no other emitters
         options["xla_cpu_use_fusion_emitters"] = False

@@ -44,7 +44,8 @@ def build():
     return build_baseline
 
 
-@pytest.fixture(params=[name for name in QUICK_SETTINGS if name != "pitman_yor"])  # which is dp's program
+# The three left out run through dp's adapter, and test_stick_breaking.py and test_discrete.py check their densities.
+@pytest.fixture(params=[name for name in QUICK_SETTINGS if name not in ("pitman_yor", "mfa", "dp_classes")])
 def make_model(request):
     """Each baseline in turn."""
     return partial(build_baseline, request.param)

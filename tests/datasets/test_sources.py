@@ -26,15 +26,24 @@ SHAPES = {
     "diabetes": (442, 9),
     "cancer": (569, 30),
 }
+DISCRETE_SHAPES = {"students": (168, 11), "births": (189, 8), "personality": (2436, 25)}
 
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_every_dataset_loads_as_finite_float64(name):
     with configs.searching(None):
-        assert set(configs.choices("dataset")) == {*SHAPES, "file"}
+        assert set(configs.choices("dataset")) == {*SHAPES, *DISCRETE_SHAPES, "file"}
         values = open_source(configs.resolved(configs.compose({"dataset": name}))["dataset"]).example.values
     assert (values.shape, values.dtype) == (SHAPES[name], np.float64)
     assert np.isfinite(values).all()
+
+
+@pytest.mark.parametrize("name", DISCRETE_SHAPES)
+def test_the_discrete_datasets_load_with_their_families(name):
+    with configs.searching(None):
+        sample = open_source(configs.resolved(configs.compose({"dataset": name}))["dataset"]).example
+    assert sample.values.dropna().shape == DISCRETE_SHAPES[name]
+    assert set(sample.families.values()) - {"gaussian"}
 
 
 def test_blobs_are_drawn_from_their_stated_density():
