@@ -16,13 +16,14 @@ Edge = tuple[int, int, np.ndarray]  # a parent, its child, and the joint counts 
 
 def _tree(states: list[np.ndarray]) -> list[Edge]:
     """Children come before their parents, and column 0 is the root. A pair is counted where both are observed."""
-    together = np.hstack(states).T @ np.hstack(states)
+    indicators = np.hstack(states)
+    together = indicators.T @ indicators
     spans = [slice(*ends) for ends in pairwise(accumulate((own.shape[1] for own in states), initial=0))]
     information = np.zeros((len(states), len(states)))
     for first, second in zip(*np.triu_indices(len(states), 1), strict=True):
         counts = together[spans[first], spans[second]]
-        # SciPy takes a weight of 0 for no edge.
         expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
+        # SciPy takes a weight of 0 for no edge.
         information[first, second] = 1 + rel_entr(counts, expected).sum()
     order, parents = breadth_first_order(minimum_spanning_tree(-information), 0, directed=False)
     return [(parents[child], child, together[spans[parents[child]], spans[child]]) for child in order[:0:-1]]

@@ -133,8 +133,10 @@ def _agree(first: Any, second: Any) -> tuple[bool, str]:
 def _leaves_input_unchanged(make_model: Callable[[int], Any]) -> tuple[bool, str]:
     model, rows = make_model(0), _sample(2)
     methods = []
-    # Some models know only once they are fitted whether they can predict.
-    for method in (name for name in ("fit", "score_samples", "predict") if name != "predict" or hasattr(model, name)):
+    for method in ("fit", "score_samples", "predict"):
+        # Some models know only once they are fitted whether they can predict.
+        if method == "predict" and not hasattr(model, method):
+            break
         getattr(model, method)(rows)
         methods.append(method)
         if not np.array_equal(rows, _sample(2)):

@@ -66,13 +66,14 @@ def _error_against_time(evidence: Evidence) -> Section:
     excess = summary["adjusted_nll"] - summary.groupby(TASK)["adjusted_nll"].transform("min")
     models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
     figure, (ax,) = style.panels(1, 7, 4)
+    shown = evidence.shown_entries
     for (name, entry), (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
         look: dict[str, Any] = {
             "color": style.colour(name),
             "marker": style.marker(name),
             "markersize": 12 if name == "auton" else 7,
         }
-        ax.plot(seconds, typical, linestyle="", label=style.plain(evidence.shown_entries[entry]), clip_on=False, **look)
+        ax.plot(seconds, typical, linestyle="", label=style.plain(shown[entry]), clip_on=False, **look)
     ax.set(
         xscale="log",
         xlabel="median time a fit (seconds)",
