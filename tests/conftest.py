@@ -1,5 +1,8 @@
+import gc
 import os
+import sys
 import tempfile
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -13,6 +16,14 @@ os.environ.setdefault("MPLBACKEND", "agg")
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory()
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+gc.set_threshold(50_000, 20, 100)  # tracing makes many small objects
+
+# absl, which optax loads, holds on to the stderr of its import, and closes it when anything (submitit, Hydra)
+# configures logging. That must not be pytest's capture.
+with suppress(ImportError):
+    import absl.logging
+
+    absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture
