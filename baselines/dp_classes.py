@@ -64,9 +64,10 @@ def start(
     used = min(round(2 * n_sticks ** random.uniform(0.3, 1.3)), n_sticks)
     links = kmeans_links(np.hstack([measurements, np.log1p(counts), hits]), used, random)
     values, shares = start_sticks(np.pad(links, ((0, 0), (0, n_sticks - used))), concentration)
-    whole = np.hstack([counts, hits]).mean(0) + 0.5 / len(X)
+    discrete = np.hstack([counts, hits])
+    whole = discrete.mean(0) + 0.5 / len(X)
     values |= {"centres": shares @ measurements, "widths": 0.5, "tightness": 1, "typical": np.log(whole), "variety": 1}
-    return values | {"own": np.log(0.8 * shares @ np.hstack([counts, hits]) / whole + 0.2)}
+    return values | {"own": np.log(0.8 * shares @ discrete / whole + 0.2)}
 
 
 class DPClasses(NumPyroDensity):

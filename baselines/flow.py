@@ -1,6 +1,7 @@
 """A small normalising flow from FlowJAX, stopped early on held-out rows."""
 
 import math
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from scipy.special import logsumexp
 from sklearn.covariance import ledoit_wolf
 
 from mdlbench.adapters.inputs import check_counts
-from mdlbench.adapters.standardized import BLOCK_ROWS, StandardizedDensity
+from mdlbench.adapters.standardized import StandardizedDensity, in_equal_blocks
 from mdlbench.baselines._search import make_folds
 from mdlbench.errors import InputError, check_number
 from mdlbench.network.backends import load_jax
@@ -142,9 +143,9 @@ class Flow(StandardizedDensity):
             self.members_.append((whitener, run(_train, (self.shape_, self.step_size), *inputs)))
 
     def _log_density(self, rows: np.ndarray) -> np.ndarray:
-        padded = np.pad(rows, ((0, BLOCK_ROWS - len(rows)), (0, 0)))
+        run = partial(load_jax().run, _log_density, (self.shape_,))
         each = [
-            load_jax().run(_log_density, (self.shape_,), arrays, padded @ whitener) + np.log(np.diag(whitener)).sum()
+            in_equal_blocks(partial(run, arrays), rows @ whitener) + np.log(np.diag(whitener)).sum()
             for whitener, arrays in self.members_
         ]
-        return logsumexp(each, axis=0)[: len(rows)] - np.log(len(each))
+        return logsumexp(each, axis=0) - np.log(len(each))

@@ -61,9 +61,11 @@ class LatentClasses(StandardizedDensity):
         self.design_ = design = Design.of(self._families, self._levels)
         random, fits, self.bics_ = np.random.default_rng(self.random_state), {}, {}
         size = 1 + 2 * len(design.measurements) + len(design.counts) + np.count_nonzero(design.codes)
+        parts = design.features(rows)
+        features, edges = np.hstack(parts), np.cumsum([part.shape[1] for part in parts[:-1]])
         for count in range(1, min(self.max_classes, len(rows)) + 1):
             starts = (random.dirichlet(np.ones(count), len(rows)).T for _ in range(self.n_init))
-            _, fits[count] = max((self._em(rows, links) for links in starts), key=lambda fit: fit[0])
+            _, fits[count] = max((self._em(features, edges, links) for links in starts), key=lambda fit: fit[0])
             self.classes_ = fits[count]
             self.bics_[count] = (count * size - 1) * np.log(len(rows)) - 2 * self._log_density(rows).sum()
             self.n_classes_ = min(self.bics_, key=self.bics_.__getitem__)
@@ -71,11 +73,11 @@ class LatentClasses(StandardizedDensity):
                 break
         self.classes_ = fits[self.n_classes_]
 
-    def _em(self, rows: np.ndarray, links: np.ndarray) -> tuple[float, Classes]:
-        parts, totals = self.design_.features(rows), self.design_.totals
-        features, edges = np.hstack(parts), np.cumsum([part.shape[1] for part in parts[:-1]])
+    def _em(self, features: np.ndarray, edges: np.ndarray, links: np.ndarray) -> tuple[float, Classes]:
+        """`edges` are where the design's stacked features part."""
+        totals = self.design_.totals
         # For counts and categories, the prior's row is the table's mean, with half a row more for each.
-        prior = np.where(np.arange(features.shape[1]) < edges[2], 1e-10, self.prior_rows) / len(rows)
+        prior = np.where(np.arange(features.shape[1]) < edges[2], 1e-10, self.prior_rows) / len(features)
         prior *= features.sum(0) + 0.5 * (np.arange(features.shape[1]) >= edges[3])
         blur, last = self.units_.blur[self.design_.measurements], -np.inf
         for _ in range(MAX_ITERATIONS):

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from sklearn.utils import gen_batches
 
 from mdlbench.adapters.program import Program, Values
-from mdlbench.adapters.standardized import BLOCK_ROWS
+from mdlbench.adapters.standardized import BLOCK_ROWS, in_equal_blocks
 from mdlbench.network.backends import load_jax
 
 # Partitions are compared pair by pair, so those of this many draws at most.
@@ -53,11 +52,8 @@ class Predictive(NamedTuple):
         return {name: own.reshape(math.prod(self.shape), *own.shape[2:]) for name, own in self.draws.items()}
 
     def _in_blocks(self, function: Callable, rows: np.ndarray, draws: Values) -> np.ndarray:
-        """Every block has the same length, so that it is compiled once."""
-        padded, run = np.pad(rows, ((0, -len(rows) % BLOCK_ROWS), (0, 0)), mode="edge"), load_jax().run
-        blocks = (padded[block] for block in gen_batches(len(padded), BLOCK_ROWS))
-        answers = [run(function, (self.program,), block, self.given, draws, heavy=True) for block in blocks]
-        return np.hstack(answers)[..., : len(rows)]
+        run = partial(load_jax().run, function, (self.program,), heavy=True)
+        return in_equal_blocks(lambda block: run(block, self.given, draws), rows)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """`(runs, draws, rows)` log-densities."""

@@ -1,7 +1,7 @@
 """Standardised units, and the base of the models that fit in them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -114,6 +114,12 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
         if (names := tuple(getattr(X, "columns", ()))) != self._names and set(names) == set(self._names):
             raise InputError(f"The columns must be in the order of the fit, {list(self._names)}; got {list(names)}.")
         return self.units_.standardize(as_rows(self._encoded(X), self.n_features_in_, gaps=self._takes_gaps))
+
+
+def in_equal_blocks(function: Callable[[np.ndarray], ArrayLike], rows: np.ndarray) -> np.ndarray:
+    """Its answers, which have the rows on their last axis. Every block has one length, so that it is compiled once."""
+    padded = np.pad(rows, ((0, -len(rows) % BLOCK_ROWS), (0, 0)), mode="edge")
+    return np.hstack([function(padded[block]) for block in gen_batches(len(padded), BLOCK_ROWS)])[..., : len(rows)]
 
 
 def _as_frame(X: ArrayLike) -> pd.DataFrame:

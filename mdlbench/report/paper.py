@@ -13,7 +13,6 @@ from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK, compare, errors_by_split
-from mdlbench.report.tables import marked
 
 _BARS = ["dp", "hard1", "hardn", "soft1", "softn"]
 
@@ -46,13 +45,9 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
                     bar["splits"],
                     *ours,
                     theirs[bar["model_name"]],
-                    bar["unmixed"],
                 ]
             )
-    table = pd.DataFrame(
-        rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published", "unmixed"]
-    )
-    return table.assign(model=marked(table["model"], table.pop("unmixed")))
+    return pd.DataFrame(rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published"])
 
 
 def _draw_bars(ax: Axes, task: pd.DataFrame) -> None:
