@@ -3,13 +3,19 @@ defaults:
   - dataset: toy
   - model: softn
   - experiment: null
+  - override hydra/help: mdlbench
+  - override hydra/launcher: joblib
 
 task: bench
-train_size: ${oc.select:dataset.train_size,0.7}
-layers: ${oc.select:dataset.layers,[3,1]}
+train_size: ${oc.select:dataset.train_size,null}  # null is 0.7, or all that folds or a fixed split leave
+layers: ${oc.select:dataset.layers,${oc.create:[3,1]}}
 repeats: 100
 max_repeats: own  # the model's and the dataset's limits; a number replaces them, and null lifts them
 seed: 0
+folds: null
+stratify: false
+measures: []  # besides those that are always taken
+show: null  # the measure in the tables and plots, if not test_nll
 tables: null  # with train_size=all, a folder of CSV files that have a column "label"
 out: null
 shards: 1
@@ -31,3 +37,9 @@ speed:
   cases: null  # all of them
   scale: 1.0  # multiplies the row and fit counts
   peers: [sklearn, gmmx, pomegranate]
+
+hydra:
+  run:
+    dir: results/runs/${hydra.runtime.choices.dataset}-${hydra.runtime.choices.model}
+  sweep:
+    dir: ${hydra.run.dir}

@@ -19,6 +19,7 @@ LIMITS = {
     "bytes in a row": (4 * 10**6, "End each row with a line break."),
     "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
     "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),
+    "candidates to tune": (10_000, "List fewer values, or search with the Optuna sweeper."),
 }
 
 

@@ -255,6 +255,14 @@ class NumPyroDensity(StandardizedDensity):
         return self._predictive().labels(rows, self._typical_draw)
 
     @property
+    def families_(self) -> dict[int, str]:
+        """A discrete site "x" gives every column a mass, whatever `family` says."""
+        declared = super().families_
+        if not self._inspected().is_discrete:
+            return declared
+        return {column: "discrete" if kind == GAUSSIAN else kind for column, kind in declared.items()}
+
+    @property
     def posterior_(self) -> dict[str, np.ndarray]:
         check_is_fitted(self)
         return self._predictive().with_derived(self._rows)

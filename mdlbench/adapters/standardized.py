@@ -94,6 +94,12 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
         return float(self.score_samples(X).mean())
 
     @property
+    def families_(self) -> dict[int, str]:
+        """Each column's family, by its position."""
+        check_is_fitted(self)
+        return dict(enumerate(self._families.tolist()))
+
+    @property
     def _families(self) -> np.ndarray:
         return np.array([column.kind for column in self.columns_] or [GAUSSIAN] * self.n_features_in_)
 

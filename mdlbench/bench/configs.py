@@ -2,77 +2,137 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import cache
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import hydra
+import yaml
+from hydra import version
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from mdlbench.errors import InputError, UnknownKeyError
 from mdlbench.limits import LIMITS, check_limit
 
 Sweep = dict[str, list[str]]
 """Each key's values, spelled as on the command line."""
+Point = dict[str, str]
 
 GROUPS = ("dataset", "model", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
-_LITERAL = (
-    "out",
-    "model_file",
-    "tables",
-    "dataset.path",
-    "dataset.sep",
-    "dataset.decimal",
-    "dataset.label",
-    "dataset.sheet",
-    "dataset.weight",
-)
-_user_folder: list[Path] = []
+_FILE_KEYS = ("path", "test_path", "validation_path", "sep", "decimal", "label", "sheet", "weight", "group")
+_LITERAL = ("out", "model_file", "tables", *(f"dataset.{key}" for key in _FILE_KEYS))
+_searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
+
+
+@contextmanager
+def searching(config_dir: Path | None, primary: str = "config") -> Iterator[Hydra]:
+    """Compose from the built-in configs, and from a user's folder."""
+    if config_dir and not config_dir.is_dir():
+        raise InputError(f"--config-dir {config_dir} is not a folder.")
+    path, before = (
+        create_config_search_path("pkg://mdlbench.conf"),
+        (GlobalHydra.instance().hydra, HydraConfig.instance().cfg),
+    )
+    if config_dir:
+        path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="schema"))
+    version.setbase("1.3")
+    GlobalHydra.instance().clear()
+    _searched.append((config_dir and config_dir.resolve(), primary))
+    try:
+        yield Hydra.create_main_hydra2("mdlbench", path)
+    finally:
+        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = before
+        _searched.pop()
+
+
+def searched() -> tuple[Path | None, str]:
+    return _searched[-1]
 
 
 def quoted(text: str) -> str:
-    return "'" + re.sub(r"(\\*)('|$)", lambda found: found[1] * 2 + "\\'" * bool(found[2]), text) + "'"
+    return QuotedString(text, Quote.single).with_quotes()
 
 
-def parse_sweep(overrides: Sequence[str]) -> Sweep:
+def parse(override: str) -> Override:
+    key, sign, value = override.partition("=")
+    name = key.lstrip("+")
+    several_files = name == "dataset.path" and "," in value and not Path(value).exists()
+    if name in _LITERAL and value not in ("", "null") and value[0] not in "'\"" and not several_files:
+        value = quoted(value)
+    try:
+        parser = OverridesParser.create(GlobalHydra.instance().config_loader() if _searched else None)
+        return parser.parse_override((name if name in GROUPS else key) + sign + value)
+    except HydraException as error:
+        raise InputError(
+            f"Cannot read {override!r}. Write key=value, a list as key=[1,2], a sweep as key=a,b, and text with "
+            "spaces or signs as \"key='some text'\". --help lists the keys."
+        ) from error
+
+
+def parse_sweep(overrides: Sequence[str], intervals: bool = False) -> Sweep:
+    """Where `intervals` are allowed, the start of each stands for it."""
     sweep: Sweep = {}
-    for override in overrides:
-        key, _, value = override.partition("=")
-        key = key.lstrip("+") if key.lstrip("+") in GROUPS else key
-        several_files = key == "dataset.path" and "," in value and not Path(value).exists()
-        if key in _LITERAL and value not in ("", "null") and value[0] not in "'\"" and not several_files:
-            value = quoted(value)
-        try:
-            parsed = OverridesParser.create().parse_override(f"{key}={value}")
-        except HydraException as error:
-            raise InputError(
-                f"Cannot read {override!r}. Write key=value, a list as key=[1,2], a sweep as key=a,b, and text "
-                "with spaces or signs as \"key='some text'\"."
-            ) from error
-        if "=" not in override:
-            raise InputError(f"Cannot read {override!r}. Write key=value; --help lists the keys.")
+    for parsed in map(parse, overrides):
         if not parsed.is_sweep_override():
-            sweep[key] = [parsed.get_value_element_as_str()]
+            values = ["" if parsed.is_delete() and parsed.value() is None else parsed.get_value_element_as_str()]
         elif parsed.is_discrete_sweep():
-            sweep[key] = list(islice(parsed.sweep_string_iterator(), LIMITS["jobs in a sweep"][0] + 1))
+            values = list(islice(parsed.sweep_string_iterator(), LIMITS["jobs in a sweep"][0] + 1))
+        elif intervals:
+            values = [str(parsed.value().start)]  # type: ignore[union-attr]
         else:
-            raise InputError(f"Cannot sweep {override!r}. List the values, or use range(start,stop,step).")
+            mend = "List the values, use range(start,stop,step), or search it with hydra/sweeper=optuna"
+            raise InputError(f"Cannot sweep {parsed.input_line!r}. {mend}.")
+        if parsed.value_type == ValueType.GLOB_CHOICE_SWEEP:
+            values = [name for name in values if not name.startswith("_")]
+        if not values:
+            raise InputError(f"{parsed.input_line!r} gives no value.")
+        sweep[parsed.get_key_element()] = values
         check_limit("jobs in a sweep", math.prod(map(len, sweep.values())))
     # The schedule checks these too, but only after seconds of imports.
     for key, limited in (("repeats", "repeats"), ("shards", "jobs in a sweep")):
         for value in filter(str.isdecimal, sweep.get(key, ())):
             check_limit(limited, int(value))
     return sweep
+
+
+def is_argument(key: str) -> bool:
+    return key.lstrip("+~").startswith(("model.", "dataset."))
+
+
+def is_search(config: DictConfig) -> bool:
+    """Whether a sweeper other than Hydra's basic one chooses the points."""
+    return config.hydra.runtime.choices["hydra/sweeper"] != "basic"
+
+
+def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+@cache
+def built_in(group: str, name: str) -> dict[str, Any]:
+    """The unresolved values of one of our files, or none."""
+    path = files("mdlbench.conf") / group / f"{name}.yaml"
+    values = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    bases = values.pop("defaults", ())
+    return (built_in(group, bases[0]) if bases and group else {}) | values
 
 
 def named_files(config: Any) -> Iterator[Path]:
@@ -85,7 +145,7 @@ def named_files(config: Any) -> Iterator[Path]:
 
 def choices(group: str) -> dict[str, str]:
     """The names in a config group, each with the comment that opens its file."""
-    folders: list[Any] = [files("mdlbench.conf") / group, *(folder / group for folder in _user_folder)]
+    folders: list[Any] = [files("mdlbench.conf") / group, *(own / group for own in searched()[:1] if own)]
     found = {}
     for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
         name = path.name.removesuffix(".yaml")
@@ -97,58 +157,73 @@ def choices(group: str) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-@contextmanager
-def searching(config_dir: Path | None) -> Iterator[None]:
-    """Compose from the built-in configs, and from a user's folder."""
-    if config_dir and not config_dir.is_dir():
-        raise InputError(f"--config-dir {config_dir} is not a folder.")
-    _user_folder[:] = [config_dir.resolve()] if config_dir else []
-    with hydra.initialize_config_module("mdlbench.conf", version_base="1.3"):
-        yield
-
-
 def _suggestion(name: str, known: Sequence[str]) -> str:
     close = get_close_matches(name.lower(), known, 1)
     return (f"Did you mean {close[0]}? " if close else "") + f"The choices are: {', '.join(known)}."
 
 
-def compose(point: Mapping[str, str], name: str = "config") -> DictConfig:
-    overrides = [f"{key}={value}" for key, value in point.items()]
-    for group in GROUPS:
-        if group in point and point[group] not in (known := list(choices(group))):
-            raise InputError(f"There is no {group} {point[group]!r}. {_suggestion(point[group], known)}")
-    search = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]" for folder in _user_folder]
+def check_option(group: str, name: str) -> None:
+    if name not in (known := list(choices(group))):
+        raise InputError(f"There is no {group} {name!r}. {_suggestion(name, known)}")
+
+
+def _check_keys(point: Point, primary: str | None) -> None:
+    groups = {key: value for key, value in point.items() if key.lstrip("+~") in GROUPS or "/" in key}
+    if groups == point:
+        return
+    config = compose(groups, primary)
+    for key in (key for key in point if key not in (*groups, *config.hydra.runtime.choices) and key[0] != "+"):
+        parent, _, leaf = key.lstrip("~").rpartition(".")
+        node = OmegaConf.select(config, parent)
+        keys = list(map(str, node)) if isinstance(node, DictConfig) else []
+        if leaf not in keys and not OmegaConf.is_list(node):
+            mend = _suggestion(leaf, [own for own in keys if own not in ("_target_", "hydra")])
+            raise UnknownKeyError(key, f"There is no key {key.lstrip('~')!r}. {mend}")
+
+
+def spelled(point: Point) -> list[str]:
+    """As Hydra takes it. Our own keys need no + where a user's primary config leaves them out."""
+    ours = built_in("", "config") if searched()[1] != "config" else {}
+    return [
+        key if key[0] == "~" and not value else f"{'++' * (key in ours)}{key}={value}" for key, value in point.items()
+    ]
+
+
+def compose(point: Point, primary: str | None = None) -> DictConfig:
+    for group in point.keys() & {*GROUPS}:
+        check_option(group, point[group])
     try:
-        return hydra.compose(name, [*search, *overrides], return_hydra_config=True)
-    except MissingConfigException as error:
-        raise InputError(str(error).partition("Config search path")[0].strip()) from error
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        if not (found := re.match(r"Could not override '([^']+)'\.\nTo append", str(error))):
-            raise InputError(f"Cannot compose the config: {error}") from error
-        parent, _, leaf = found[1].rpartition(".")
-        node = OmegaConf.select(
-            compose({key: point[key] for key in point if key.startswith("hydra/") or key in GROUPS}, name),
-            parent,
-        )
-        keys = [str(key) for key in node if key not in ("_target_", "hydra")] if isinstance(node, DictConfig) else []
-        raise UnknownKeyError(found[1], f"There is no key {found[1]!r}. {_suggestion(leaf, keys)}") from error
+        loader = GlobalHydra.instance().config_loader()
+        config = loader.load_configuration(primary or searched()[1], spelled(point), RunMode.RUN)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        _check_keys(point, primary)
+        cause = f"{str(error).partition('Config search path')[0].strip()} {error.__cause__ or ''}"
+        raise InputError(f"Cannot compose the config: {cause.strip()}") from error
+    with open_dict(config):
+        config.update({key: value for key, value in built_in("", "config").items() if key not in config.keys()})  # noqa: SIM118
+    return config
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
     """The config as plain values, with the names of its dataset and model."""
-    names, own = (
-        config.hydra.runtime.choices,
-        OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]),
-    )
+    for group in ("dataset", "model"):
+        if not isinstance(config.get(group), DictConfig):
+            raise InputError(
+                f"The config has no {group}. Begin a config of your own with `defaults: [config, _self_]`."
+            )
+    HydraConfig.instance().set_config(config)
     try:
-        if isinstance(own.layers, int):
-            own.layers = [own.layers]
-        plain: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+        if isinstance(config.layers, int):
+            inherited = OmegaConf.is_interpolation(config, "layers") and "layers" in config.dataset
+            (config.dataset if inherited else config).layers = [config.layers]
+        nodes = {str(key): config[key] for key in config if key != "hydra"}
+        plain: Any = {key: OmegaConf.to_object(own) if OmegaConf.is_config(own) else own for key, own in nodes.items()}
     except OmegaConfBaseException as error:
         raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
-    path = {"file": plain["dataset"].get("path"), "labelled": plain["dataset"].get("table")}.get(names.dataset)
+    names = {group: config.hydra.runtime.choices.get(group) or group for group in ("dataset", "model")}
+    path = {"file": plain["dataset"].get("path"), "labelled": plain["dataset"].get("table")}.get(names["dataset"])
     return plain | {
-        "dataset_name": Path(str(path)).stem if path else names.dataset,
-        "model_name": names.model,
-        "uses_layers": "${layers" in OmegaConf.to_yaml(own.model),
+        "dataset_name": Path(str(path)).stem if path else names["dataset"],
+        "model_name": names["model"],
+        "uses_layers": "${layers" in OmegaConf.to_yaml(config.model),
     }

@@ -1,4 +1,4 @@
-"""The contract that makes a model's scores comparable: a true density, repeatable, with no side effects."""
+"""The contract that makes a model's scores comparable: a true density or mass, repeatable, with no side effects."""
 
 from collections.abc import Callable
 from functools import cache, partial, reduce
@@ -22,6 +22,11 @@ BLOCK_ROWS = 2048
 SIMPSON_COARSE = np.array([1, 0, 4, 0, 1]) / 6
 SIMPSON_FINE = np.array([1, 4, 2, 4, 1]) / 12
 
+CATEGORIES = "three categories"
+# How many values each has, and the highest mean of a cluster. The strict tolerance keeps a density from passing.
+SUPPORTS = {"counts": (256, 4.0), "0 and 1": (2, 0.8), CATEGORIES: (3, 1.6)}
+SUM_TOLERANCE = 1e-4
+
 
 class Check(NamedTuple):
     name: str
@@ -30,17 +35,31 @@ class Check(NamedTuple):
 
 
 def check_model(make_model: Callable[[int], Any]) -> list[Check]:
-    """Run every check on fresh, unfitted models from `make_model(seed)`. An exception fails its check."""
+    """Run every check on fresh, unfitted models from `make_model(seed)`. An exception fails its check.
+
+    A model that is no density may be a probability mass, and is then judged on the values that it sums to 1 over.
+    """
+    checks = check_on(make_model, None)
+    if not (checks[0].passed or checks[1].passed):
+        for support in SUPPORTS:
+            if (as_mass := check_on(make_model, support))[0].passed:
+                return as_mass
+    return checks
+
+
+def check_on(make_model: Callable[[int], Any], support: str | None) -> list[Check]:
+    sample = partial(_discrete_sample, support) if support else _sample
+    is_whole, says = (partial(_sums_to_one, support), "sums") if support else (_integrates_to_one, "integrates")
 
     @cache
     def fitted(n_columns: int) -> Any:
-        return _fit(make_model, _sample(n_columns))
+        return _fit(make_model, sample(n_columns))
 
     checks: dict[str, Callable[[], tuple[bool, str]]] = {
-        "integrates to 1 in one dimension": lambda: _integrates_to_one(fitted(1), _sample(1)),
-        "integrates to 1 in two dimensions": lambda: _integrates_to_one(fitted(2), _sample(2)),
-        "same seed, same result": lambda: _agree(fitted(2), _fit(make_model, _sample(2))),
-        "input left unchanged": partial(_leaves_input_unchanged, make_model),
+        f"{says} to 1 in one dimension": lambda: is_whole(fitted(1), sample(1)),
+        f"{says} to 1 in two dimensions": lambda: is_whole(fitted(2), sample(2)),
+        "same seed, same result": lambda: _agree(fitted(2), _fit(make_model, sample(2)), sample(2)),
+        "input left unchanged": lambda: _leaves_input_unchanged(make_model, sample(2)),
     }
     results = []
     for name, check in checks.items():
@@ -110,6 +129,18 @@ def _sample(n_columns: int) -> np.ndarray:
     return np.ascontiguousarray((rows * [3.0, 0.8] + [20.0, -7.0])[:, :n_columns])
 
 
+def _discrete_sample(support: str, n_columns: int) -> np.ndarray:
+    values, highest = SUPPORTS[support]
+    means = highest * np.array([[0.1, 1.0], [1.0, 0.2], [0.3, 0.5]])[np.arange(N_ROWS) % 3, :n_columns]
+    return np.random.default_rng(0).poisson(means).clip(max=values - 1).astype(float)
+
+
+def _sums_to_one(support: str, model: Any, rows: np.ndarray) -> tuple[bool, str]:
+    points = np.array(list(product(range(SUPPORTS[support][0]), repeat=rows.shape[1])), float)
+    mass = np.exp(_score_in_blocks(model.score_samples, points)).sum()
+    return abs(mass - 1) <= SUM_TOLERANCE, f"the sum over {support} is {mass:.4f}"
+
+
 def _fit(make_model: Callable[[int], Any], rows: np.ndarray) -> Any:
     model = make_model(0)
     # A model's `fit` need not return it.
@@ -122,16 +153,16 @@ def _integrates_to_one(model: Any, rows: np.ndarray) -> tuple[bool, str]:
     return abs(mass - 1) <= MASS_TOLERANCE, f"the integral is {mass:.4f}"
 
 
-def _agree(first: Any, second: Any) -> tuple[bool, str]:
-    scores, again = (_score_in_blocks(model.score_samples, _sample(2)) for model in (first, second))
+def _agree(first: Any, second: Any, rows: np.ndarray) -> tuple[bool, str]:
+    scores, again = (_score_in_blocks(model.score_samples, rows) for model in (first, second))
     # Threaded sums may round differently from run to run.
     if np.allclose(scores, again, rtol=1e-9, atol=1e-9):
         return True, "two fits gave the same scores"
     return False, f"two fits' scores differ by up to {np.abs(scores - again).max():.3g}"
 
 
-def _leaves_input_unchanged(make_model: Callable[[int], Any]) -> tuple[bool, str]:
-    model, rows = make_model(0), _sample(2)
+def _leaves_input_unchanged(make_model: Callable[[int], Any], original: np.ndarray) -> tuple[bool, str]:
+    model, rows = make_model(0), original.copy()
     methods = []
     for method in ("fit", "score_samples", "predict"):
         # Some models know only once they are fitted whether they can predict.
@@ -139,6 +170,6 @@ def _leaves_input_unchanged(make_model: Callable[[int], Any]) -> tuple[bool, str
             break
         getattr(model, method)(rows)
         methods.append(method)
-        if not np.array_equal(rows, _sample(2)):
+        if not np.array_equal(rows, original):
             return False, f"{method} changed its rows"
     return True, f"{', '.join(methods)} left their rows as they were"

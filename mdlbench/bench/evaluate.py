@@ -1,20 +1,26 @@
 """Fitting and scoring some repeats of one setting: any model one by one, or a network in batches."""
 
+import json
 import logging
-import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mdlbench.bench.batches import Batches, can_batch
-from mdlbench.bench.measures import LABELLED_ROWS, adjusted_rand, against_truth
+from mdlbench.bench.interruptions import is_out_of_memory, is_out_of_time
+from mdlbench.bench.masses import columns_with_mass
+from mdlbench.bench.measures import adjusted_rand, mean_error
+from mdlbench.bench.measuring import ONE_AT_A_TIME, Measure, Occasion
 from mdlbench.bench.models import Estimator
+from mdlbench.bench.store import Setting
 from mdlbench.bench.timing import Stopwatch
-from mdlbench.datasets.sample import Repeats, Sample
-from mdlbench.datasets.targets import accepts
+from mdlbench.bench.tuning import Tuner
+from mdlbench.datasets.sample import Repeats, Rows, Sample
+from mdlbench.datasets.splits import TRAIN, VALIDATION
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.network.backends import load_jax
@@ -22,7 +28,6 @@ from mdlbench.plots.picture import keep_picture
 
 UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored
 _LARGEST_BATCHED_TABLE = 2**16
-_catching_warnings = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
@@ -34,30 +39,39 @@ def _judged(records: pd.DataFrame) -> pd.DataFrame:
     return records
 
 
-def _error(model: Estimator, rows: np.ndarray | pd.DataFrame, sample_weight: np.ndarray | None = None) -> float:
-    scores = np.asarray(model.score_samples(rows.copy()), float)
-    if scores.shape != (len(rows),):
-        raise InputError(f"score_samples returned shape {scores.shape} for {len(rows)} rows.")
-    return -float(np.average(scores, weights=sample_weight))
+class _Clustered:
+    """A model that predicts, for the rows that it clustered, what `fit_predict` gave."""
+
+    def __init__(self, model: Estimator, rows: Rows, labels: np.ndarray) -> None:
+        self._model, self._rows, self._labels = model, pd.DataFrame(rows), labels
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._model, name)
+
+    def predict(self, X: Rows, **layer: int) -> np.ndarray:
+        return (
+            self._labels.copy() if self._rows.equals(pd.DataFrame(X)) and not layer else self._model.predict(X, **layer)
+        )
 
 
-def _clusters(model: Estimator, rows: np.ndarray | pd.DataFrame, **layer: int) -> np.ndarray:
-    return pd.factorize(np.asarray(model.predict(rows.copy(), **layer)), use_na_sentinel=False)[0][None]
+def _splits_alike(setting: Setting, example: Sample) -> bool:
+    """Whether in every repeat the first `n_train` rows train, and all others test."""
+    roles = example.roles
+    whole = roles.parts is None or (len(roles.rows_of(TRAIN)), len(roles.rows_of(VALIDATION))) == (setting.n_train, 0)
+    return whole and roles.units is None and not setting.splitting.folds and not setting.clusters_only
 
 
 class Evaluator:
     """Every model gets its own copy of the same rows, so none can change what another sees."""
 
-    def __init__(
-        self, make_model: Callable[[int], Estimator], example: Sample, n_train: int, depth: int, repeats: int
-    ) -> None:
-        self.make_model, self.n_train, self.depth, self.batches = make_model, n_train, depth, None
-        model, values = make_model(0), example.values
-        small = values[:n_train].size <= _LARGEST_BATCHED_TABLE
+    def __init__(self, setting: Setting, example: Sample, measures: Sequence[Measure], repeats: int) -> None:
+        self.setting, self.measures, self.batches = setting, measures, None
+        self.tuner = Tuner(setting.model_config, example, not setting.clusters_only)
+        model, values = self.tuner.makers[0](0), example.values
+        small = values[: setting.n_train].size <= _LARGEST_BATCHED_TABLE
         plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None
-        self.clusters_only = n_train == len(values)
-        if plain and can_batch(model) and not self.clusters_only:
-            self.batches = Batches(model, values, n_train, repeats)
+        if plain and can_batch(model) and _splits_alike(setting, example) and not self.tuner.searches:
+            self.batches = Batches(model, values, setting.n_train, repeats)
         self.size = self.batches.size if self.batches else 1
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):
             load_jax()  # the stopwatch can set compiling apart only once it is loaded
@@ -66,74 +80,73 @@ class Evaluator:
         """A record for each of at most `size` repeats. The first is drawn to `picture`, if that is given."""
         if self.batches:
             try:
-                return _judged(self.batches.evaluate(repeats, picture))
+                return _judged(self.batches.evaluate(repeats, self.measures, picture))
             except InputError:  # which only some of the repeats may deserve
                 _log.debug("A batch was refused", exc_info=True)
         records = [self._one(repeats.only(i), None if i else picture) for i in range(len(repeats.numbers))]
-        return pd.DataFrame(records) if self.clusters_only else _judged(pd.DataFrame(records))
+        return pd.DataFrame(records) if self.setting.clusters_only else _judged(pd.DataFrame(records))
 
     def _one(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
         try:
-            with _catching_warnings, warnings.catch_warnings(record=True) as caught:
+            with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
-                record = self._cluster_twice(repeat) if self.clusters_only else self._fit_and_score(repeat, picture)
+                record = self._cluster_twice(repeat) if self.setting.clusters_only else self._score(repeat, picture)
             return {**record, "status": "ok", "message": str(caught[0].message) if caught else ""}
         except Exception as error:
-            if type(error).__module__.startswith("submitit"):  # the job's time is up
+            if is_out_of_time(error):
                 raise
-            _log.debug("A fit failed", exc_info=True)
-            out_of_memory = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
-            return {"status": UNFINISHED if out_of_memory else "error", "message": describe_error(error)}
+            _log.debug("Repeat %d failed", repeat.numbers[0], exc_info=True)
+            return {"status": UNFINISHED if is_out_of_memory(error) else "error", "message": describe_error(error)}
 
     def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
         """With two seeds, to see how far they agree. Rows that a model calls noise count as one more cluster."""
-        (sample,), (order,), (seed,), found = repeat.samples, repeat.orders, repeat.model_seeds, []
-        diagnostics = []
+        (sample,), (order,), (seed,), fits = repeat.samples, repeat.orders, repeat.model_seeds, []
+        with Stopwatch() as choosing:
+            choice = self.tuner.choose(repeat, len(order))
         with Stopwatch() as watch:
-            for model in map(self.make_model, (seed, seed ^ 1)):
+            for model in map(choice.make, (seed, seed ^ 1)):
                 if hasattr(model, "fit_predict"):
                     labels = model.fit_predict(sample.rows(order), **sample.weighing(order))
                 else:
                     model.fit(sample.rows(order), **sample.weighing(order))
                     labels = model.predict(sample.rows(order))
-                found.append(pd.factorize(np.asarray(labels), use_na_sentinel=False)[0])
-                diagnostics.append(getattr(model, "diagnostics_", {}))
-        both, classes = np.array(found), repeat.ordered("labels").repeat(2, 0)
+                fits.append(_Clustered(model, sample.rows(order), np.asarray(labels)))
+        both = np.array([pd.factorize(own._labels, use_na_sentinel=False)[0] for own in fits])
         weights = None if sample.weights is None else repeat.ordered("weights").repeat(2, 0)
+        occasion = Occasion(fits[0], sample.take(np.tile(order, 2)), len(order), self.setting.layers, seed)
         return {
-            **max(diagnostics, key=lambda own: own.get("r_hat", 0)),
-            "fit_seconds": watch.seconds / 2,
-            "compile_seconds": watch.compile_seconds,
+            **max((getattr(own, "diagnostics_", {}) for own in fits), key=lambda own: own.get("r_hat", 0)),
+            **choice.record,
+            **occasion.measured([measure for measure in self.measures if measure.is_added]),
+            "fit_seconds": choosing.seconds + watch.seconds / 2,
+            "compile_seconds": choosing.compile_seconds + watch.compile_seconds,
             "occupied": both.max(1).mean() + 1,
-            "ari": adjusted_rand(classes, both, weights).mean(),
+            "ari": adjusted_rand(repeat.ordered("labels").repeat(2, 0), both, weights).mean(),
             "agreement": adjusted_rand(both, both[::-1], weights)[0],
         }
 
-    def _fit_and_score(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
-        model, sample = self.make_model(repeat.model_seeds[0]), repeat.samples[0]
-        parts = np.split(repeat.orders[0], [self.n_train])
-        (train, test), (weighing, test_weighing) = map(sample.rows, parts), map(sample.weighing, parts)
-        given, given_weighing = train.copy(), sample.weighing(parts[0])  # copies, which a model may write to
+    def _score(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
+        (sample,), (seed,), split = repeat.samples, repeat.model_seeds, repeat.split(0, self.setting.n_train)
+        given, weighing = sample.rows(split.train), sample.weighing(split.train)  # copies, which a model may write to
+        with Stopwatch() as choosing:
+            model = (choice := self.tuner.choose(repeat, self.setting.n_train)).make(seed)
         with Stopwatch() as watch:
-            model.fit(given, **given_weighing)
-        record = {"fit_seconds": watch.seconds, "compile_seconds": watch.compile_seconds}
-        record |= {"train_nll": _error(model, train, **weighing), "test_nll": _error(model, test, **test_weighing)}
-        clusters = groups = None
-        if hasattr(model, "predict"):
-            record["occupied"] = _clusters(model, train).max() + 1
-            if sample.labels is not None:
-                clusters = _clusters(model, test[:LABELLED_ROWS])
-            depth = len(model.layers_) if hasattr(model, "layers_") else self.depth
-            if sample.groups is not None and depth != 1 and accepts(model.predict, "layer"):
-                groups = _clusters(model, test[:LABELLED_ROWS], layer=2)
-            if picture and all(hasattr(model, name) for name in ("weights_", "means_", "covariances_")):
-                frame = pd.DataFrame(train, columns=sample.names)
-                if trouble := keep_picture(picture, model, frame, model.predict(train)):
-                    warnings.warn(trouble, stacklevel=1)
-        for name in ("mdl", "bic"):
-            if hasattr(model, name) and all(accepts(getattr(model, name), key) for key in weighing):
-                record[name] = getattr(model, name)(train, **weighing)
-        if hasattr(model, "converged_"):
-            record["converged"] = float(model.converged_)
-        record |= {name: own for name, (own,) in against_truth(repeat, self.n_train, clusters, groups).items()}
+            model.fit(given, **weighing)
+        seconds = watch.seconds + choosing.seconds * self.tuner.searches
+        record = {"fit_seconds": seconds, "lone_fit_seconds": seconds, **choice.record}
+        record["compile_seconds"] = watch.compile_seconds + choosing.compile_seconds
+        if len(split.validation) and not self.tuner.searches:
+            record["validation_nll"] = mean_error(
+                model, sample.rows(split.validation), **sample.weighing(split.validation)
+            )
+        used = sample.take(np.concatenate([split.train, split.test]))
+        if used.true_log_density is not None:
+            used = replace(used, true_scores=used.true_log_density(np.asarray(used.values)))
+        if (masses := columns_with_mass(model, sample.rows(split.train), sample)) != sample.discrete:
+            record["mass_columns"] = json.dumps(masses, ensure_ascii=False)
+        record |= Occasion(model, used, len(split.train), self.setting.layers, seed).measured(self.measures)
+        if picture and all(hasattr(model, name) for name in ("predict", "weights_", "means_", "covariances_")):
+            frame = pd.DataFrame(sample.rows(split.train), columns=sample.names)
+            if trouble := keep_picture(picture, model, frame, model.predict(sample.rows(split.train))):
+                warnings.warn(trouble, stacklevel=1)
         return {**getattr(model, "diagnostics_", {}), **record}

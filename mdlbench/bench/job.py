@@ -1,22 +1,24 @@
 """A job is the repeats of one setting, or a share of them. A team is jobs that run together, on the same draws."""
 
 import logging
-import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import chdir, contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from mdlbench.bench import store
 from mdlbench.bench.evaluate import UNFINISHED, Evaluator
-from mdlbench.bench.models import model_maker
+from mdlbench.bench.job_folder import Origin, job_log
+from mdlbench.bench.measuring import Measure, usual_measures
 from mdlbench.datasets.sample import Repeats
-from mdlbench.datasets.source import open_source
+from mdlbench.datasets.source import Source, open_source
 from mdlbench.errors import DataWarning, describe_error
 from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
@@ -31,12 +33,26 @@ class Job:
     repeats: range
     planned: int  # the setting's repeats in all. They choose the back end, so that shards and resuming change no digit
     out: Path
-    import_paths: tuple[str, ...] = ()
+    origin: Origin
     shares_draws: bool = False  # whether drawing its data is a large part of its time
+    measures: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)  # each added one's version and config
+
+    @property
+    def folders(self) -> dict[str | None, Path]:
+        """Where each added measure is kept, and under None all else. So adding one later changes nothing stored."""
+        folders: dict[str | None, Path] = {
+            name: store.measure_folder(self.out, name, version, self.setting.key)
+            for name, (version, _) in self.measures.items()
+        }
+        return folders | {None: self.setting.folder(self.out)}
 
     @property
     def missing(self) -> list[range]:
-        return store.missing_ranges(self.setting.folder(self.out), self.repeats)
+        return store.missing_in_any(self.folders.values(), self.repeats)
+
+    def open_source(self) -> Source:
+        with warnings.catch_warnings(action="ignore", category=DataWarning), chdir(self.origin.cwd):
+            return open_source(self.setting.dataset_config)  # whose warnings the command has shown
 
     def __str__(self) -> str:
         setting = self.setting
@@ -45,11 +61,21 @@ class Job:
 
 
 def _write(job: Job, first: int, records: Sequence[pd.DataFrame]) -> None:
-    frame = pd.concat(records, ignore_index=True)
-    measures = [*store.MEASURES, *sorted(set(frame.columns) - {"status", "message", *store.MEASURES})]
-    frame = frame[["status", "message"]].join(frame.reindex(columns=measures).astype(float))
-    frame.insert(0, "repeat", range(first, first + len(frame)))
-    store.write_chunks(job.setting.folder(job.out), frame[frame["status"] != UNFINISHED], setting=asdict(job.setting))
+    frame, done = pd.concat(records, ignore_index=True), range(first, first + sum(map(len, records)))
+    added = {name: [name, f"{name}_error"] for name in job.measures}
+    others = frame.columns.difference([*store.TEXTS, *store.MEASURES, *chain(*added.values())])
+    frame = frame.assign(repeat=done)[frame["status"] != UNFINISHED]
+    for name, folder in job.folders.items():
+        if name is None:
+            own = frame.filter(["repeat", *store.TEXTS]).join(
+                frame.reindex(columns=[*store.MEASURES, *others]).astype(float)
+            )
+        else:
+            own = frame.reindex(columns=["repeat", "status", *added[name]])
+            own["status"] = own["status"].where(own[f"{name}_error"].isna(), "error")
+        gaps = store.missing_ranges(folder, done)
+        store.write_chunks(folder, own[own["repeat"].isin(list(chain(*gaps)))], setting=asdict(job.setting))
+    job_log.info("%s: repeats %d to %d are done, and %d failed", job, first, done[-1], (frame["status"] != "ok").sum())
 
 
 @contextmanager
@@ -63,13 +89,19 @@ def _noting(failures: dict[int, str], *members: int) -> Iterator[None]:
 
 def run_team(team: Sequence[Job]) -> dict[int, str]:
     """Do the missing repeats of jobs that have the same data, seed and gaps. Returns why any failed, by place."""
-    sys.path.extend(path for path in team[0].import_paths if path not in sys.path)
+    work = partial(_run_together, team)
+    for job in team:
+        work = partial(job.origin.run, work)
+    return work()
+
+
+def _run_together(team: Sequence[Job]) -> dict[int, str]:
     failures: dict[int, str] = {}
     unfinished: dict[int, str] = {}
     evaluators: dict[int, Evaluator] = {}
 
     def evaluate(numbers: range) -> tuple[int, dict[int, pd.DataFrame]]:
-        repeats, records = Repeats(source.draw, team[0].setting.seed, numbers), {}
+        repeats, records = Repeats(source.draw, team[0].setting.seed, numbers, team[0].setting.splitting), {}
         for i in sorted(evaluators.keys() - failures.keys()):
             with _noting(failures, i):
                 picture = None if numbers.start else team[i].setting.folder(team[i].out) / "picture.json"
@@ -79,13 +111,11 @@ def run_team(team: Sequence[Job]) -> dict[int, str]:
         return numbers.stop, records
 
     with _noting(failures, *range(len(team))):
-        with warnings.catch_warnings(action="ignore", category=DataWarning):  # the command has shown them
-            source = open_source(team[0].setting.dataset_config)
+        source = team[0].open_source()
         for i, job in enumerate(team):
             with _noting(failures, i):
-                setting = job.setting
-                make_model = model_maker(setting.model_config, source.example, not setting.clusters_only)
-                evaluators[i] = Evaluator(make_model, source.example, setting.n_train, len(setting.layers), job.planned)
+                measures = [*usual_measures(), *(Measure(name, own) for name, (_, own) in job.measures.items())]
+                evaluators[i] = Evaluator(job.setting, source.example, measures, job.planned)
         size = min((each.size for each in evaluators.values()), default=0)
         for gap in team[0].missing if size else ():
             batches = [gap[start : start + size] for start in range(0, len(gap), size)]

@@ -1,12 +1,11 @@
 """Names for stored settings that tell any two apart, and say no more than that takes."""
 
 import json
-from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-import yaml
 
+from mdlbench.bench.configs import built_in
 from mdlbench.network.shapes import shape_text
 
 _COLUMNS = [
@@ -22,22 +21,22 @@ _COLUMNS = [
 ]
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def _differing(details: list[dict[str, Any]]) -> set[str]:
     keys = {key for detail in details for key in detail}
-    return {key for key in keys if len({_text(detail.get(key)) for detail in details}) > 1}
+    return {key for key in keys if len({as_text(detail.get(key)) for detail in details}) > 1}
 
 
 def _label(name: str, detail: dict[str, Any], keys: set[str]) -> str:
-    return " ".join([name, *(f"{key}={_text(detail[key])}" for key in sorted(keys) if detail.get(key) is not None)])
+    return " ".join([name, *(f"{key}={as_text(detail[key])}" for key in sorted(keys) if detail.get(key) is not None)])
 
 
 def _dataset_labels(configs: list[dict[str, Any]]) -> list[str]:
     """For settings of one dataset. The fingerprint is shown only if the config does not explain it."""
-    details = [{**config["dataset_config"], "seed": config["seed"]} for config in configs]
+    details = [{**config["dataset_config"], **config.get("split", {}), "seed": config["seed"]} for config in configs]
     keys = _differing(details)
     plain = [_label(config["dataset"], detail, keys) for config, detail in zip(configs, details, strict=True)]
     versions = pd.Series([config["data"] for config in configs]).groupby(plain).transform("nunique")
@@ -45,14 +44,6 @@ def _dataset_labels(configs: list[dict[str, Any]]) -> list[str]:
         f"{label} data={config['data'][:6]}" if count > 1 else label
         for label, config, count in zip(plain, configs, versions, strict=True)
     ]
-
-
-def _built_in_arguments(model: str) -> dict[str, Any]:
-    path = files("mdlbench.conf") / "model" / f"{model}.yaml"
-    arguments = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else {}
-    for base in arguments.get("defaults", ())[:1]:
-        arguments = _built_in_arguments(base) | arguments
-    return arguments
 
 
 def _model_labels(same_model: pd.DataFrame) -> list[str]:
@@ -63,7 +54,7 @@ def _model_labels(same_model: pd.DataFrame) -> list[str]:
     groups = details.groupby([same_model["dataset"], same_model["layers"]])
     keys = set().union(*(_differing(list(group)) for _, group in groups))
     # With several such arguments, as in an ablation, those at the model's built-in value are left unsaid.
-    usual = _built_in_arguments(same_model["model_name"].iloc[0]) if len(keys) > 1 else {}
+    usual = built_in("model", same_model["model_name"].iloc[0]) if len(keys) > 1 else {}
     return [
         _label(name, detail, {key for key in keys if key not in usual or detail.get(key) != usual[key]})
         for name, detail in zip(same_model["model_name"], details, strict=True)

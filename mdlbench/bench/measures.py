@@ -1,10 +1,19 @@
-"""What a repeat records besides its errors: agreement with known classes, and the floor."""
+"""The targets of `conf/measure/`. One that does not apply to a model or a dataset returns None.
+
+Rows lie along the last axis but one, so each serves as its own batched form too.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.metrics import normalized_mutual_info_score
 
-from mdlbench.datasets.sample import Repeats
-from mdlbench.network.backends import Backend
-from mdlbench.network.density import NUMPY
+from mdlbench.bench.models import Estimator
+from mdlbench.datasets.sample import Rows, Sample
+from mdlbench.datasets.targets import accepts
+from mdlbench.errors import InputError
 
 # Enough held-out rows for the adjusted Rand index, without predicting ten thousand for every fit.
 LABELLED_ROWS = 2000
@@ -25,14 +34,65 @@ def adjusted_rand(classes: np.ndarray, clusters: np.ndarray, weights: np.ndarray
         return np.where(room == 0, 1, (both - expected) / room)
 
 
-def against_truth(
-    repeats: Repeats, n_train: int, clusters: np.ndarray | None, groups: np.ndarray | None, backend: Backend = NUMPY
-) -> dict[str, np.ndarray]:
-    """`clusters` and `groups` are layers 1 and 2 for each repeat's first `LABELLED_ROWS` test rows, where known."""
-    found = {"floor_nll": repeats.floors(n_train, backend)}
-    rows = np.s_[n_train : n_train + LABELLED_ROWS]
-    weights = None if repeats.samples[0].weights is None else repeats.ordered("weights", rows)
-    for name, truth, guess in (("ari", "labels", clusters), ("ari_groups", "groups", groups)):
-        if getattr(repeats.samples[0], truth) is not None and guess is not None:
-            found[name] = adjusted_rand(repeats.ordered(truth, rows), guess, weights)
-    return {name: values for name, values in found.items() if values is not None}
+def mean_error(model: Estimator, rows: Rows, sample_weight: np.ndarray | None = None) -> np.ndarray:
+    scores = np.asarray(model.score_samples(rows), float)
+    if scores.shape != rows.shape[:-1]:
+        raise InputError(f"score_samples returned shape {scores.shape} for {len(rows)} rows.")
+    return -np.average(scores, -1, sample_weight)
+
+
+def train_nll(model: Estimator, train: Rows, test: Rows, sample: Sample) -> np.ndarray:
+    return mean_error(model, train, **sample.weighing(np.s_[: train.shape[-2]]))
+
+
+def test_nll(model: Estimator, train: Rows, test: Rows, sample: Sample) -> np.ndarray:
+    return mean_error(model, test, **sample.weighing(np.s_[-test.shape[-2] :]))
+
+
+def floor_nll(model: Estimator, train: Rows, test: Rows, sample: Sample) -> np.ndarray | None:
+    return None if sample.true_scores is None else -sample.true_scores[..., -test.shape[-2] :].mean(-1)
+
+
+def criterion(model: Estimator, train: Rows, test: Rows, sample: Sample, method: str) -> ArrayLike | None:
+    weighing, own = sample.weighing(np.s_[: train.shape[-2]]), getattr(model, method, None)
+    return own(train, **weighing) if own and all(accepts(own, key) for key in weighing) else None
+
+
+def converged(model: Estimator, train: Rows, test: Rows) -> ArrayLike | None:
+    return getattr(model, "converged_", None)
+
+
+def _clusters(model: Estimator, rows: Rows, **layer: int) -> np.ndarray:
+    """Numbers from 0, as `(repeats, rows)`."""
+    found = np.asarray(model.predict(rows, **layer))
+    return found if rows.ndim == 3 else pd.factorize(found, use_na_sentinel=False)[0][None]
+
+
+def occupied(model: Estimator, train: Rows, test: Rows) -> np.ndarray | None:
+    return 1 + np.count_nonzero(np.diff(np.sort(_clusters(model, train))), 1) if hasattr(model, "predict") else None
+
+
+def _rand_index(model: Estimator, test: Rows, sample: Sample, classes: np.ndarray, **layer: int) -> np.ndarray:
+    some = np.s_[: LABELLED_ROWS if sample.parts is None else None]  # fixed test rows are not shuffled
+    weights = None if sample.weights is None else sample.weights[None, -len(test) :][:, some]
+    clusters = _clusters(model, test[:, some] if test.ndim == 3 else test[some], **layer)
+    return adjusted_rand(np.atleast_2d(classes)[:, -test.shape[-2] :][:, some], clusters, weights)
+
+
+def ari(model: Estimator, train: Rows, test: Rows, sample: Sample) -> np.ndarray | None:
+    if sample.labels is None or not hasattr(model, "predict"):
+        return None
+    return _rand_index(model, test, sample, sample.labels)
+
+
+def ari_groups(model: Estimator, train: Rows, test: Rows, sample: Sample, layers: Sequence[int]) -> np.ndarray | None:
+    nested = len(getattr(model, "layers_", layers)) != 1 and hasattr(model, "predict")
+    if sample.groups is None or not nested or not accepts(model.predict, "layer"):
+        return None
+    return _rand_index(model, test, sample, sample.groups, layer=2)
+
+
+def nmi(model: Estimator, train: Rows, test: Rows, labels: np.ndarray) -> float | None:
+    if not hasattr(model, "predict") or not (known := labels >= 0).any():
+        return None
+    return normalized_mutual_info_score(labels[known], _clusters(model, test)[0, known])

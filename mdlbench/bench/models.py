@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.datasets.sample import Sample
-from mdlbench.datasets.targets import accepts, build
+from mdlbench.datasets.targets import accepts, build, lacking_arguments
 from mdlbench.errors import InputError
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.tables.kinds import GAUSSIAN
 
 Estimator: TypeAlias = Any  # it has `fit` and `score_samples`, or `fit_predict`; whatever else it has is looked for
-KEYS_FOR_RUNS = ("max_repeats", "needs")  # of a model's config, which are not for its `_target_`
+KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config, which decide no result
+KEYS_FOR_TUNING = ("tune_folds", "tune")
 
 
 def _check_methods(model: Estimator, name: str, scored: bool) -> None:
@@ -37,13 +38,21 @@ def model_maker(
         arguments.setdefault("family", GAUSSIAN)
     if sample is not None and sample.families is not None:
         if not accepts(bound, "family"):
-            discrete = [column for column, kind in sample.families.items() if kind != GAUSSIAN]
             raise InputError(
-                f"{name} models Gaussian columns only, and {discrete} are not. Log-densities under different "
-                "families cannot be compared: add dataset.family=gaussian to run every model on the number columns."
+                f"{name} models Gaussian columns only, and {sample.discrete} are not. Scores under different "
+                "families cannot be compared: add dataset.family=gaussian to run every model on the number columns. "
+                "For all columns, use a network, independent, chow_liu, latent_class or dp_classes, or give your model "
+                "a `family` argument."
             )
         arguments["family"] = sample.families
     seeded = accepts(bound, "random_state") and arguments.get("random_state") is None
+
+    if lacking := lacking_arguments(bound, *arguments, "random_state"):
+        raise InputError(
+            f"{name} needs {', '.join(lacking)}, which its YAML file does not give. A model's _target_ is a class with "
+            "fit(X) and score_samples(X), or a function that returns such an object. For a NumPyro model function, "
+            f"write `_target_: mdlbench.NumPyroDensity` and `model: {config['_target_']}`."
+        )
 
     def make(seed: int) -> Estimator:
         return bound.func(*bound.args, **deepcopy(arguments) | ({"random_state": seed} if seeded else {}))

@@ -1,32 +1,46 @@
 """From a command line and its experiment to a list of jobs."""
 
-import json
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from mdlbench.bench.configs import Sweep, compose, parse_sweep, quoted, resolved
+from mdlbench.bench.batches import BATCHED_TARGETS
+from mdlbench.bench.configs import (
+    Point,
+    Sweep,
+    built_in,
+    compose,
+    flattened,
+    is_argument,
+    is_search,
+    parse_sweep,
+    quoted,
+    resolved,
+)
 from mdlbench.bench.job import Job
-from mdlbench.bench.models import KEYS_FOR_RUNS
-from mdlbench.bench.store import Setting
+from mdlbench.bench.job_folder import Origin
+from mdlbench.bench.models import KEYS_FOR_RUNS, KEYS_FOR_TUNING
+from mdlbench.bench.settings import Settings, added_measures
+from mdlbench.bench.tuning import Tuner
 from mdlbench.datasets.labelled import table_names
-from mdlbench.datasets.sample import ALL_ROWS, training_rows
-from mdlbench.datasets.source import DEFAULTS_FOR_RUNS, Source, open_source
-from mdlbench.datasets.targets import installed, source_digest
+from mdlbench.datasets.source import COLUMN_OPTIONS, Source
+from mdlbench.datasets.targets import installed, takes
 from mdlbench.errors import InputError, UnknownKeyError, check_number
 from mdlbench.limits import check_limit
-from mdlbench.network.shapes import check_layers, check_rows
 
 # On the command line, these keys pick from an experiment's values; any other replaces them.
 _SELECTING = ("dataset", "model", "train_size", "layers")
-_UNSAID_IF_NULL = ("missing", "weight", "skip")  # so that results stored without these keys are found
-_BATCHED = ("mdlbench.SoftN", "mdlbench.HardN")
+_READ_BY_US = {
+    "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING),
+    "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group"),
+}
 
 
 @dataclass
@@ -34,9 +48,11 @@ class Schedule:
     jobs: list[Job] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     """Settings that cannot run, with why. The others still do."""
-    absent: dict[str, str] = field(default_factory=dict)
-    """Models that are left out, with what they need that is not installed."""
+    left_out: list[str] = field(default_factory=list)
+    """The same for those whose absence is no failure."""
     sources: dict[str, Source] = field(default_factory=dict)
+    notes: dict[Path, dict[str, Any]] = field(default_factory=dict)
+    """What the report needs to know of each setting and measure, by the file that keeps it."""
 
 
 def narrow(sweeps: list[Sweep], chosen: Sweep) -> list[Sweep]:
@@ -56,7 +72,7 @@ def narrow(sweeps: list[Sweep], chosen: Sweep) -> list[Sweep]:
 def experiment_sweeps(config: Any) -> list[Sweep]:
     """An experiment's `sweeps`, or Hydra's own `hydra.sweeper.params`."""
     sweeps = [parse_sweep(line.split()) for line in config.sweeps]
-    if params := config.hydra.sweeper.get("params"):
+    if not is_search(config) and (params := config.hydra.sweeper.get("params")):
         sweeps.append(parse_sweep([f"{key}={value}" for key, value in params.items()]))
     return sweeps
 
@@ -69,24 +85,46 @@ def on_labelled_tables(sweeps: list[Sweep], chosen: Sweep, folder: str | None) -
     return [sweep if "dataset" in sweep else tables | sweep for sweep in sweeps]
 
 
-def compose_points(sweeps: list[Sweep]) -> Iterator[DictConfig]:
+def _is_read(name: str, config: DictConfig) -> bool:
+    """Whether an added key is Hydra's, ours, a target's argument, or in an interpolation."""
+    group, argument, *_ = *name.split("."), ""
+    if name in config.hydra.runtime.choices or group.startswith("hydra"):
+        return name != "measure"
+    if name in built_in("", "config") | flattened(built_in("", "config")) or argument in _READ_BY_US.get(group, ()):
+        return True
+    whole = rf"{re.escape(name)}\b" + ("" if group in _READ_BY_US else rf"|{re.escape(group)}}}")
+    if re.search(rf"[{{:]({whole})", OmegaConf.to_yaml(config)):
+        return True
+    try:
+        return group in _READ_BY_US and takes(config[group], argument)
+    except InputError:  # the job will say what is wrong with its target
+        return True
+
+
+def _composed(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point, DictConfig]:
+    """Without the keys that this point's model and dataset have no use for."""
+    try:
+        config = compose(point)
+        for key in (key for key in point if key[0] == "+" and not _is_read(key.lstrip("+"), config)):
+            raise UnknownKeyError(key, f"Nothing reads {key}. Check its spelling: --cfg job and --help list the keys.")
+        return point, config
+    except UnknownKeyError as error:
+        if not (is_argument(error.key) or error.key[0] == "+"):
+            raise
+        unknown[error.key] = error
+        return _composed({key: value for key, value in point.items() if key != error.key}, unknown)
+
+
+def compose_points(sweeps: list[Sweep]) -> Iterator[tuple[Point, DictConfig]]:
     """The config of each combination. A model's argument applies to the models that have it."""
     unknown: dict[str, UnknownKeyError] = {}
     known: set[str] = set()
     check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
     for sweep in sweeps:
         for values in product(*sweep.values()):
-            point = dict(zip(sweep, values, strict=True))
-            while True:
-                try:
-                    config = compose(point)
-                    break
-                except UnknownKeyError as error:
-                    if not error.key.startswith(("model.", "dataset.")) or point.pop(error.key, None) is None:
-                        raise
-                    unknown[error.key] = error
+            point, config = _composed(dict(zip(sweep, values, strict=True)), unknown)
             known.update(point)
-            yield config
+            yield point, config
     for key in unknown.keys() - known:
         raise unknown[key]
 
@@ -101,73 +139,38 @@ def _repeats(config: dict[str, Any]) -> int:
     return min(count for count in (config["repeats"], *limits) if count is not None)
 
 
-def _shape(config: dict[str, Any]) -> tuple[int, ...]:
-    """The run's `layers`, unless a built-in model was given a shape of its own. Empty if the model takes none."""
-    model, asked = config["model"], check_layers(config["layers"])
-    own = model.get("layers", model.get("n_components", model.get("n_clusters")))
-    if config["uses_layers"]:
-        return asked
-    if own in (None, "auto") or not model.get("_target_", "").startswith("mdlbench."):
-        return ()
-    return check_layers(own if isinstance(own, list) else [own])
-
-
-def _classes(source: Source) -> int:
-    if (labels := source.example.labels) is None or labels.max() < 0:
-        raise InputError("Clusters are judged by known classes, and there are none. Name them with dataset.label.")
-    return int(labels.max()) + 1
-
-
-def _setting(config: dict[str, Any], dataset: dict[str, Any], source: Source) -> Setting:
-    layers, n_train = _shape(config), training_rows(config["train_size"], len(source.example.values))
-    model = {key: value for key, value in config["model"].items() if key not in KEYS_FOR_RUNS}
-    if config["uses_layers"]:
-        check_rows(n_train, layers[0])
-    return Setting(
-        dataset=config["dataset_name"],
-        dataset_config=dataset,
-        data=source.fingerprint,
-        n_train=n_train,
-        model=config["model_name"],
-        model_config=model,
-        code=source_digest(model),
-        layers=list(layers),
-        seed=config["seed"],
-    )
-
-
-def make_schedule(sweeps: list[Sweep], out: Path, import_paths: tuple[str, ...]) -> Schedule:
-    schedule = Schedule()
-    jobs: dict[tuple[Path, int, int], Job] = {}
-    for composed in compose_points(sweeps):
+def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False) -> Schedule:
+    """If the sweep was `globbed`, it was not told what suits what, so misfits are left out and do not fail."""
+    settings, jobs = Settings(out), dict[tuple[str, range], Job]()
+    schedule = Schedule(sources=settings.sources)
+    for point, composed in compose_points(sweeps):
         config = resolved(composed)
         if (need := config["model"].get("needs")) and not installed(need):
-            schedule.absent[config["model_name"]] = need
+            schedule.left_out.append(f"{config['model_name']} is left out: it needs {need}, which is not installed.")
             continue
         check_number("seed", config["seed"], 0, kind=Integral)
         check_number("shards", config["shards"], 1, kind=Integral)
         check_limit("jobs in a sweep", len(jobs) + config["shards"])
-        repeats = _repeats(config)
-        dataset = {key: value for key, value in config["dataset"].items() if key not in DEFAULTS_FOR_RUNS}
-        unsaid = _UNSAID_IF_NULL if dataset.get("_target_") == "mdlbench.datasets.own.read_file" else ()
-        dataset = {key: value for key, value in dataset.items() if value is not None or key not in unsaid}
-        key = json.dumps(dataset, sort_keys=True)
+        repeats, measures, name = (
+            _repeats(config),
+            added_measures(composed, out, schedule.notes),
+            config["dataset_name"],
+        )
         try:
-            if key not in schedule.sources:
-                schedule.sources[key] = open_source(dataset)
-            if config["train_size"] == ALL_ROWS:
-                composed.layers = [_classes(schedule.sources[key]), 1]
-                config, dataset = resolved(composed), dataset | {"train_size": ALL_ROWS}
-            setting = _setting(config, dataset, schedule.sources[key])
+            setting, source, notes = settings.of(composed)
+            if globbed:
+                name = f"{setting.model} on {name}"
+                Tuner(setting.model_config, source.example, not setting.clusters_only)
         except InputError as error:
-            schedule.refused.append(f"{config['dataset_name']}: {error}")
+            (schedule.left_out if globbed else schedule.refused).append(f"{name}{' is left out' * globbed}: {error}")
             continue
+        schedule.notes.setdefault(setting.folder(out) / "about.json", notes)
+        repeats += -repeats % (setting.splitting.folds or 1)
         edges = [repeats * shard // config["shards"] for shard in range(config["shards"] + 1)]
-        shares = schedule.sources[key].generated and setting.model_config.get("_target_") in _BATCHED
-        for start, stop in pairwise(edges):
-            jobs[setting.folder(out), start, stop] = Job(
-                setting, range(start, stop), repeats, out, import_paths, shares
-            )
+        shares = source.generated and setting.model_config.get("_target_") in BATCHED_TARGETS
+        for some in (range(*ends) for ends in pairwise(edges)):
+            job = jobs.get((setting.key, some)) or Job(setting, some, repeats, out, Origin.here(point), shares)
+            jobs[setting.key, some] = replace(job, measures=job.measures | measures)
     schedule.jobs = [job for job in jobs.values() if job.repeats]
-    schedule.refused = list(dict.fromkeys(schedule.refused))
+    schedule.refused, schedule.left_out = (list(dict.fromkeys(own)) for own in (schedule.refused, schedule.left_out))
     return schedule

@@ -6,8 +6,8 @@ import logging
 import platform
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from mdlbench import __version__, seals
 from mdlbench.bench.labels import label_settings
+from mdlbench.datasets.splits import Splitting
 from mdlbench.errors import InputError, check_format
 
 FORMAT = 1
@@ -33,6 +34,14 @@ MEASURES = (
     "mdl",
     "bic",
 )
+TEXTS = ("status", "message", "tuned", "mass_columns")
+# The columns of the results and of their summary, which no added measure may be named for.
+TAKEN_NAMES = {
+    *(*MEASURES, *TEXTS, "converged", "agreement", "validation_nll", "lone_fit_seconds", "seconds_with_compiling"),
+    *("dataset", "dataset_name", "n_train", "model", "model_name", "layers", "seed", "setting", "repeat", "repeats"),
+    *("failed", "first_failure", "test_nll_median", "adjusted_nll", "entry", "label", "display_name"),
+    *("r_hat", "ess", "divergences", "elbo_levelled", "unmixed"),
+}
 _LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "scikit-learn", "numpyro", "pandas")
 _METADATA = b"mdlbench"
 _log = logging.getLogger(__name__)
@@ -52,15 +61,49 @@ class Setting:
     layers: list[int]
     seed: int
     release: str = __version__
+    split: dict[str, Any] = field(default_factory=dict)  # the arguments of `Splitting` that are not its defaults
+
+    @property
+    def splitting(self) -> Splitting:
+        return Splitting(**self.split)
 
     @property
     def clusters_only(self) -> bool:
         """Whether all rows are clustered, and none is left to test."""
         return "train_size" in self.dataset_config
 
+    @cached_property
+    def key(self) -> str:
+        return digest({name: value for name, value in asdict(self).items() if value or name != "split"})
+
     def folder(self, out: Path) -> Path:
-        key = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:16]
-        return out / "store" / key
+        return out / "store" / self.key
+
+
+def digest(plain: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def write_notes(path: Path, notes: dict[str, Any]) -> None:
+    seals.write_json(path, {"format": FORMAT, **notes})
+
+
+def read_notes(path: Path) -> dict[str, Any]:
+    """What a command noted of a setting or a measure, if anything."""
+    if not path.exists():
+        return {}
+    with seals.unsealed(path, "Run the command that made it again") as content:
+        check_format((notes := json.loads(content))["format"], FORMAT, path)
+        return notes
+
+
+def added_measures(out: Path) -> dict[str, dict[str, Any]]:
+    """The notes of each measure that a command has added, as it was last run."""
+    return {path.parent.name: read_notes(path) for path in sorted(out.glob("measures/*/about.json"))}
+
+
+def measure_folder(out: Path, name: str, version: str, setting: str) -> Path:
+    return out / "measures" / name / version / setting
 
 
 @cache
@@ -119,6 +162,15 @@ def reopen(folder: Path, retried: int = 0) -> None:
             chunk.unlink()
 
 
+def missing_in_any(folders: Iterable[Path], wanted: range) -> list[range]:
+    joined: list[range] = []
+    for gap in sorted((gap for folder in folders for gap in missing_ranges(folder, wanted)), key=lambda gap: gap.start):
+        if joined and gap.start <= joined[-1].stop:
+            gap = range(joined[-1].start, max(gap.stop, joined.pop().stop))
+        joined.append(gap)
+    return joined
+
+
 def missing_ranges(folder: Path, wanted: range) -> list[range]:
     """The parts of `wanted` that no chunk covers."""
     gaps, reached = [], wanted.start
@@ -128,16 +180,23 @@ def missing_ranges(folder: Path, wanted: range) -> list[range]:
     return [gap for gap in (*gaps, range(reached, wanted.stop)) if gap]
 
 
-def read_repeats(folder: Path) -> pd.DataFrame:
+def read_repeats(folder: Path, added: dict[str, dict[str, Any]] | None = None) -> pd.DataFrame:
+    """A setting's repeats, with these of `added_measures`."""
     frames = [read_frame(chunk)[0] for chunk in _chunks(folder)]
-    return pd.concat(frames).drop_duplicates("repeat").sort_values("repeat", ignore_index=True)
+    repeats = pd.concat(frames).drop_duplicates("repeat").sort_values("repeat", ignore_index=True)
+    for name, notes in (added or {}).items():
+        if _chunks(own := measure_folder(folder.parents[1], name, notes["version"], folder.name)):
+            repeats = repeats.merge(read_repeats(own).drop(columns="status"), "left", "repeat")
+    return repeats
+
+
+def stored_config(folder: Path) -> dict[str, Any] | None:
+    return read_frame(chunks[0])[1]["setting"] if (chunks := _chunks(folder)) else None
 
 
 def list_settings(out: Path) -> pd.DataFrame:
     """A row for each stored setting: its labels, its `setting` key and its resolved `config`."""
-    first_chunks = [chunks[0] for folder in sorted(out.glob("store/*")) if (chunks := _chunks(folder))]
-    configs = {chunk.parent.name: read_frame(chunk)[1]["setting"] for chunk in first_chunks}
-    return label_settings(configs)
+    return label_settings({own.name: config for own in sorted(out.glob("store/*")) if (config := stored_config(own))})
 
 
 def stored_versions(out: Path) -> list[str]:
@@ -152,7 +211,10 @@ def read_results(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
     labels = settings.drop(columns="config", errors="ignore").set_index("setting")
     text: Iterable[str] = labels.select_dtypes(exclude="number").columns
     labels = labels.astype(dict.fromkeys(text, "category"))
-    repeats = pd.concat({key: read_repeats(out / "store" / key) for key in labels.index}, names=["setting", None])
+    added = added_measures(out)
+    repeats = pd.concat(
+        {key: read_repeats(out / "store" / key, added) for key in labels.index}, names=["setting", None]
+    )
     return labels.join(repeats.droplevel(1)).reset_index()
 
 

@@ -1,7 +1,7 @@
 """Score new rows with a saved model, matching columns by name."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from mdlbench.bench.configs import named_files
 from mdlbench.cli.columns import print_uses
 from mdlbench.cli.command import Command
 from mdlbench.cli.rows import describe_rows
+from mdlbench.datasets.files import Table
 from mdlbench.datasets.own import carried_columns, read_file
 from mdlbench.datasets.source import target_config
 from mdlbench.errors import InputError, RowError, check_choice
@@ -39,7 +40,7 @@ def _apply(config: dict[str, Any], out: Path) -> None:
     options = {key: value for key, value in target_config(config["dataset"]).items() if key != "_target_"}
     options |= {"columns": list(names.values()), "categorical": text}
     options["numeric"] = [name for name in names.values() if name not in text]
-    table = read_file(**options)
+    table = cast(Table, read_file(**options))
     frame = table.frame
     for name in text:
         if levels[name].inferred_type == "boolean":
@@ -64,6 +65,9 @@ def run(command: Command) -> int:
         raise InputError(
             "task=apply needs a model and rows: model_file=DIR/model.npz dataset=file dataset.path=new.csv"
         )
+    if config["dataset"].get("test_path") or config["dataset"].get("validation_path"):
+        raise InputError("task=apply scores the one file in dataset.path. Remove test_path and validation_path.")
     with protecting(named_files([config["dataset"], config["model_file"]])):
-        _apply(config, command.out(f"apply-{config['dataset_name']}"))
+        _apply(config, out := command.out(f"apply-{config['dataset_name']}"))
+    command.leave_record(out, f"Applied {config['model_file']}")
     return 0

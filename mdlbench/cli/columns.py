@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 
 from mdlbench.datasets.sample import Sample
+from mdlbench.datasets.splits import PART_NAMES
 from mdlbench.tables.kinds import GAUSSIAN, ORDINAL
 
 _NAMES_SHOWN = 40
@@ -23,7 +24,8 @@ def print_uses(families: Mapping[str, str], left_out: Mapping[str, str]) -> None
 
 
 def print_columns(sample: Sample) -> None:
-    print(f"Read {len(sample.values):,} rows.")
+    parts = (f"{len(sample.roles.rows_of(part)):,} for {name}" for part, name in PART_NAMES.items())
+    print(f"Read {len(sample.values):,} rows{'' if sample.parts is None else ': ' + ', '.join(parts)}.")
     print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)
     if names := sample.ordinal_looking:
         _print_groups("These look {}", dict.fromkeys(names, ORDINAL))

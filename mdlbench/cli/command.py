@@ -1,19 +1,23 @@
 """The tasks, and the command that each is given."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
 
 from mdlbench.atomic import check_replaceable
-from mdlbench.bench.configs import Sweep, compose, resolved
+from mdlbench.bench.configs import Point, Sweep, built_in, resolved
+from mdlbench.bench.job_folder import Origin, job_log
 from mdlbench.errors import InputError
 
 TASKS = {
     "bench": "measure held-out error over repeated splits (the default)",
     "report": "rebuild the tables, figures and page in out=DIR from its stored results",
-    "check": "test that a model is a true density, repeatable, and leaves its input alone",
+    "check": "test that a model is a true density or mass, repeatable, and leaves its input alone",
     "fit": "fit all rows of a table; save the model, each row's clusters and a report",
     "apply": "score new rows with the model saved in model_file",
 }
@@ -31,15 +35,27 @@ _WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv", "clusters.csv", "select
 class Command:
     typed: list[str]
     sweep: Sweep
-    launcher: dict[str, str]
-    """The keys that are Hydra's own."""
+    multirun: bool
     config: DictConfig
     """Composed from each key's first value, without the arguments of the model and the dataset."""
-    import_paths: tuple[str, ...]
+
+    @property
+    def first(self) -> Point:
+        return {key: values[0] for key, values in self.sweep.items()}
+
+    @cached_property
+    def hydra_dir(self) -> Path | None:
+        """`hydra.sweep.dir` for a sweep, or `hydra.run.dir`; if only one was set, that."""
+        config, ours = self.config, built_in("", "config")["hydra"]
+        for mode in ("sweep", "run") if self.multirun else ("run", "sweep"):
+            if OmegaConf.to_container(config.hydra[mode])["dir"] != ours[mode]["dir"]:  # type: ignore[index,call-overload]
+                HydraConfig.instance().set_config(config)
+                return Path(config.hydra[mode].dir).expanduser().absolute()
+        return None
 
     def out(self, default_name: str) -> Path:
         """The folder to write to. Fits have names in common with the other tasks, so they share no folder."""
-        chosen, task = self.config.out, self.config.task
+        chosen, task = self.hydra_dir if self.config.out is None else self.config.out, self.config.task
         out = (Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()).absolute()
         for name in _WRITES.get(task, ()):
             check_replaceable(out / name)
@@ -56,4 +72,9 @@ class Command:
         """The resolved config of a task that cannot sweep."""
         if several := [key for key, values in self.sweep.items() if len(values) > 1]:
             raise InputError(f"task={self.config.task} takes one value of {several[0]}. Write a list as [a,b].")
-        return resolved(compose({key: values[0] for key, values in self.sweep.items()}))
+        ((_, config),) = import_module("mdlbench.bench.schedule").compose_points([self.sweep])
+        return resolved(config)
+
+    def leave_record(self, out: Path, line: str) -> None:
+        """Hydra's folder and log, for a task that launches no job."""
+        Origin.here(self.first)._replace(folder=self.hydra_dir or out).run(lambda: job_log.info(line))

@@ -12,80 +12,60 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import get_args_parser
+from hydra.errors import HydraException
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from mdlbench import __version__
 from mdlbench.bench import configs
+from mdlbench.bench.job_folder import Origin
 from mdlbench.cli.command import TASKS, Command
 from mdlbench.errors import InputError, check_choice
 from mdlbench.limits import check_unpacked_size
 
-_EXAMPLES = """\
-examples:
-  python -m mdlbench dataset=toy model=softn
-  python -m mdlbench dataset=iris model=hardn train_size=0.3 'layers=[3,1]' repeats=1000
-  python -m mdlbench -m dataset=moons model=softn,gmm train_size=50,100,400
-  python -m mdlbench experiment=figure5 dataset=iris
-  python -m mdlbench task=fit dataset=file dataset.path=my.csv model=clustern out=fitted
-  python -m mdlbench task=apply dataset=file dataset.path=new.csv model_file=fitted/model.npz
-
-keys:
-  train_size=0.3     a share or a count of the rows (default: the dataset's); all judges clusters instead
-  tables=DIR         for experiment=clustering, a folder of CSV files with their classes in a column "label"
-  layers=[9,3,1]     cells in each layer; a flat model takes the first (default: the dataset's)
-  repeats=100        random splits; max_repeats=null lifts the limits of slow models and datasets
-  seed=0             repeat r of a seed is the same split for every model
-  out=DIR            where results go (default: under results/runs/); a rerun there resumes
-  shards=1           jobs to split each setting's repeats across
-  retry_failed=true  do failed fits again, which are otherwise stored results
-  reference=NAME     the model that others are compared with
-  model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
-  dataset.KEY=VALUE  for a file: columns, label, weight, missing, skip and more; see docs/files.md
-  unseen=missing     in task=apply, treat a category that the model has not seen as missing
-  hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
-"""
-_REPLACED = {"hydra.run.dir": "out=DIR", "hydra.sweep.dir": "out=DIR", "model.family": "dataset.family"}
-
-
-def _help() -> str:
-    groups = {"task": TASKS, **{group: configs.choices(group) for group in configs.GROUPS}}
-    listings = [
-        f"{group}=\n" + "\n".join(f"  {name:<14} {textwrap.shorten(about, 100)}" for name, about in names.items())
-        for group, names in groups.items()
-    ]
-    return "\n\n".join([_EXAMPLES.rstrip(), *listings])
-
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m mdlbench",
-        description="Fit minimum description length networks, and compare them with other mixture models.",
-        add_help=False,
+        "mdlbench", parents=[get_args_parser()], add_help=False, conflict_handler="resolve"
     )
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="a list a,b,c sweeps the key")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep; implied by any list of values")
-    parser.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own models, datasets and code")
-    parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved config, and run nothing")
-    parser.add_argument("--debug", action="store_true", help="show tracebacks")
-    parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("-h", "--help", action="store_true", help="show this help")
+    parser.add_argument("--version", action="version", version=__version__, help="Show the version and exit")
+    parser.add_argument("--debug", action="store_true", help="Show tracebacks")
     return parser
 
 
-def _prepare_process(config_dir: Path | None, debug: bool) -> tuple[str, ...]:
-    """Set what workers inherit, and return where they should look for a user's modules."""
+def _print_help(hydra: Hydra, parser: argparse.ArgumentParser) -> None:
+    config = configs.compose({}, "config")
+    print(hydra.get_help(config.hydra.help, OmegaConf.create(), parser, resolve=False))
+    for group, names in {"task": TASKS, **{own: configs.choices(own) for own in (*configs.GROUPS, "measure")}}.items():
+        print("\nmeasures=[…]" if group == "measure" else f"\n{group}=")
+        print("\n".join(f"  {name:<14} {textwrap.shorten(about, 100)}" for name, about in names.items()))
+
+
+def _show(hydra: Hydra, arguments: argparse.Namespace, point: configs.Point) -> None:
+    config, primary, overrides = configs.compose(point), configs.searched()[1], configs.spelled(point)
+    if arguments.info:
+        hydra.show_info(arguments.info, primary, overrides)
+    elif arguments.cfg == "job" and not arguments.package:
+        print(OmegaConf.to_yaml(configs.resolved(config)))
+    else:
+        hydra.show_cfg(primary, overrides, arguments.cfg, arguments.package, arguments.resolve)
+
+
+def _prepare_process(debug: bool) -> None:
+    """Set what workers inherit."""
     compiled = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mdlbench" / "jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     # XLA takes its own tuning flags for missing CPU features, and logs a page of errors at each cache hit.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if debug else "3")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that workers can share a GPU
-    log = logging.getLogger("mdlbench")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.DEBUG if debug else logging.INFO)
-    paths = tuple(str(folder.resolve()) for folder in (config_dir, Path()) if folder)
-    sys.path.extend(path for path in paths if path not in sys.path)
-    return paths
+    log, console = logging.getLogger("mdlbench"), logging.StreamHandler()
+    log.handlers, log.propagate = [console], False
+    log.setLevel(logging.DEBUG)
+    console.setLevel(logging.DEBUG if debug else logging.INFO)
+    Origin.here({}).allow_imports()
 
 
 def _check_file(path: object) -> None:
@@ -106,40 +86,57 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
-def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
-    if arguments.help:
-        print(parser.format_help(), _help(), sep="\n")
-        return 0
-    sweep = configs.parse_sweep(arguments.overrides)
-    for key, instead in _REPLACED.items():
-        if key in sweep:
-            raise InputError(f"{key} is not used here. Use {instead}.")
-    launcher = {key: ",".join(sweep.pop(key)) for key in list(sweep) if key.lstrip("+").startswith("hydra")}
-    for key in ("task", "experiment", "out"):
-        if len(sweep.get(key, ())) > 1:
+def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
+    if "model.family" in sweep:
+        raise InputError("model.family is not used here. Use dataset.family.")
+    for key in (key for key, values in sweep.items() if len(values) > 1):
+        if key in ("task", "experiment", "out") or key.lstrip("+").startswith("hydra"):
             raise InputError(f"{key} takes one value.")
-    first = {key: values[0] for key, values in sweep.items()}
-    if arguments.cfg:
-        print(OmegaConf.to_yaml(configs.resolved(configs.compose(first))))
-        return 0
-    config = configs.compose({key: value for key, value in first.items() if not key.startswith(("model.", "dataset."))})
+    point = {key: values[0] for key, values in sweep.items() if not configs.is_argument(key)}
+    if point.get("task") == "report":  # which picks among stored names, whose files may be elsewhere
+        point = {key: value for key, value in point.items() if key not in ("dataset", "model")}
+    config = configs.compose(point)
     check_choice("task", config.task, TASKS)
-    if "dataset.path" in first and config.hydra.runtime.choices.dataset == "file" and len(sweep["dataset.path"]) == 1:
-        _check_file(configs.compose({key: first[key] for key in ("dataset", "dataset.path")}).dataset.path)
+    if not configs.is_search(config):
+        configs.parse_sweep(arguments.overrides)
+    if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:
+        _check_file(configs.parse(f"dataset.path={paths[0]}").value())
     if config.model_file is not None:
         check_unpacked_size(str(config.model_file))
-    paths = _prepare_process(arguments.config_dir, arguments.debug)
-    command = Command(arguments.overrides, sweep, launcher, config, paths)
-    return import_module(f"mdlbench.cli.{config.task}").run(command)
+    listed = any(len(values) > 1 for values in sweep.values()) or config.sweeps or config.parts
+    return Command(arguments.overrides, sweep, bool(arguments.multirun or listed or configs.is_search(config)), config)
+
+
+def _run(hydra: Hydra, parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    if arguments.config_path or arguments.experimental_rerun:
+        raise InputError("Give your configs with --config-dir and --config-name. The same command resumes a run.")
+    if (arguments.resolve or arguments.package) and not (arguments.cfg or arguments.help):
+        raise InputError("--resolve and --package go with --cfg, as in --cfg job --resolve -p model.")
+    if arguments.help:
+        _print_help(hydra, parser)
+    elif arguments.hydra_help:
+        hydra.hydra_help(None, parser, arguments)
+    elif arguments.shell_completion:
+        sys.argv[0] = "mdlbench"  # Hydra completes an installed command, but not python -m
+        os.environ["COMP_LINE"] = os.environ.get("COMP_LINE", "").replace(" -m mdlbench", " mdlbench", 1)
+        hydra.shell_completion(configs.searched()[1], arguments.overrides)
+    elif arguments.cfg or arguments.info:
+        _show(hydra, arguments, {key: own[0] for key, own in configs.parse_sweep(arguments.overrides, True).items()})
+    else:
+        command = _command(arguments, configs.parse_sweep(arguments.overrides, intervals=True))
+        _prepare_process(arguments.debug)
+        return import_module(f"mdlbench.cli.{command.config.task}").run(command)
+    return 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_intermixed_args(argv)
     try:
-        with configs.searching(arguments.config_dir), _plain_warnings():
-            return _run(parser, arguments)
-    except (InputError, OSError, MemoryError) as error:
+        folder = arguments.config_dir and Path(arguments.config_dir)
+        with configs.searching(folder, arguments.config_name or "config") as hydra, _plain_warnings():
+            return _run(hydra, parser, arguments)
+    except (InputError, OSError, MemoryError, HydraException, OmegaConfBaseException) as error:
         if arguments.debug:
             raise
         print(f"Error: {error}" if str(error) else "Error: out of memory.", file=sys.stderr)

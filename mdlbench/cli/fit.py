@@ -9,12 +9,14 @@ import pandas as pd
 
 from mdlbench.atomic import protecting, replacing_together
 from mdlbench.bench.configs import named_files
-from mdlbench.bench.models import Estimator, model_maker
+from mdlbench.bench.models import Estimator
+from mdlbench.bench.tuning import Tuner
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
 from mdlbench.cli.rows import describe_rows
-from mdlbench.datasets.sample import Sample
+from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.datasets.source import open_source
+from mdlbench.datasets.splits import TRAIN
 from mdlbench.errors import InputError
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.report.fitted import report_fit
@@ -36,7 +38,11 @@ def _noting() -> Iterator[list[str]]:
 
 
 def _model(config: dict[str, Any], sample: Sample) -> Estimator:
-    model = model_maker(config["model"], sample)(config["seed"])
+    repeat = Repeats(lambda random: sample, config["seed"], range(1))
+    choice = Tuner(config["model"], sample).choose(repeat, len(sample.values))
+    if choice.record:
+        print(f"Tuned: {choice.record['tuned']}")
+    model = choice.make(config["seed"])
     return model.set_params(verbose=True) if "verbose" in model.get_params() else model
 
 
@@ -44,7 +50,7 @@ def run(command: Command) -> int:
     config = command.single()
     if config["dataset"].get("complete_rows"):
         raise InputError("task=fit gives every row a cluster, with or without gaps. Remove dataset.complete_rows.")
-    if not hasattr(blank := model_maker(config["model"], scored=False)(0), "save"):
+    if not hasattr(blank := Tuner(config["model"], scored=False).makers[0](0), "save"):
         raise InputError(f"{config['model_name']} is a baseline and cannot be saved. Use clustern, auton or softn.")
     clusters = isinstance(blank, ClusterN)
     with protecting(named_files(config["dataset"])):
@@ -52,13 +58,16 @@ def run(command: Command) -> int:
         with _noting() as notes:
             sample = open_source(config["dataset"] | {"find_ordinals": clusters}).example
             print_columns(sample)
-            model, table = _model(config, sample), pd.DataFrame(sample.values, columns=sample.names)
+            model = _model(config, sample)
+            sample = sample if sample.parts is None else sample.take(sample.roles.rows_of(TRAIN))
+            table = pd.DataFrame(sample.values, columns=sample.names)
             model.fit(table, **sample.weighing())
         with replacing_together(out) as new:
             model.save(new / "model.npz")
             rows = describe_rows(model, table, sample.carried)
             write_csv(rows, new / "rows.csv")
             report_fit(new, config["dataset_name"], model, table, rows, sample, notes)
+    command.leave_record(out, f"Fitted {config['model_name']} to {len(table):,} rows")
     own = "clusters.csv, selection.csv, " * clusters
     print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")
     return 0

@@ -1,6 +1,9 @@
 """A user's table as a sample: its file read, and a family chosen for each column."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,14 +11,38 @@ import pandas as pd
 
 from mdlbench.datasets.files import Table, read_table
 from mdlbench.datasets.sample import Sample
+from mdlbench.datasets.splits import PART_NAMES, TEST, TRAIN, VALIDATION
 from mdlbench.errors import InputError, RowError
 from mdlbench.tables.columns import describe_columns, ordinal_looking, with_ordinals
 from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL
 
 
+def _joined(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    own: dict[str, Any] = {}
+    for name in ("frame", "labels", "identifiers", "weights", "groups"):
+        each = [getattr(table, name) for table in tables]
+        own[name] = None if any(one is None for one in each) else pd.concat(each, ignore_index=True)
+    numbers = [table.row_numbers for table in tables if table.row_numbers is not None]
+    return replace(tables[0], row_numbers=np.concatenate(numbers) if numbers else None, **own)
+
+
+def _units(groups: pd.Series) -> np.ndarray:
+    if groups.hasnans:
+        raise InputError(f"Column {groups.name!r} is the group, and {groups.isna().sum():,} rows lack it. Fill it in.")
+    return pd.factorize(groups)[0]
+
+
 def as_sample(
-    table: Table, family: str | Mapping = "auto", complete_rows: bool = False, find_ordinals: bool = False
+    read: Table | Mapping[int, Table],
+    family: str | Mapping = "auto",
+    complete_rows: bool = False,
+    find_ordinals: bool = False,
 ) -> Sample:
+    """From a table, or from that of each part of a fixed split."""
+    tables = {TRAIN: read} if isinstance(read, Table) else read
+    table, parts = _joined(list(tables.values())), np.repeat(list(tables), [len(own.frame) for own in tables.values()])
     frame, left_out = table.frame.rename(columns=str), dict(table.left_out)
     if family == GAUSSIAN:
         text = [name for name, values in frame.items() if not pd.api.types.is_numeric_dtype(values)]
@@ -25,6 +52,8 @@ def as_sample(
     frame = frame[kept].reset_index(drop=True)
     if frame.empty:
         raise InputError(f"Nothing is left to model: {frame.shape[0]} rows of {frame.shape[1]} columns.")
+    for part in tables.keys() - set(parts[kept].tolist()):
+        raise InputError(f"No row is left for {PART_NAMES[part]}.")
     # The reader has decided what is text, even where it looks like numbers.
     frame = frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind == np.dtype(object)})
     family = with_ordinals(frame, family) if find_ordinals else family
@@ -54,14 +83,37 @@ def as_sample(
         weights=None if table.weights is None else table.weights.to_numpy()[kept],
         ordinal_looking=ordinal,
         classes=tuple(map(str, classes)),
+        units=None if table.groups is None else _units(table.groups[kept]),
+        parts=parts[kept] if len(tables) > 1 else None,
     )
 
 
 def carried_columns(table: Table) -> pd.DataFrame:
-    return pd.concat([table.identifiers, table.labels, table.weights], axis=1)
+    groups = None if table.groups is None or table.groups.equals(table.labels) else table.groups
+    return pd.concat([table.identifiers, table.labels, table.weights, groups], axis=1)
 
 
-def read_file(path: str | None, **options: Any) -> Table:
+def read_file(
+    path: str | None, test_path: str | None = None, validation_path: str | None = None, **options: Any
+) -> Table | dict[int, Table]:
+    """The file's table; or, with more paths, that of each part, with the columns and their types of the first."""
     if path is None:
         raise InputError("dataset=file needs the file, as in dataset.path=my.csv")
-    return read_table(str(path), **options)
+    for unknown in options.keys() - signature(read_table).parameters.keys():
+        raise InputError(f"Nothing reads dataset.{unknown}. --cfg job lists a file's keys.")
+    table = read_table(str(path), **options)
+    others = {part: str(own) for part, own in {VALIDATION: validation_path, TEST: test_path}.items() if own is not None}
+    if not others:
+        return table
+    if len({Path(own).expanduser().resolve() for own in (str(path), *others.values())}) <= len(others):
+        raise InputError("dataset.path, dataset.validation_path and dataset.test_path must be different files.")
+    names, texts = list(table.frame), list(table.frame.select_dtypes(exclude="number"))
+    options |= {"columns": names, "categorical": texts, "numeric": [name for name in names if name not in texts]}
+    tables = {TRAIN: table}
+    for part, own in others.items():
+        more = read_table(own, **options)
+        for name in more.left_out.keys() & set(names):
+            raise InputError(f"{own}: column {name!r} is {more.left_out[name]}, but {path} has values for it.")
+        rows = np.array([f"{row} of {own}" for row in np.asarray(more.row_numbers)], object)
+        tables[part] = replace(more, row_numbers=rows)
+    return tables

@@ -1,4 +1,4 @@
-"""The models and datasets that configs name in `_target_`."""
+"""The models, datasets and measures that configs name in `_target_`."""
 
 import hashlib
 import inspect
@@ -31,7 +31,9 @@ _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 def build(config: Mapping[str, Any]) -> partial:
     """The target with its arguments bound. Calling it is cheap, unlike asking Hydra in every repeat."""
     if "_target_" not in config:
-        raise InputError("A model's or dataset's YAML file needs a _target_, such as my_module.MyClass.")
+        raise InputError(
+            "The YAML file of a model, a dataset or a measure needs a _target_, such as my_module.MyClass."
+        )
     try:
         bound = instantiate(dict(config), _partial_=True, _convert_="all")
         inspect.signature(bound.func).bind_partial(*bound.args, **bound.keywords)
@@ -43,6 +45,19 @@ def build(config: Mapping[str, Any]) -> partial:
 
 def accepts(target: Callable, argument: str) -> bool:
     return argument in inspect.signature(target).parameters
+
+
+def takes(config: Mapping[str, Any], argument: str) -> bool:
+    """Whether a config's target could be given this keyword."""
+    parameters = inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
+    return argument in parameters or any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+
+
+def lacking_arguments(target: Callable, *given: str) -> list[str]:
+    """Those that have no value yet, and no default."""
+    parameters = inspect.signature(target).parameters.values()
+    named = (own for own in parameters if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD))
+    return [own.name for own in named if own.default is own.empty and own.name not in given]
 
 
 @cache
@@ -78,6 +93,8 @@ def _module_digest(name: str) -> str | None:
     """Of the code behind a dotted name."""
     if name.startswith(f"{_BASELINES}."):
         spec = PathFinder.find_spec(name.split(".")[2], import_module(_BASELINES).__path__)
+    elif name.startswith("mdlbench.bench."):  # a measure
+        return _digest(Path(__file__).parents[1].joinpath(*name.split(".")[1:-1]).with_suffix(".py").read_bytes())
     elif name.startswith("mdlbench."):
         return _engine_digest(_ADAPTERS) if name.endswith(".NumPyroDensity") else _engine_digest()
     else:

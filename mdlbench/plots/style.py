@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from mdlbench.atomic import replacing
 
 _NO_GLYPH = "The figures' font lacks some characters of your text, and draws boxes. The tables show them."
-ERROR_AXIS = "testing error (nats a row)"
 
 # From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps twenty colours
 # apart for every reader, so each figure also tells models by position, marker or label.

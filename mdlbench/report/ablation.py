@@ -23,7 +23,9 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
         for column in ("difference", "text")
     )
     text = (
-        f"Testing error minus that of {', '.join(rows['reference'].unique())}, in nats a row on common splits; "
-        "negative is a gain. ns marks a difference that is not significant at 5% after correction."
+        f"The difference in {evidence.shown.title} from {', '.join(evidence.labels[rows['reference'].unique()])}, on "
+        f"common splits; {evidence.shown.better} is a gain. ns marks one that is not significant at 5% by the paired "
+        "t-test, adjusted for the number of cells."
     )
+    shown["model"] = shown["model"].map(evidence.labels)
     yield with_table(Section("Ablation", text), evidence.out, "ablation", values, shown.fillna(""))

@@ -2,18 +2,35 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from mdlbench import __version__, seals
-from mdlbench.atomic import protecting
+from mdlbench.atomic import check_replaceable, protecting
 from mdlbench.bench import configs, store
 from mdlbench.errors import InputError, check_choice, check_format
 from mdlbench.plots import style
-from mdlbench.report import ablation, clustering, leaderboard, overview, paper, ranks, shapes, studies, tables
+from mdlbench.report import (
+    ablation,
+    clustering,
+    curves,
+    latex,
+    leaderboard,
+    overview,
+    paper,
+    ranks,
+    shapes,
+    studies,
+    tables,
+    wide,
+)
 from mdlbench.report.evidence import Evidence, gather
+from mdlbench.report.names import with_labels
 from mdlbench.report.page import Section, write_page
+from mdlbench.report.quantities import USUAL, known_quantities
 
 View = Callable[[Evidence], Iterator[Section]]
 VIEWS: dict[str, View] = {
@@ -25,16 +42,23 @@ VIEWS: dict[str, View] = {
 }
 _ALWAYS: tuple[View, ...] = (
     overview.errors,
+    overview.kept_apart,
     overview.failures,
+    overview.tuning,
     overview.inference,
-    overview.learning_curves,
+    curves.learning_curves,
+    wide.wins,
     ranks.mean_ranks,
     overview.comparisons,
     overview.networks,
 )
 _FORMAT = 1
 _PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
-_PRINTED |= {"Speed", "Scaling", "Memory", "Clustering"}
+_PRINTED |= {"Speed", "Scaling", "Memory", "Clustering", "Means", "Tuning", "Wins, ties and losses"}
+# A part of the results may not call for these, and those of the whole would then mislead.
+_OPTIONAL = ("comparisons", "ranks", "wins", "inference", "figures/ranks", "figures/learning_curves")
+_KINDS = (".csv", ".md", ".tex", ".png", ".pdf")
+_FILE_TARGETS = {"mdlbench.datasets.own.read_file": "file", "mdlbench.datasets.labelled.labelled_table": "labelled"}
 
 
 def _read_notes(out: Path) -> dict[str, Any]:
@@ -49,7 +73,7 @@ def _read_notes(out: Path) -> dict[str, Any]:
         return notes
 
 
-def note_command(out: Path, typed: list[str], views: list[str], reference: str | None) -> None:
+def note_command(out: Path, typed: list[str], views: list[str], reference: str | None, show: str | None = None) -> None:
     """Record what `build_report` cannot learn from the results: the commands, and the views asked for."""
     for view in views:
         check_choice("A view", view, VIEWS)
@@ -58,36 +82,77 @@ def note_command(out: Path, typed: list[str], views: list[str], reference: str |
     notes["commands"] = list(dict.fromkeys([*notes["commands"], command]))
     notes["views"] = list(dict.fromkeys([*notes["views"], *views]))
     notes["reference"] = reference or notes["reference"]
+    notes["show"] = show or notes.get("show")
     seals.write_json(out / "report.json", notes)
 
 
-def build_report(out: Path, reference: str | None = None) -> None:
-    """Write everything, and print the main tables and where the files are."""
-    notes, settings = _read_notes(out), store.list_settings(out)
-    sections: list[Section] = []
-    inputs = [path for config in settings["config"] for path in configs.named_files(config["dataset_config"])]
+def _picked(settings: pd.DataFrame, only: Mapping[str, list[str]]) -> pd.DataFrame:
+    """By name or by label. Each model's `place` is where it was named."""
+    files = settings["config"].map(lambda config: _FILE_TARGETS.get(config["dataset_config"].get("_target_")))
+    settings = settings.assign(place=0, dataset_file=files)
+    for group, wanted in only.items():
+        names = settings.filter([group, f"{group}_name", f"{group}_file"])
+        for name in wanted:
+            check_choice(f"For a report, {group}", name, sorted(set(names.stack().dropna())))
+        places = names.map({name: place for place, name in enumerate(wanted)}.get).astype(float).min(axis=1)
+        settings = settings.assign(**{"place": places} if group == "model" else {})[places.notna()]
+    return settings
+
+
+def _sections(
+    out: Path, settings: pd.DataFrame, views: list[str], reference: str | None, show: str | None
+) -> Iterator[Section]:
+    quantities = known_quantities(out)
+    check_choice("show", show or USUAL, quantities)
     clustered = settings["config"].map(lambda config: store.Setting(**config).clusters_only).astype(bool)
+    if clustered.any():
+        yield from clustering.sections(out, settings[clustered], reference, quantities[show or "ari"])
+    if not clustered.all():
+        names = dict.fromkeys([show or USUAL, USUAL, *store.added_measures(out)])
+        each = gather(out, settings[~clustered], reference, [quantities[name] for name in names])
+        if show and each[0].summary["shown_mean"].isna().all():
+            raise InputError(f"No result here has a value of {show}. Choose another, as in show={USUAL}.")
+        for view in (*(VIEWS[name] for name in views), *_ALWAYS):
+            yield from view(each[0])
+        for evidence in each:
+            yield from wide.wide_table(evidence)
+
+
+def build_report(
+    out: Path, reference: str | None = None, show: str | None = None, only: Mapping[str, list[str]] | None = None
+) -> None:
+    """Write everything, or what concerns `only` some datasets and models. Print the main tables and the files."""
+    notes, settings = _read_notes(out), store.list_settings(out)
+    inputs = [path for config in settings["config"] for path in configs.named_files(config["dataset_config"])]
+    sections: list[Section] = []
     with protecting(inputs), style.theme():
-        if len(settings) and reference is not None:
-            check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
-        if clustered.any():
-            sections += clustering.sections(out, settings[clustered], reference or notes["reference"])
-        if not clustered.all():
-            evidence = gather(out, settings[~clustered], reference or notes["reference"])
-            for view in (*(VIEWS[name] for name in notes["views"]), *_ALWAYS):
-                sections += view(evidence)
+        if len(settings):
+            settings = _picked(with_labels(out, settings), only or {})
+            if reference is not None:
+                check_choice("reference", reference, sorted({*settings["model_name"], *settings["model"]}))
+            for path in (path for name in _OPTIONAL if only for path in out.glob(f"{name}.*") if path.suffix in _KINDS):
+                check_replaceable(path)
+                path.unlink()
+            sections += _sections(
+                out, settings, notes["views"], reference or notes["reference"], show or notes.get("show")
+            )
         sections += studies.sections(out)
         if not sections:
             raise InputError(f"There are no stored results in {out}.")
         closing = [*notes["commands"], f"mdlbench {__version__}", *store.stored_versions(out)]
         write_page(out, "mdlbench report", sections, closing)
+        if floats := [own for section in sections for own in section.floats]:
+            tables.write_text(out / "all_tables.tex", latex.document(floats))
     for section in sections:
-        if section.title in _PRINTED and section.table is not None:
+        if section.title.startswith("Kept apart"):
+            print(f"\n{section.title}\n{section.text}\n{tables.for_terminal(section.table)}")
+        elif section.title in _PRINTED and section.table is not None:
             print(f"\n{section.title}\n{tables.for_terminal(section.table)}")
     print(f"\nFiles in {out}\n  report.html   everything on one page\n  figures/      PNG and PDF")
-    if clustered.any():
+    if any(section.title == "Clustering" for section in sections):
         print("  clustering.csv, clustering_tables.csv   the means, and each table (also .md and .tex)")
-    if not clustered.all():
+    if floats:
         print("  summary.csv   a row for each setting, in nats a row (also .md and .tex)")
+        print("  table_*.tex   datasets by models, for a paper; pdflatex all_tables.tex shows them")
     if len(settings):
         print("  store/        a row for each repeat: mdlbench.load_results(folder)")

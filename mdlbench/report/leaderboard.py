@@ -9,7 +9,7 @@ import pandas as pd
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import TASK, task_ranks
+from mdlbench.report.statistics import TASK, dataset_ranks
 from mdlbench.report.tables import marked, readable
 
 # AutoN's design was fixed without looking at results on these.
@@ -18,23 +18,23 @@ _CLOSE = 0.05
 _SLOW_RIVALS = ("dp", "gmm_stacked")
 
 
-def _duels(summary: pd.DataFrame) -> pd.DataFrame:
+def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
     rows = []
-    for (dataset, n_train), task in summary.dropna(subset="adjusted_nll").groupby(TASK):
+    for (dataset, n_train), task in summary.dropna(subset="shown_loss").groupby(TASK):
         own, rivals = task[task["model_name"] == "auton"], task[task["model_name"] != "auton"]
         if own.empty or rivals.empty:
             continue
-        auton, best = own.iloc[0], rivals.loc[rivals["adjusted_nll"].idxmin()]
+        auton, best = own.iloc[0], rivals.loc[rivals["shown_loss"].idxmin()]
         seconds = rivals.groupby("model_name")["fit_seconds"].min().reindex(_SLOW_RIVALS)
         rows.append(
             {
                 "tables": "held back" if auton["dataset_name"] in HELD_BACK else "design",
                 "dataset": dataset,
                 "n_train": n_train,
-                "auton": auton["adjusted_nll"],
+                "auton": sign * auton["shown_loss"],
                 "best_other": best["entry"],
-                "its_error": best["adjusted_nll"],
-                "gap": auton["adjusted_nll"] - best["adjusted_nll"],
+                "its_error": sign * best["shown_loss"],
+                "gap": auton["shown_loss"] - best["shown_loss"],
                 **{f"speed_up_on_{name}": time / auton["fit_seconds"] for name, time in seconds.items()},
                 "unmixed": best["unmixed"],
             }
@@ -42,10 +42,10 @@ def _duels(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _tally(duels: pd.DataFrame, ranks: pd.DataFrame, shown: dict[str, str]) -> pd.DataFrame:
+def _tally(duels: pd.DataFrame, summary: pd.DataFrame, shown: dict[str, str]) -> pd.DataFrame:
     rows = []
     for name, some in [*duels.groupby("tables"), ("all", duels)]:
-        means = ranks.reindex(pd.MultiIndex.from_frame(some[TASK])).mean()
+        means = dataset_ranks(summary.merge(some[TASK])).mean()
         others = means.drop("auton", errors="ignore").sort_values()
         rows.append(
             {
@@ -62,11 +62,11 @@ def _tally(duels: pd.DataFrame, ranks: pd.DataFrame, shown: dict[str, str]) -> p
 
 
 def _error_against_time(evidence: Evidence) -> Section:
-    summary = evidence.summary.dropna(subset="adjusted_nll")
-    excess = summary["adjusted_nll"] - summary.groupby(TASK)["adjusted_nll"].transform("min")
-    models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["fit_seconds", "excess"]].median()
+    summary = evidence.summary.dropna(subset="shown_loss")
+    excess = summary["shown_loss"] - summary.groupby(TASK)["shown_loss"].transform("min")
+    models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["lone_fit_seconds", "excess"]].median()
     figure, (ax,) = style.panels(1, 7, 4)
-    shown = evidence.shown_entries
+    shown = evidence.names()
     for (name, entry), (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
         look: dict[str, Any] = {
             "color": style.colour(name),
@@ -76,23 +76,24 @@ def _error_against_time(evidence: Evidence) -> Section:
         ax.plot(seconds, typical, linestyle="", label=style.plain(shown[entry]), clip_on=False, **look)
     ax.set(
         xscale="log",
-        xlabel="median time a fit (seconds)",
-        ylabel="median error above the best model's (nats a row)",
+        xlabel="median time of a lone fit (seconds)",
+        ylabel=f"median gap to the best model\nin {style.plain(evidence.shown.title)}",
     )
     ax.set_ylim(bottom=0)
     ax.grid()
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    text = "Medians over all settings; the lower left is best. The paper's networks are timed in batches of splits."
+    text = "Medians over all settings; the lower left is best. Times leave out compiling."
     return Section("Error against time", text, [style.save(figure, evidence.out, "error_against_time")])
 
 
 def leaderboard(evidence: Evidence) -> Iterator[Section]:
-    duels = _duels(evidence.summary)
+    duels = _duels(evidence.summary, evidence.shown.sign)
     if len(duels):
-        text = "How often AutoN is best, on the tables that its design was chosen on and on those held back."
-        tally = _tally(duels, task_ranks(evidence.summary), evidence.shown_entries)
+        text = "How often AutoN is best, on the tables of its design and on those held back. A rank counts each once."
+        tally = _tally(duels, evidence.summary, evidence.names())
         yield with_table(Section("Leaderboard", text), evidence.out, "leaderboard", tally)
-        text = "AutoN's testing error against that of the best other model; a positive gap is a loss."
-        shown = readable(duels.assign(best_other=marked(duels["best_other"], duels["unmixed"])).drop(columns="unmixed"))
+        text = f"AutoN's {evidence.shown.title} against that of the best other model; a positive gap is a loss."
+        others = duels["best_other"].map(evidence.labels)
+        shown = readable(duels.assign(best_other=marked(others, duels["unmixed"])).drop(columns="unmixed"))
         yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", duels, shown)
     yield _error_against_time(evidence)

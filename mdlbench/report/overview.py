@@ -3,72 +3,94 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
+from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.plots.fitted import draw_picture
 from mdlbench.plots.picture import read_picture
 from mdlbench.report import tables
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import DIAGNOSTICS, TASK, half_width
+from mdlbench.report.quantities import USUAL, Quantity
+from mdlbench.report.statistics import DIAGNOSTICS, TASK, margins
 
 _MOST_PANELS, _MOST_PICTURES = 30, 6
 _LEADING = ["dataset", "n_train", "model", "layers", "repeats", "failed"]
+_SUMMARY = [
+    *(*_LEADING, "model_name", "dataset_name", "setting", "test_nll", "test_nll_se", "test_nll_median", "train_nll"),
+    *("fit_seconds", "occupied", "ari", "ari_groups", "floor_nll", "mdl", "bic", "compile_seconds", "first_failure"),
+    *("adjusted_nll", *DIAGNOSTICS, "unmixed", "label", "display_name", "seconds_with_compiling", "lone_fit_seconds"),
+    *("converged", "validation_nll", "tuned"),
+]
 
 
-def _margin(rows: pd.DataFrame) -> np.ndarray:
-    return np.nan_to_num(half_width(rows["test_nll_se"], rows["repeats"] - rows["failed"]))
-
-
-def _draw_task(ax: Axes, task: pd.DataFrame) -> None:
-    task = task.sort_values("test_nll", ascending=False)
-    for place, (row, margin) in enumerate(zip(task.itertuples(), _margin(task), strict=True)):
+def _draw_task(ax: Axes, task: pd.DataFrame, shown: Quantity) -> None:
+    task = task.sort_values("shown_mean", ascending=shown.sign < 0)
+    for place, (row, margin) in enumerate(zip(task.itertuples(), margins(task), strict=True)):
         look: dict[str, Any] = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
-        ax.errorbar(row.test_nll, place, xerr=margin, **look)
-    ax.set_yticks(range(len(task)), [style.plain(entry) for entry in tables.marked(task["entry"], task["unmixed"])])
-    ax.set(xlabel=style.ERROR_AXIS, ylim=(-0.6, len(task) - 0.4))
+        ax.errorbar(row.shown_mean, place, xerr=margin, **look)
+    ax.set_yticks(range(len(task)), list(map(style.plain, tables.marked(task["entry_label"], task["unmixed"]))))
+    ax.set(xlabel=style.plain(shown.title), ylim=(-0.6, len(task) - 0.4))
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.grid(axis="y")
-    if task["floor_nll"].notna().any():
+    if shown.name == USUAL and task["floor_nll"].notna().any():
         ax.axvline(task["floor_nll"].mean(), color="0.4", linestyle=":", linewidth=1)
 
 
 def errors(evidence: Evidence) -> Iterator[Section]:
-    summary, figures = evidence.summary, []
-    tasks = list(summary.dropna(subset="test_nll").groupby(TASK))
+    summary, shown, figures = evidence.summary, evidence.shown, []
+    tasks, added = list(summary.dropna(subset="shown_mean").groupby(TASK)), list(store.added_measures(evidence.out))
     for first in range(0, len(tasks), _MOST_PANELS):
         page = tasks[first : first + _MOST_PANELS]
-        longest = min(summary["entry"].str.len().max(), 60)
+        longest = min(summary["entry_label"].str.len().max(), 60)
         height = 1 + 0.17 * max(len(task) for _, task in page)
         figure, axes = style.panels(len(page), 2.6 + 0.06 * longest, height, 4 if longest < 20 else 2)
         for ax, ((dataset, rows), task) in zip(axes, page, strict=True):
-            _draw_task(ax, task)
+            _draw_task(ax, task, shown)
             ax.set_title(f"{style.plain(dataset, 30)}, {rows} training rows")
         figures.append(style.save(figure, evidence.out, f"errors_{first // _MOST_PANELS + 1}" if first else "errors"))
+    usual = "negative log-density of held-out rows, in nats (a dotted line is that of the true density)"
     text = (
-        "The mean negative log-density of held-out rows, in nats; lower is better. Bars are 95% intervals, and "
-        "a dotted line is the true density's error. Repeated splits of one table measure split noise only. "
-        "† marks a mean that lacks failed fits."
+        f"The mean {usual if shown.name == USUAL else shown.title}; {shown.better} is better. Bars are 95% intervals. "
+        "Repeated splits of one table measure split noise only. † marks a mean that lacks failed fits. A network's "
+        "time a fit is its share of a batch: compare baselines with that of a lone fit."
     )
-    last = [*DIAGNOSTICS, "unmixed"]
-    values = summary[[*_LEADING, *summary.columns.drop([*_LEADING, *last, "entry"]), *last]]
-    yield with_table(
-        Section("Testing error", text, figures), evidence.out, "summary", values, tables.error_table(summary)
-    )
+    values = summary[[*_SUMMARY, *(name + ending for name in added for ending in ("", "_se"))]]
+    section = Section("Testing error" if shown.name == USUAL else "Means", text, figures)
+    yield with_table(section, evidence.out, "summary", values, tables.error_table(summary, shown.name, added))
+
+
+def _listing(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
+    return tables.readable(rows[_LEADING].assign(model=tables.marked(rows["label"], rows["unmixed"]), **columns))
 
 
 def failures(evidence: Evidence) -> Iterator[Section]:
-    failed = evidence.summary[evidence.summary["failed"] > 0]
-    if len(failed):
-        table = tables.readable(
-            failed[[*_LEADING, "first_failure"]].assign(model=tables.marked(failed["model"], failed["unmixed"]))
+    summary, reasons = evidence.summary, evidence.summary["first_failure"].astype(object)
+    for name in store.added_measures(evidence.out):
+        reasons = reasons.combine_first(f"The measure {name}: " + summary[f"{name}_error"].dropna().astype(str))
+    if reasons.notna().any():
+        text = "Fits that raised an error or gave a score that is not finite, and measures that raised one."
+        yield Section("Failures", text, table=_listing(summary[reasons.notna()], first_failure=reasons))
+
+
+def kept_apart(evidence: Evidence) -> Iterator[Section]:
+    if len(rows := evidence.summary[evidence.summary["kept_apart"] != ""]):
+        text = (
+            "These models give a probability mass to columns that others give a density. The two cannot be compared, "
+            "so they are not, and have no rank. Set dataset.family to give every model the same kinds of column."
         )
-        yield Section("Failures", "Fits that raised an error or gave a score that is not finite.", table=table)
+        table = _listing(rows, columns_with_a_mass=rows["kept_apart"])
+        yield Section("Kept apart: a density is not a mass", text, table=table)
+
+
+def tuning(evidence: Evidence) -> Iterator[Section]:
+    if len(rows := evidence.summary[evidence.summary["tuned"].fillna("") != ""]):
+        text = "The values that were chosen without the test rows, and in how many repeats."
+        table = _listing(rows, validation_error=rows["validation_nll"], chosen=rows["tuned"].str.replace('"', ""))
+        yield Section("Tuning", text, table=table)
 
 
 def inference(evidence: Evidence) -> Iterator[Section]:
@@ -86,53 +108,19 @@ def inference(evidence: Evidence) -> Iterator[Section]:
 
 
 def comparisons(evidence: Evidence) -> Iterator[Section]:
-    if len(evidence.comparisons):
+    if len(rows := evidence.comparisons):
         text = (
-            "Each model against the reference, on the splits that both ran; a negative difference is a gain. "
-            "Ratios appear only where the reference is positive. The p-values are of paired t-tests, corrected "
-            "for all rows of this table (Benjamini-Yekutieli); the intervals are not corrected."
-        )
-        values, shown = (
-            evidence.comparisons.drop(columns="entry"),
-            tables.comparison_table(evidence.comparisons),
-        )
+            f"Each model's {evidence.shown.title} against the reference's, on the splits that both ran; "
+            f"{evidence.shown.better} is a gain. The difference and the ratio (only where the reference is surely "
+            "positive) have paired intervals, which take the repeats as independent. The corrected p is of the same "
+            "paired t-test, adjusted for all rows of this table (Benjamini-Yekutieli)."
+        ) + (
+            " Where one table is split again and again, the Nadeau-Bengio columns give their corrected t-test, which "
+            "allows for the overlap of the training sets, and is not adjusted for the number of rows."
+        ) * bool(rows["nadeau_bengio_low"].notna().any())
+        values = rows.drop(columns=["entry", "worse"]).assign(measure=evidence.shown.name)
+        shown = tables.comparison_table(rows, evidence.labels)
         yield with_table(Section("Paired comparisons", text), evidence.out, "comparisons", values, shown)
-
-
-def _draw_curves(ax: Axes, rows: pd.DataFrame) -> None:
-    variants: dict[str, int] = {}
-    for (name, entry), curve in rows.groupby(["model_name", "entry"]):
-        variants[name] = variants.get(name, -1) + 1
-        look: dict[str, Any] = {"color": style.colour(name), "linestyle": ["-", "--", ":", "-."][variants[name] % 4]}
-        sns.lineplot(
-            curve,
-            x="n_train",
-            y="test_nll",
-            label=style.plain(entry) + f" {tables.UNMIXED}" * bool(curve["unmixed"].any()),
-            marker=style.marker(name),
-            ax=ax,
-            **look,
-        )
-        ax.errorbar(curve["n_train"], curve["test_nll"], _margin(curve), fmt="none", color=look["color"], alpha=0.4)
-    ax.set(xscale="log", xlabel="training rows", ylabel=style.ERROR_AXIS)
-    ax.set_xticks(sorted(set(rows["n_train"])), sorted(set(rows["n_train"])))
-    ax.xaxis.set_minor_locator(NullLocator())
-    lowest, highest, typical = rows["test_nll"].min(), rows["test_nll"].max(), rows["test_nll"].median()
-    if lowest > 0 and highest - lowest > 8 * (typical - lowest) and highest > 5 * lowest:
-        ax.set_yscale("log")  # or a few collapsed fits flatten every other curve
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
-
-
-def learning_curves(evidence: Evidence) -> Iterator[Section]:
-    worked = evidence.summary.dropna(subset="test_nll")
-    datasets = [(name, rows) for name, rows in worked.groupby("dataset") if rows["n_train"].nunique() > 2]
-    if datasets:
-        figure, axes = style.panels(len(datasets), 7, 4, 2)
-        for ax, (name, rows) in zip(axes, datasets, strict=True):
-            _draw_curves(ax, rows)
-            ax.set_title(style.plain(name))
-        path = style.save(figure, evidence.out, "learning_curves")
-        yield Section("Learning curves", "Testing error over the number of training rows, with 95% intervals.", [path])
 
 
 def networks(evidence: Evidence) -> Iterator[Section]:
@@ -145,6 +133,8 @@ def networks(evidence: Evidence) -> Iterator[Section]:
         figure, axes = style.panels(len(drawn), *((6, 5) if len(drawn) == 1 else (4, 3.8)))
         for ax, row in zip(axes, drawn.itertuples(), strict=True):
             draw_picture(read_picture(row.path), ax)
-            ax.set_title(f"{style.plain(row.entry, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows")
+            ax.set_title(
+                f"{style.plain(row.entry_label, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows"
+            )
         text = "The first repeat's training rows, coloured by cell, with each layer's cells at two standard deviations."
         yield Section("Fitted cells", text, [style.save(figure, evidence.out, "network")])

@@ -18,6 +18,8 @@ class Section:
     text: str
     figures: list[Path] = field(default_factory=list)
     table: pd.DataFrame | None = None  # of text
+    bold: pd.DataFrame | None = None  # for each of its cells
+    floats: list[str] = field(default_factory=list)  # the table in LaTeX, with its caption
 
 
 def _embedded(path: Path) -> str:

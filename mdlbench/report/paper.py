@@ -12,7 +12,8 @@ from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import TASK, compare, errors_by_split
+from mdlbench.report.statistics import TASK, by_split, compare, half_width
+from mdlbench.report.tables import readable
 
 _BARS = ["dp", "hard1", "hardn", "soft1", "softn"]
 
@@ -32,7 +33,7 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
         if gmm.empty:
             continue
         theirs = values.reindex([(task["dataset_name"].iloc[0], n_train)]).iloc[0].rename({"gmm_test_nll": "gmm_paper"})
-        errors = errors_by_split(task, store.read_results(evidence.out, task[["setting"]]))
+        errors = by_split(task, store.read_results(evidence.out, task[["setting"]]), "test_nll")
         bars = [{**gmm.iloc[0], "splits": gmm["repeats"].iloc[0], "ratio": gmm["test_nll"].iloc[0]}]
         for bar in bars + compare(task, errors, gmm["setting"].iloc[0]):
             ours = [bar.get(name, np.nan) for name in ("ratio", "ratio_low", "ratio_high")]
@@ -50,7 +51,7 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published"])
 
 
-def _draw_bars(ax: Axes, task: pd.DataFrame) -> None:
+def _draw_bars(ax: Axes, task: pd.DataFrame, labels: pd.Series) -> None:
     gmm, bars = task.iloc[0], task.iloc[1:]
     places = np.arange(len(bars))
     ax.bar(places, bars["ours"] - 1, bottom=1, color=[style.colour(name) for name in bars["model_name"]])
@@ -66,7 +67,7 @@ def _draw_bars(ax: Axes, task: pd.DataFrame) -> None:
         label="published",
     )
     ax.axhline(1, color=style.colour("gmm_paper"), linewidth=1, label="gmm_paper")
-    ax.set_xticks(places, [style.plain(name, 24) for name in bars["model"]], rotation=45, ha="right")
+    ax.set_xticks(places, [style.plain(name, 24) for name in labels[bars["model"]]], rotation=45, ha="right")
     ax.set_ylabel("testing error / the GMM's")
     theirs = f" (published {gmm['published']:.2f})" if pd.notna(gmm["published"]) else ""
     ax.set_title(
@@ -84,14 +85,17 @@ def figure5(evidence: Evidence) -> Iterator[Section]:
     tasks = [task for _, task in ratios.groupby(TASK)]
     figure, axes = style.panels(len(tasks), 2.6, 2.7, 5)
     for ax, task in zip(axes, tasks[::2] + tasks[1::2] if len(tasks) == 10 else tasks, strict=True):
-        _draw_bars(ax, task)
+        _draw_bars(ax, task, evidence.labels)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     text = (
-        "Testing error as a ratio to that of the paper's GMM, on common splits. In the table, the rows of gmm_paper "
+        "Testing error as a ratio to that of the paper's GMM, on common splits, with paired 95% intervals. "
+        "In the table, the rows of gmm_paper "
         "hold its error in nats. The paper's Dirichlet process is another program, so its bar need not match."
     )
     section = Section("Figure 5", text, [style.save(figure, evidence.out, "figure5")])
-    yield with_table(section, evidence.out, "figure5", ratios.drop(columns="model_name"))
+    values = ratios.drop(columns="model_name")
+    shown = readable(values.assign(model=values["model"].map(evidence.labels)))
+    yield with_table(section, evidence.out, "figure5", values, shown)
 
 
 def _curves(summary: pd.DataFrame) -> pd.DataFrame:
@@ -101,14 +105,17 @@ def _curves(summary: pd.DataFrame) -> pd.DataFrame:
     gmm, net = (
         rows[rows["model_name"] == name].drop_duplicates("n1").set_index("n1") for name in ("gmm_paper", "softn")
     )
-    ours = {
-        "gmm_train": gmm["train_nll"],
-        "gmm_test": gmm["test_nll"],
-        "bic": gmm["bic"] / (2 * gmm["n_train"]),
-        "softn_train": net["train_nll"],
-        "softn_test": net["test_nll"],
-        "mdl": net["mdl"] / net["n_train"],
-    }
+    ours: dict[str, pd.Series] = {}
+    for name, (own, column, scale) in {
+        "gmm_train": (gmm, "train_nll", 1),
+        "gmm_test": (gmm, "test_nll", 1),
+        "bic": (gmm, "bic", 2 * gmm["n_train"]),
+        "softn_train": (net, "train_nll", 1),
+        "softn_test": (net, "test_nll", 1),
+        "mdl": (net, "mdl", net["n_train"]),
+    }.items():
+        margin = pd.Series(half_width(own[f"{column}_se"], own["repeats"] - own["failed"]), own.index)
+        ours |= {name: own[column] / scale, f"{name}_margin": margin / scale}
     return pd.DataFrame(ours).sort_index().join(published("figure6").set_index("n1").add_suffix("_published"))
 
 
@@ -125,7 +132,7 @@ def figure6(evidence: Evidence) -> Iterator[Section]:
     for ax, (title, columns) in zip(axes, layout.items(), strict=True):
         for model, column in zip(("gmm_paper", "softn"), columns, strict=True):
             look: dict[str, Any] = {"color": style.colour(model), "marker": style.marker(model), "markersize": 4}
-            ax.plot(curves[column], label=model, **look)
+            ax.errorbar(curves.index, curves[column], curves[f"{column}_margin"], label=model, elinewidth=0.8, **look)
             ax.plot(
                 curves[f"{column}_published"],
                 linestyle=":",
@@ -137,7 +144,12 @@ def figure6(evidence: Evidence) -> Iterator[Section]:
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     section = Section(
         "Figure 6",
-        "The ones of MNIST, with diagonal covariances.",
+        "The ones of MNIST, with diagonal covariances. Bars and margins are 95% intervals over the splits.",
         [style.save(figure, evidence.out, "figure6")],
     )
-    yield with_table(section, evidence.out, "figure6", curves.sort_index(axis=1).reset_index())
+    yield with_table(
+        section,
+        evidence.out,
+        "figure6",
+        curves[sorted(curves, key=lambda name: (name.endswith("_margin"), name))].reset_index(),
+    )

@@ -12,7 +12,7 @@ from scipy import stats
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import critical_difference, task_ranks
+from mdlbench.report.statistics import critical_difference, dataset_ranks
 from mdlbench.report.tables import readable
 
 
@@ -22,7 +22,7 @@ def cliques(means: np.ndarray, critical: float) -> list[tuple[int, int]]:
     return [(first, int(last)) for first, last in enumerate(ends) if last > max(first, *ends[:first], 0)]
 
 
-def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float) -> None:
+def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float, title: str) -> None:
     runs, count = cliques(means.to_numpy(), critical), len(means)
     top, half = 1 + 0.5 * len(runs), (count + 1) // 2
     for place, (entry, rank) in enumerate(means.items()):
@@ -34,7 +34,7 @@ def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float) ->
     for level, (first, last) in enumerate(runs, 1):
         ax.plot(means.iloc[[first, last]], [0.5 * level] * 2, color="0.15", linewidth=3.5, solid_capstyle="round")
     ax.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
-    ax.set_xlabel(f"mean rank in testing error (critical difference {critical:.2f})")
+    ax.set_xlabel(f"mean rank in {style.plain(title)}\n(critical difference {critical:.2f})")
     ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(15, integer=True))
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
@@ -44,18 +44,17 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
     summary = evidence.summary
     # A dataset that shares few entries with the others, as in a sweep over its shapes, would leave none to rank.
     shared = summary[summary.groupby("entry")["dataset"].transform("nunique") > 1]
-    ranks = task_ranks(shared)
-    if ranks.shape[1] < 2 or ranks.index.get_level_values("dataset").nunique() < 2:
+    ranks = dataset_ranks(shared)
+    if min(ranks.shape) < 2:
         return
     means = ranks.mean().sort_values()
-    figure, (ax,) = style.panels(1, 7.5, 1.2 + 0.16 * len(means))
-    shown = evidence.shown_entries
+    figure, (ax,) = style.panels(1, 7.5, 1.4 + 0.16 * len(means))
+    shown = evidence.names()
     names = dict(zip(summary["entry"].map(shown), summary["model_name"], strict=True))
-    _draw(ax, means.rename(index=shown), names, critical_difference(ranks))
+    _draw(ax, means.rename(index=shown), names, critical_difference(ranks), evidence.shown.title)
     text = (
-        f"Over {len(ranks)} pairs of dataset and training size, for the models run on all of them. A bar joins those "
-        "that Nemenyi's test cannot tell apart at 5%. Sizes and seeds of one dataset count as separate evidence, "
-        "which they are not, so the test finds differences too readily."
+        f"In {evidence.shown.title}, over {len(ranks)} datasets, for the models run on all of them. A dataset counts "
+        "once, however many sizes and seeds it has. A bar joins those that Nemenyi's test cannot tell apart at 5%."
     )
     if len(means) > 2 and means.nunique() > 1:
         text += (
@@ -66,6 +65,6 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
         Section("Mean ranks", text, [style.save(figure, evidence.out, "ranks")]),
         evidence.out,
         "ranks",
-        values.join(evidence.unmixed, on="model"),
+        values.join(evidence.unmixed, on="model").assign(measure=evidence.shown.name),
         readable(values.assign(model=values["model"].map(shown))),
     )

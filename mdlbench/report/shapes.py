@@ -13,8 +13,8 @@ from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK
 
 
-def _draw(ax: Axes, grid: pd.DataFrame, chosen: pd.Series, label: str) -> None:
-    sns.heatmap(grid, annot=True, fmt=".3f", cmap="cividis_r", cbar_kws={"label": label}, ax=ax)
+def _draw(ax: Axes, grid: pd.DataFrame, chosen: pd.Series, label: str, sign: int = 1) -> None:
+    sns.heatmap(grid, annot=True, fmt=".3f", cmap="cividis" + "_r" * (sign > 0), cbar_kws={"label": label}, ax=ax)
     for row, width in enumerate(chosen):
         corner = (grid.columns.get_loc(width) + 0.04, row + 0.04)
         ax.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, edgecolor="#D55E00", linewidth=2.5))
@@ -23,16 +23,16 @@ def _draw(ax: Axes, grid: pd.DataFrame, chosen: pd.Series, label: str) -> None:
 
 
 def shapes(evidence: Evidence) -> Iterator[Section]:
-    rows = evidence.summary[evidence.summary["layers"] != ""].dropna(subset="mdl")
+    rows = evidence.summary[evidence.summary["layers"] != ""].dropna(subset=["mdl", "shown_mean"])
     parts = [layers.partition(":") for layers in rows["layers"]]
     rows = rows.assign(width=[int(part[0]) for part in parts], above=[part[2] or "(flat)" for part in parts])
-    groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"]).groupby([*TASK, "model"]))
+    groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"]).groupby([*TASK, "label"]))
     if not groups:
         return
     figure, axes = style.panels(2 * len(groups), 5, 3.2, 2)
     for left, right, ((dataset, n_train, model), group) in zip(axes[::2], axes[1::2], groups, strict=True):
-        error, length = (group.pivot(index="above", columns="width", values=name) for name in ("test_nll", "mdl"))
-        _draw(left, error, length.idxmin(axis=1), style.ERROR_AXIS)
+        error, length = (group.pivot(index="above", columns="width", values=name) for name in ("shown_mean", "mdl"))
+        _draw(left, error, length.idxmin(axis=1), style.plain(evidence.shown.title), evidence.shown.sign)
         _draw(right, length, length.idxmin(axis=1), "description length (nats a row)")
         for ax in (left, right):
             ax.set_title(style.plain(f"{model} on {dataset}, {n_train} training rows"))

@@ -1,5 +1,6 @@
 """Summaries and paired comparisons of stored repeats. A *task* is one dataset at one training size."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -7,17 +8,37 @@ import pandas as pd
 from scipy import stats
 
 from mdlbench.adapters.diagnostics import MOST_R_HAT
+from mdlbench.bench.batches import BATCHED_TARGETS
 
 TASK = ["dataset", "n_train"]
 LEVEL = 0.95
 _AVERAGED = ["train_nll", "fit_seconds", "occupied", "ari", "ari_groups", "floor_nll", "mdl", "bic"]
 _LABELS = [*TASK, "model", "layers", "model_name", "dataset_name"]
+_TIMES = ["seconds_with_compiling", "lone_fit_seconds"]
+_PAIRED = ["difference_low", "difference_high", "p_value"]
+CORRECTED = ["nadeau_bengio_low", "nadeau_bengio_high", "nadeau_bengio_p"]
 DIAGNOSTICS = {"r_hat": "max", "ess": "min", "divergences": "sum", "elbo_levelled": "mean"}
 
 
 def half_width(standard_error: pd.Series | float, count: pd.Series | int) -> np.ndarray:
     """Half of a mean's Student-t interval."""
     return np.asarray(standard_error * stats.t.ppf((1 + LEVEL) / 2, np.asarray(count) - 1))
+
+
+def margins(rows: pd.DataFrame) -> np.ndarray:
+    return np.nan_to_num(half_width(rows["shown_se"], rows["shown_count"]))
+
+
+def with_times(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """A result with no time of a lone fit was one, unless it is of a network that may have been in a batch."""
+    batched = settings["setting"][
+        [config["model_config"].get("_target_") in BATCHED_TARGETS for config in settings["config"]]
+    ]
+    alone = results["fit_seconds"].mask(results["setting"].isin(batched))
+    return results.assign(
+        lone_fit_seconds=results.get("lone_fit_seconds", alone).fillna(alone),
+        seconds_with_compiling=results["fit_seconds"] + results["compile_seconds"],
+    )
 
 
 def diagnose(results: pd.DataFrame) -> pd.DataFrame:
@@ -28,9 +49,14 @@ def diagnose(results: pd.DataFrame) -> pd.DataFrame:
     return found.assign(divergences=found["divergences"].where(by_setting["divergences"].count() > 0))
 
 
-def summarise(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+def _tally(choices: pd.Series) -> str:
+    return "; ".join(f"{choice} in {count}" for choice, count in choices.value_counts().items())
+
+
+def summarise(settings: pd.DataFrame, results: pd.DataFrame, added: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each setting. Means are over the repeats that worked; `failed` counts the others."""
-    worked = results["status"] == "ok"
+    worked, errors = results["status"] == "ok", [f"{name}_error" for name in added]
+    results = results.reindex(columns=results.columns.union([*added, *errors, "converged", "validation_nll", "tuned"]))
     everything, good = results.groupby("setting"), results[worked].groupby("setting")
     columns = {
         "repeats": everything.size(),
@@ -42,16 +68,27 @@ def summarise(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
         "compile_seconds": everything["compile_seconds"].sum(),
         "first_failure": results[~worked].groupby("setting")["message"].first(),
     }
-    summary = settings[[*_LABELS, "setting"]].join(pd.DataFrame(columns).join(diagnose(results)), on="setting")
+    later = {
+        **{name: good[name].mean() for name in (*_TIMES, "converged", "validation_nll", *added)},
+        **{f"{name}_se": good[name].sem() for name in ("train_nll", "mdl", "bic", *added)},
+        **{name: good[name].first() for name in errors},
+        "tuned": good["tuned"].agg(_tally).astype(object),
+    }
+    means = pd.DataFrame(columns).join(diagnose(results))
+    summary = settings.join(means, on="setting").join(pd.DataFrame(later), on="setting")
+    errors_by_split = by_split(summary, results, "test_nll")
+    summary = summary.join(adjusted_errors(errors_by_split).rename("adjusted_nll"), on="setting")
     # Within a task, the shape joins a model's name only if the model was run with several.
     several = summary.groupby("model")["layers"].transform("nunique") > 1
     return summary.assign(entry=summary["model"].where(~several, summary["model"] + " " + summary["layers"]))
 
 
-def errors_by_split(summary: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-    """One task's testing errors as repeats by settings, NaN where a fit failed or was not run."""
-    worked = results[results["status"] == "ok"]
-    return worked.pivot(index="repeat", columns="setting", values="test_nll").reindex(columns=summary["setting"])
+def by_split(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.DataFrame:
+    """One task's values of a measure as repeats by settings, NaN where a fit failed or was not run."""
+    worked = results[results["status"] == "ok"].reindex(columns=["repeat", "setting", name])
+    return (
+        worked.pivot(index="repeat", columns="setting", values=name).reindex(columns=summary["setting"]).astype(float)
+    )
 
 
 def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
@@ -66,12 +103,12 @@ def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
     return errors.sub(luck, axis=0).mean() + luck.mean()
 
 
-def choose_reference(summary: pd.DataFrame, wanted: str | None) -> str | None:
+def choose_reference(summary: pd.DataFrame, wanted: str | None, loss: str = "test_nll") -> str | None:
     """The setting asked for; else the paper's GMM, scikit-learn's, or the best. Of several, the best.
 
     A whole label comes before a model's name, so that `softn` means the plain one among its variants.
     """
-    ranked = summary.dropna(subset="test_nll").sort_values("test_nll")
+    ranked = summary.dropna(subset=loss).sort_values(loss)
     for name, column in product((wanted, "gmm_paper", "gmm"), ("entry", "model", "model_name")):
         named = ranked[ranked[column] == name]
         if len(named):
@@ -79,66 +116,99 @@ def choose_reference(summary: pd.DataFrame, wanted: str | None) -> str | None:
     return ranked["setting"].iloc[0] if len(ranked) else None
 
 
-def paired(errors: pd.Series, reference: pd.Series) -> dict[str, float]:
-    """The difference, and the ratio if the reference is surely positive, on the splits that both have."""
-    common = errors.notna() & reference.notna()
+def _ratio(own: pd.Series, base: pd.Series) -> dict[str, float]:
+    """With Fieller's interval, which leaves out 1 just when that of the difference leaves out 0."""
+    if len(own) < 2:
+        return {"ratio": own.mean() / base.mean()} if base.mean() > 0 else {}
+    means = np.array([own.mean(), base.mean()])
+    (c, b), (_, a) = np.outer(means, means) - half_width(1, len(own)) ** 2 * np.cov(own, base) / len(own)
+    if not (a > 0 and means[1] > 0):
+        return {}
+    reach = np.sqrt(max(b * b - a * c, 0))
+    return {"ratio": means[0] / means[1], "ratio_low": (b - reach) / a, "ratio_high": (b + reach) / a}
+
+
+def _t_test(mean: float, standard_error: float, count: int) -> tuple[float, float, float]:
+    margin = float(half_width(standard_error, count))
+    p_value = 2 * stats.t.sf(abs(mean) / standard_error, count - 1) if standard_error > 0 else np.nan
+    return mean - margin, mean + margin, p_value
+
+
+def paired(errors: pd.Series, reference: pd.Series, test_to_train: float | None = None) -> dict[str, float]:
+    """The difference, and the ratio if the reference is surely positive, on the splits that both have.
+
+    Given `test_to_train`, the splits are of one table, and Nadeau and Bengio's (2003) correction is made as well.
+    `direction` is the difference's sign if the stricter test is sure of it, and otherwise 0.
+    """
+    common = np.isfinite(errors) & np.isfinite(reference)
     own, base, count = errors[common], reference[common], int(common.sum())
-    difference = own - base
-    margin = half_width(difference.sem(), count)
-    found = {"splits": count, "difference": difference.mean()}
-    found |= {"difference_low": difference.mean() - margin, "difference_high": difference.mean() + margin}
-    if difference.sem() > 0:
-        found["p_value"] = 2 * stats.t.sf(abs(difference.mean()) / difference.sem(), count - 1)
-    if base.mean() > (half_width(base.sem(), count) if count > 1 else 0):
-        ratio = own.mean() / base.mean()
-        margin = half_width((own - ratio * base).sem() / base.mean(), count)  # the delta method
-        found |= {"ratio": ratio, "ratio_low": ratio - margin, "ratio_high": ratio + margin}
-    return found
+    mean, error = (own - base).mean(), (own - base).sem()
+    test = _t_test(mean, error, count)
+    found = {"splits": count, "difference": mean, **dict(zip(_PAIRED, test, strict=True))}
+    if test_to_train is not None:
+        test = _t_test(mean, error * np.sqrt(1 + count * test_to_train), count)
+        found |= dict(zip(CORRECTED, test, strict=True))
+    return found | _ratio(own, base) | {"direction": 0 if test[0] <= 0 <= test[1] else np.sign(mean)}
 
 
-def compare(summary: pd.DataFrame, errors: pd.DataFrame, reference: str | None) -> list[dict]:
+def _test_to_train(summary: pd.DataFrame) -> float | None:
+    return next((notes["test_to_train"] for notes in summary["notes"] if notes.get("splits") == "overlapping"), None)
+
+
+def standings(summary: pd.DataFrame, values: pd.DataFrame, sign: int) -> pd.DataFrame:
+    """Of one task's settings in one measure. Its `shown_loss` is adjusted, and lower is better."""
+    losses, share = adjusted_errors(sign * values), _test_to_train(summary)
+    best = losses.dropna().nsmallest(1).index
+    near = [any(sign * paired(values[key], values[own], share)["direction"] <= 0 for own in best) for key in values]
+    found = {"shown_mean": values.mean(), "shown_se": values.sem(), "shown_count": values.count(), "shown_loss": losses}
+    return pd.DataFrame(found).assign(near_best=near).set_axis(summary.index)
+
+
+def compare(summary: pd.DataFrame, values: pd.DataFrame, reference: str | None, sign: int = 1) -> list[dict]:
     """Each other setting of one task against the reference."""
     if reference is None:
         return []
-    rows = summary.set_index("setting")
+    rows, share = summary.set_index("setting"), _test_to_train(summary)
     return [
         {
             **row[[*_LABELS, "entry", "unmixed"]],
             "reference_unmixed": rows.loc[reference, "unmixed"],
             "reference": rows.loc[reference, "entry"],
-            **paired(errors[key], errors[reference]),
+            **(found := paired(values[key], values[reference], share)),
+            "worse": sign * found["direction"],
         }
-        for key, row in rows.drop(index=reference).dropna(subset="test_nll").iterrows()
+        for key, row in rows.drop(index=reference).iterrows()
+        if values[key].count()
     ]
 
 
 def with_corrected_p_values(rows: list[dict]) -> pd.DataFrame:
     """Benjamini-Yekutieli over the whole report: it holds although the tests share splits and a reference."""
-    measures = [
-        "splits",
-        "difference",
-        "difference_low",
-        "difference_high",
-        "ratio",
-        "ratio_low",
-        "ratio_high",
-    ]
-    later = ["p_value", "p_corrected", "unmixed", "reference_unmixed"]
+    measures = ["splits", "difference", "difference_low", "difference_high", "ratio", "ratio_low", "ratio_high"]
+    later = ["p_value", "p_corrected", "unmixed", "reference_unmixed", *CORRECTED, "worse"]
     table = pd.DataFrame(rows, columns=[*_LABELS, "entry", "reference", *measures, *later])
     if (tested := table["p_value"].notna()).any():
         table.loc[tested, "p_corrected"] = stats.false_discovery_control(table.loc[tested, "p_value"], method="by")
     return table
 
 
-def task_ranks(summary: pd.DataFrame) -> pd.DataFrame:
-    """Tasks by entries, for the entries that are in every task. One whose fits all failed comes last."""
-    errors = summary.assign(error=summary["adjusted_nll"].fillna(np.inf)).pivot(
-        index=TASK, columns="entry", values="error"
+def dataset_ranks(summary: pd.DataFrame) -> pd.DataFrame:
+    """Datasets by entries, for the entries that are in every task. One whose fits all failed comes last.
+
+    The sizes, seeds and splits of one table are not separate evidence, so their mean ranks are ranked again.
+    """
+    rows = summary[
+        (summary["kept_apart"] == "") & (summary["shown_loss"].notna() | (summary["failed"] == summary["repeats"]))
+    ]
+    rows = rows.assign(loss=rows["shown_loss"].fillna(np.inf), data=[config["data"] for config in rows["config"]])
+    rows = rows[rows.groupby(TASK)["shown_count"].transform("sum") > 0]
+    ranks = (
+        rows.pivot(index=["dataset_name", "data", *TASK], columns="entry", values="loss").dropna(axis=1).rank(axis=1)
     )
-    return errors.dropna(axis=1).rank(axis=1)
+    return ranks.groupby(["dataset_name", "data"]).mean().rank(axis=1)
 
 
 def critical_difference(ranks: pd.DataFrame) -> float:
     """Nemenyi's test: mean ranks further apart than this differ at the 5% level."""
-    tasks, models = ranks.shape
-    return float(stats.studentized_range.ppf(LEVEL, models, np.inf) * np.sqrt(models * (models + 1) / (12 * tasks)))
+    datasets, models = ranks.shape
+    return float(stats.studentized_range.ppf(LEVEL, models, np.inf) * np.sqrt(models * (models + 1) / (12 * datasets)))

@@ -1,6 +1,7 @@
 """Tables for people: the terminal, Markdown and LaTeX. Users' names stay text in each."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 from mdlbench.adapters.diagnostics import MOST_R_HAT
 from mdlbench.atomic import replacing
+from mdlbench.report import latex
+from mdlbench.report.quantities import USUAL
 
 _COLUMNS_SHOWN = 40
 UNMIXED = "‡"
@@ -50,21 +53,24 @@ def in_short(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.map(lambda cell: short_number(cell) if isinstance(cell, float) else str(cell))
 
 
-def error_table(summary: pd.DataFrame) -> pd.DataFrame:
-    spread = summary["test_nll_se"].map(lambda error: f" ± {number(error)}" if pd.notna(error) else "")
-    table = summary[["dataset", "n_train", "model", "layers", "repeats", "failed"]].assign(
-        **{
-            "model": marked(summary["model"], summary["unmixed"]),
-            "test error ± s.e.": summary["test_nll"].map(number) + spread + np.where(summary["failed"] > 0, " †", ""),
-            "median": summary["test_nll_median"],
-            "train error": summary["train_nll"],
-            "time a fit": summary["fit_seconds"].map(duration),
-        }
-    )
-    for name, column in {"ARI": "ari", "ARI layer 2": "ari_groups", "floor": "floor_nll"}.items():
-        if summary[column].notna().any():
-            table[name] = summary[column]
-    return readable(table)
+def mean_and_error(mean: float, error: float, failed: int, decimals: int = 3) -> str:
+    return (number(mean, decimals) + f" ± {number(error, decimals)}" * pd.notna(error) + " †" * (failed > 0)).strip()
+
+
+def error_table(summary: pd.DataFrame, shown: str, added: Sequence[str]) -> pd.DataFrame:
+    means = map(mean_and_error, summary["shown_mean"], summary["shown_se"], summary["failed"])
+    columns = {
+        "model": marked(summary["label"], summary["unmixed"]),
+        f"{'test error' if shown == USUAL else shown} ± s.e.": list(means),
+        **({"median": summary["test_nll_median"]} if shown == USUAL else {"test error": summary["test_nll"]}),
+        "train error": summary["train_nll"],
+        "time a fit": summary["fit_seconds"].map(duration),
+        "with compiling": summary["seconds_with_compiling"].map(duration),
+        "a lone fit": summary["lone_fit_seconds"].map(duration),
+    }
+    others = {"ari": "ARI", "ari_groups": "ARI layer 2", "floor_nll": "floor", **{name: name for name in added}}
+    columns |= {title: summary[name] for name, title in others.items() if name != shown and summary[name].notna().any()}
+    return readable(summary[["dataset", "n_train", "model", "layers", "repeats", "failed"]].assign(**columns))
 
 
 def inference_table(summary: pd.DataFrame) -> pd.DataFrame:
@@ -73,7 +79,7 @@ def inference_table(summary: pd.DataFrame) -> pd.DataFrame:
 
     fits = summary["repeats"] - summary["failed"]
     columns = {
-        "model": marked(summary["entry"], summary["unmixed"]),
+        "model": marked(summary["entry_label"], summary["unmixed"]),
         "largest r_hat": summary["r_hat"],
         "least ess": summary["ess"].map(lambda size: number(size, 0)),
         "divergences": summary["divergences"].map(lambda count: number(count, 0)),
@@ -83,20 +89,25 @@ def inference_table(summary: pd.DataFrame) -> pd.DataFrame:
     return readable(summary[["dataset", "n_train"]].assign(**columns))
 
 
-def _interval(comparisons: pd.DataFrame, name: str) -> list[str]:
-    ends = zip(comparisons[name], comparisons[f"{name}_low"], comparisons[f"{name}_high"], strict=True)
+def _interval(comparisons: pd.DataFrame, middle: str, name: str) -> list[str]:
+    ends = zip(comparisons[middle], comparisons[f"{name}_low"], comparisons[f"{name}_high"], strict=True)
     return [number(mid) + (f" [{number(low)}, {number(high)}]" if pd.notna(low) else "") for mid, low, high in ends]
 
 
-def comparison_table(comparisons: pd.DataFrame) -> pd.DataFrame:
+def _p_value(p: float) -> str:
+    return "" if pd.isna(p) else "< 0.001" if p < 1e-3 else f"{p:.3f}"
+
+
+def comparison_table(comparisons: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     table = comparisons[["dataset", "n_train", "entry", "reference", "splits"]].rename(columns={"entry": "model"})
-    table["model"] = marked(table["model"], comparisons["unmixed"])
-    table["reference"] = marked(table["reference"], comparisons["reference_unmixed"])
-    table["difference [95%]"] = _interval(comparisons, "difference")
-    table["ratio [95%]"] = _interval(comparisons, "ratio")
-    table["corrected p"] = [
-        "" if pd.isna(p) else "< 0.001" if p < 1e-3 else f"{p:.3f}" for p in comparisons["p_corrected"]
-    ]
+    table["model"] = marked(table["model"].map(labels), comparisons["unmixed"])
+    table["reference"] = marked(table["reference"].map(labels), comparisons["reference_unmixed"])
+    table["difference [95%]"] = _interval(comparisons, "difference", "difference")
+    table["ratio [95%]"] = _interval(comparisons, "ratio", "ratio")
+    table["corrected p"] = comparisons["p_corrected"].map(_p_value)
+    if (corrected := comparisons["nadeau_bengio_low"].notna()).any():
+        table["Nadeau-Bengio [95%]"] = np.where(corrected, _interval(comparisons, "difference", "nadeau_bengio"), "")
+        table["Nadeau-Bengio p"] = comparisons["nadeau_bengio_p"].map(_p_value)
     return readable(table)
 
 
@@ -105,39 +116,34 @@ def text_columns(table: pd.DataFrame) -> list[bool]:
     return [bool(values.str.match(r"[^\d<†\-−]").any()) for _, values in table.items()]
 
 
-def _laid_out(table: pd.DataFrame, style: str) -> str:
-    alignment = ["left" if words else "right" for words in text_columns(table)]
+def _laid_out(table: pd.DataFrame, style: str, is_words: list[bool]) -> str:
+    alignment = ["left" if words else "right" for words in is_words]
     return table.to_markdown(index=False, tablefmt=style, disable_numparse=True, colalign=alignment)
 
 
 def for_terminal(table: pd.DataFrame) -> str:
-    return f"{_laid_out(table, 'simple')}\n{footnote(table)}".rstrip()
+    return f"{_laid_out(table, 'simple', text_columns(table))}\n{footnote(table)}".rstrip()
 
 
-def for_markdown(table: pd.DataFrame) -> str:
+def for_markdown(table: pd.DataFrame, caption: str = "", bold: pd.DataFrame | None = None) -> str:
     def escape(text: str) -> str:
         return re.sub(r"([\\`*|$&~]|<(?! )|\](?=[(\[])|(?<![^\W_])_)", r"\\\1", " ".join(text.split()))
 
-    return f"{_laid_out(table.map(escape).rename(columns=escape), 'pipe')}\n\n{footnote(table)}".rstrip()
+    cells = table.map(escape).rename(columns=escape)
+    cells = cells if bold is None else cells.mask(bold.to_numpy(), cells.map("**{}**".format).to_numpy())
+    return f"{_laid_out(cells, 'pipe', text_columns(table))}\n\n{escape(f'{caption} {footnote(table)}')}".rstrip()
 
 
-def for_latex(table: pd.DataFrame) -> str:
-    alignment = "".join("l" if words else "r" for words in text_columns(table))
-    latex = table.to_latex(index=False, escape=True, column_format=alignment)
-    latex += f"\n{footnote(table)}".rstrip()
-    # pandas leaves these, which the default font encoding would print as other signs.
-    signs = {
-        "±": r"$\pm$",
-        "†": r"$\dagger$",
-        UNMIXED: r"$\ddagger$",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-    return latex.translate(str.maketrans(signs))
+def for_latex(table: pd.DataFrame, caption: str = "") -> str:
+    """A bare tabular, to go in the user's own float. So the caption is a comment."""
+    return f"% {latex.escape(caption)}\n{latex.tabular(table, text_columns(table))}\n\n{latex.escape(footnote(table))}"
 
 
-def write_for_papers(table: pd.DataFrame, stem: Path) -> None:
-    for suffix, render in ((".md", for_markdown), (".tex", for_latex)):
-        with replacing(stem.with_suffix(suffix)) as temporary:
-            temporary.write_text(render(table).rstrip() + "\n", encoding="utf-8")
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text.rstrip() + "\n", encoding="utf-8")
+
+
+def write_for_papers(table: pd.DataFrame, stem: Path, caption: str = "") -> None:
+    write_text(stem.with_suffix(".md"), for_markdown(table, caption))
+    write_text(stem.with_suffix(".tex"), for_latex(table, caption))

@@ -136,7 +136,6 @@ def test_results_of_format_1_still_open():
         ("model.link=forward", "link must be one of"),
         ("hydra/launcher=ray", "ray"),
         ("dataset=file", "dataset.path"),
-        ("hydra.run.dir=there", "Use out=DIR"),
         ("model=gmm reference=gnm", "reference must be one of 'gmm'"),
         ("task=fit dataset=file dataset.complete_rows=true", "gives every row a cluster"),
         ("task=report out=nowhere", "no stored results"),
@@ -222,7 +221,7 @@ def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):
 
 def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command, monkeypatch):
     drawn, draw = [], Repeats.__init__
-    monkeypatch.setattr(Repeats, "__init__", lambda self, *given: drawn.extend(given[-1]) or draw(self, *given))
+    monkeypatch.setattr(Repeats, "__init__", lambda self, *given: drawn.extend(given[2]) or draw(self, *given))
     monkeypatch.setattr("mdlbench.bench.launch.cpu_count", lambda: 2)
     words = ["dataset=blobs", "dataset.rows=300", "model=softn,hardn", "train_size=30,60", "repeats=6", "out=o"]
     assert command(*words)[0] == 0

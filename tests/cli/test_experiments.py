@@ -73,7 +73,7 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
     summary = pd.read_csv(tmp_path / "summary.csv").query("dataset == 'iris' and model == 'dp'").set_index("n_train")
     assert list(summary.loc[20, ["r_hat", "ess", "divergences", "unmixed"]]) == [1.5, 7, 3, 1]
     tables = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.md")}
-    assert len(tables) == 7 and all("‡ From chains that did not mix" in text for text in tables.values())
+    assert len(tables) == 9 and all("‡ From chains that did not mix" in text for text in tables.values())
     assert [tables[name].count("dp ‡") for name in ("summary", "comparisons", "wins_and_losses", "ranks")] == [
         2,
         2,

@@ -117,11 +117,10 @@ def _loop(name: str, count: int) -> dict[str, float]:
 
 def _draws(name: str, count: int) -> dict[str, float]:
     """Seconds to draw and shuffle a repeat and to find its floor, in a sweep long enough to be compiled."""
-    source, rows, _ = workloads.small_dataset(name)
+    source = workloads.small_dataset(name)[0]
 
     def draw(first: int) -> None:
-        repeats = Repeats(source.draw, 0, range(first, first + 128))
-        repeats.values(), repeats.floors(rows, choose_backend("jax"))
+        Repeats(source.draw, 0, range(first, first + 128)).stacked(choose_backend("jax"))
 
     draw(0)
     _wait_for_partner()

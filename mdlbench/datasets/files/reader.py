@@ -35,6 +35,8 @@ class Table:
     weights: pd.Series | None = None
     row_numbers: np.ndarray | None = None
     """Where each row is in the file, counted from 1."""
+    groups: pd.Series | None = None
+    """The column that says which rows belong together, as text."""
 
 
 def read_table(
@@ -52,6 +54,7 @@ def read_table(
     missing: Iterable[str | float] | Mapping | None = None,
     weight: str | None = None,
     skip: Iterable[int] | None = None,
+    group: str | None = None,
 ) -> Table:
     """Read a table, or raise an `InputError` that names the fault and its mend.
 
@@ -75,6 +78,8 @@ def read_table(
         A column that says how many times each row counts.
     skip : list of int, optional
         Rows to leave out, counted from 1.
+    group : str, optional
+        A column whose equal values mark rows that a split must keep together.
 
     Returns
     -------
@@ -93,12 +98,12 @@ def read_table(
         raise InputError(f"dataset.header is the number of the row of names, or 0 for none, not {header!r}.")
     if not all(row.isdecimal() for row in _names(skip)):
         raise InputError(f"dataset.skip lists row numbers, as in {option('skip', [2, 3])}, not {skip!r}.")
-    roles = {"label": label, "weight": weight, "categorical": categorical, "numeric": numeric}
+    roles = {"label": label, "weight": weight, "group": group, "categorical": categorical, "numeric": numeric}
     names = {role: _names(own) for role, own in roles.items()} | ({} if columns is None else {"used": _names(columns)})
     by_column = missing if isinstance(missing, Mapping) else {}
     codes = {str(name): _names(own) for name, own in by_column.items()}
     sheet, rows = None if sheet is None else str(sheet), list(map(int, _names(skip)))
-    expected, texts = names.get("used", []), names["label"] + names["categorical"]
+    expected, texts = names.get("used", []), names["label"] + names["group"] + names["categorical"]
     reading = Reading(sep, decimal, encoding, sheet, header, rows, expected, texts, [] if codes else _names(missing))
     try:
         return _interpret(*read_grid(Path(path).expanduser(), reading), reading, names, codes)
@@ -122,7 +127,7 @@ def _interpret(
     named = _locate(names, [name for own in roles.values() for name in own])
     at = {role: {named[name]: name for name in own} for role, own in roles.items()}
     codes_at = {place: codes[name] for name, place in _locate(names, list(codes)).items()}
-    apart, numeric = at["label"] | at["weight"], at["numeric"] | at["weight"]
+    apart, numeric = at["label"] | at["weight"] | at["group"], at["numeric"] | at["weight"]
     if both := at["categorical"].keys() & numeric:
         raise InputError(f"Column {names[min(both)]!r} cannot be both categorical and numeric.")
     if "used" not in at:
@@ -130,7 +135,7 @@ def _interpret(
     elif len(at["used"]) < len(roles["used"]):
         raise InputError("dataset.columns names a column twice.")
     elif both := at["used"].keys() & apart:
-        role = "label" if min(both) in at["label"] else "weight"
+        role = next(role for role in ("label", "weight", "group") if min(both) in at[role])
         raise InputError(f"Column {names[min(both)]!r} is the {role}, so take it out of dataset.columns.")
     candidates, asked = at.get("used", dict(enumerate(names))) | apart, set(named.values())
 
@@ -157,9 +162,9 @@ def _interpret(
                 used[candidates[place]], suspects[column.name] = column.numbers(), column.likely_codes()
             else:
                 values = column.categories() if as_text else column.checked_categories()
-                if place in apart:
-                    series["label"] = pd.Series(values, name=candidates[place], dtype=object)
-                else:
+                for role in (role for role in ("label", "group") if place in at[role]):
+                    series[role] = pd.Series(values, name=candidates[place], dtype=object)
+                if place not in apart:
                     used[candidates[place]] = values
         except InputError as error:
             faults.append(str(error))
@@ -178,7 +183,9 @@ def _interpret(
             f"Read as measured, but far from the rest: {where}. If these mark gaps, pass {mend}.", DataWarning, 3
         )
     frame, carried = _frame(used, index), _frame(identifiers, index)
-    return Table(frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers)
+    return Table(
+        frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers, series.get("group")
+    )
 
 
 def _frame(columns: dict[str, np.ndarray], index: pd.RangeIndex) -> pd.DataFrame:

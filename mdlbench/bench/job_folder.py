@@ -1,0 +1,81 @@
+"""Running work as a Hydra job, with its folder, its `.hydra/` and its log."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.utils import run_job
+from hydra.types import HydraContext
+from omegaconf import DictConfig, read_write
+
+from mdlbench.bench import configs
+
+Result = TypeVar("Result")
+job_log = logging.getLogger("job")
+
+
+def hydra_context(config: DictConfig) -> HydraContext:
+    return HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
+
+
+def set_folder(config: DictConfig, folder: Path) -> None:
+    with read_write(config.hydra):
+        config.hydra.run.dir = config.hydra.sweep.dir = str(folder).replace("${", r"\${")
+
+
+@contextmanager
+def _logging_to_file(hydra: DictConfig) -> Iterator[None]:
+    """Hydra's default would close the handlers of a program that calls us, and print over the progress bar."""
+    root, ours = logging.getLogger(), logging.getLogger("mdlbench")
+    loggers, level = [root] if ours.propagate else [root, ours], root.level
+    with closing(logging.FileHandler(hydra.job_logging.handlers.file.filename, encoding="utf-8")) as file:
+        file.setFormatter(logging.Formatter(hydra.job_logging.formatters.simple.format))
+        root.setLevel(hydra.job_logging.root.level)
+        ours.setLevel(logging.DEBUG)
+        for logger in loggers:
+            logger.addHandler(file)
+        try:
+            yield
+        finally:
+            root.setLevel(level)
+            for logger in loggers:
+                logger.removeHandler(file)
+
+
+class Origin(NamedTuple):
+    """All that any process needs to compose a job's config again."""
+
+    config_dir: Path | None
+    primary: str
+    cwd: Path
+    point: configs.Point
+    folder: Path = Path()
+    number: int | None = None  # in a sweep
+
+    @classmethod
+    def here(cls, point: configs.Point) -> Self:
+        return cls(*configs.searched(), Path.cwd(), point)
+
+    def allow_imports(self) -> None:
+        sys.path.extend(str(own) for own in (self.config_dir, self.cwd) if own and str(own) not in sys.path)
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        self.allow_imports()
+        with configs.searching(self.config_dir, self.primary):
+            set_folder(config := configs.compose(self.point), self.folder)
+            hydra, subdir = config.hydra, None
+            if self.number is not None:
+                hydra.job.num, hydra.job.id, subdir = self.number, self.number, "hydra.sweep.subdir"
+            is_default = hydra.runtime.choices["hydra/job_logging"] == "default" and not hydra.verbose
+
+            def task(_: DictConfig) -> Result:
+                with _logging_to_file(hydra) if is_default else nullcontext():
+                    job_log.info("Running %s", " ".join(hydra.overrides.task))
+                    return work()
+
+            return run_job(task, config, "hydra.sweep.dir", subdir, hydra_context(config), not is_default).return_value
