@@ -75,7 +75,7 @@ class Origin(NamedTuple):
 
             def task(_: DictConfig) -> Result:
                 with _logging_to_file(hydra) if is_default else nullcontext():
-                    job_log.info("Running %s", " ".join(hydra.overrides.task))
+                    job_log.info("Running %s", " ".join(hydra.overrides.task) or "the defaults")
                     return work()
 
             return run_job(task, config, "hydra.sweep.dir", subdir, hydra_context(config), not is_default).return_value

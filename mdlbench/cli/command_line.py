@@ -31,6 +31,8 @@ def _parser() -> argparse.ArgumentParser:
         "mdlbench", parents=[get_args_parser()], add_help=False, conflict_handler="resolve"
     )
     parser.add_argument("--version", action="version", version=__version__, help="Show the version and exit")
+    parser.add_argument("--config-path", "-cp", help="Not used: give --config-dir")
+    parser.add_argument("--experimental-rerun", help="Not used: the same command resumes a run")
     parser.add_argument("--debug", action="store_true", help="Show tracebacks")
     return parser
 

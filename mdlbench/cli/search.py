@@ -1,5 +1,8 @@
 """A search by one of Hydra's sweepers, such as Optuna, for the keys with the least validation error."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +38,19 @@ def _validation_error(origin: Origin, config: DictConfig) -> float:
     return error
 
 
+@contextmanager
+def _hydras_logging() -> Iterator[None]:
+    """Hydra leaves the root logger printing all that any library has to say."""
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    logging.getLogger("alembic").setLevel(logging.WARNING)  # which Optuna imports
+    try:
+        yield
+    finally:
+        root.handlers = handlers
+        root.setLevel(level)
+
+
 def best_point(command: Command, folder: Path) -> configs.Sweep:
     for key in ("dataset", "seed", "train_size"):
         if len(command.sweep.get(key, ())) > 1:
@@ -43,6 +59,7 @@ def best_point(command: Command, folder: Path) -> configs.Sweep:
     assert hydra is not None
     typed = [str(configs.parse(word).input_line) for word in command.typed]
     overrides = [*typed, f"hydra.sweep.dir={configs.quoted(str(folder))}"]
-    hydra.multirun(origin.primary, partial(_validation_error, origin), overrides)
+    with _hydras_logging():
+        hydra.multirun(origin.primary, partial(_validation_error, origin), overrides)
     best = OmegaConf.select(OmegaConf.load(folder / "optimization_results.yaml"), "best_params", default={})
     return {key: ["null" if value is None else str(value)] for key, value in best.items()}

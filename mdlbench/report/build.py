@@ -152,7 +152,7 @@ def build_report(
     if any(section.title == "Clustering" for section in sections):
         print("  clustering.csv, clustering_tables.csv   the means, and each table (also .md and .tex)")
     if floats:
-        print("  summary.csv   a row for each setting, in nats a row (also .md and .tex)")
+        print("  summary.csv   a row for each setting; errors are in nats a row (also .md and .tex)")
         print("  table_*.tex   datasets by models, for a paper; pdflatex all_tables.tex shows them")
     if len(settings):
         print("  store/        a row for each repeat: mdlbench.load_results(folder)")
