@@ -90,3 +90,22 @@ def test_names_stay_text_in_markdown_and_latex():
     assert r"a\_b\textbar{}\textless{}i\textgreater{}\&\$x\$\textbackslash bad & 1.0 $\pm$ 0.1" in tables.for_latex(
         table
     )
+
+
+def test_nadeau_and_bengios_test_follows_their_formula():
+    random = np.random.default_rng(0)
+    gaps, reference = random.normal(0.3, 1, 15), pd.Series(random.normal(5, 1, 15))
+    found = statistics.paired(reference + gaps, reference, test_to_train=1 / 9)
+    law = stats.t(14, gaps.mean(), np.sqrt((1 / 15 + 1 / 9) * gaps.var(ddof=1)))
+    assert (found["nadeau_bengio_low"], found["nadeau_bengio_high"]) == pytest.approx(law.interval(0.95))
+    assert found["nadeau_bengio_p"] == pytest.approx(2 * min(law.cdf(0), law.sf(0)))
+    assert found["p_value"] == pytest.approx(stats.ttest_1samp(gaps, 0).pvalue)
+
+
+def test_a_ratio_is_significant_just_when_its_difference_is():
+    random, verdicts = np.random.default_rng(0), set()
+    for _ in range(200):
+        reference = pd.Series(random.normal(5, 1, 6))
+        found = statistics.paired(reference * random.normal(1.2, 0.2, 6), reference)
+        verdicts.add((found["ratio_low"] > 1, found["difference_low"] > 0))
+    assert verdicts == {(True, True), (False, False)}

@@ -1,0 +1,2 @@
+_target_: researcher.median_score
+batched: true

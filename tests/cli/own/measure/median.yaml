@@ -1,0 +1,2 @@
+_target_: researcher.median_score
+higher_is_better: true

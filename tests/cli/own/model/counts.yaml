@@ -1,0 +1,2 @@
+_target_: researcher.Counts
+extra: 0.0
