@@ -76,7 +76,7 @@ def parse(override: str) -> Override:
         value = quoted(value)
     try:
         parser = OverridesParser.create(GlobalHydra.instance().config_loader() if _searched else None)
-        return parser.parse_override((name if name in GROUPS else key) + sign + value)
+        return parser.parse_overrides([(name if name in GROUPS else key) + sign + value])[0]
     except HydraException as error:
         raise InputError(
             f"Cannot read {override!r}. Write key=value, a list as key=[1,2], a sweep as key=a,b, and text with "

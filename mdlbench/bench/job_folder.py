@@ -29,22 +29,32 @@ def set_folder(config: DictConfig, folder: Path) -> None:
 
 
 @contextmanager
+def passing_root_logger() -> Iterator[None]:
+    """Undo what is done to the root logger, which Hydra leaves printing all that any library has to say."""
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    try:
+        yield
+    finally:
+        root.handlers = handlers
+        root.setLevel(level)
+
+
+@contextmanager
 def _logging_to_file(hydra: DictConfig) -> Iterator[None]:
     """Hydra's default would close the handlers of a program that calls us, and print over the progress bar."""
     root, ours = logging.getLogger(), logging.getLogger("mdlbench")
-    loggers, level = [root] if ours.propagate else [root, ours], root.level
     with closing(logging.FileHandler(hydra.job_logging.handlers.file.filename, encoding="utf-8")) as file:
         file.setFormatter(logging.Formatter(hydra.job_logging.formatters.simple.format))
         root.setLevel(hydra.job_logging.root.level)
+        root.addHandler(file)
         ours.setLevel(logging.DEBUG)
-        for logger in loggers:
-            logger.addHandler(file)
+        if not ours.propagate:
+            ours.addHandler(file)
         try:
             yield
         finally:
-            root.setLevel(level)
-            for logger in loggers:
-                logger.removeHandler(file)
+            ours.removeHandler(file)
 
 
 class Origin(NamedTuple):
@@ -66,7 +76,7 @@ class Origin(NamedTuple):
 
     def run(self, work: Callable[[], Result]) -> Result:
         self.allow_imports()
-        with configs.searching(self.config_dir, self.primary):
+        with configs.searching(self.config_dir, self.primary), passing_root_logger():
             set_folder(config := configs.compose(self.point), self.folder)
             hydra, subdir = config.hydra, None
             if self.number is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build, lacking_arguments
-from mdlbench.errors import InputError
+from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.tables.kinds import GAUSSIAN
 
@@ -18,10 +18,10 @@ KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config,
 KEYS_FOR_TUNING = ("tune_folds", "tune")
 
 
-def _check_methods(model: Estimator, name: str, scored: bool) -> None:
+def _check_methods(model: Estimator, name: str, scored: bool, mend: str) -> None:
     needed = ("fit", "score_samples") if scored else () if hasattr(model, "fit_predict") else ("fit", "predict")
     if lacking := [method for method in needed if not hasattr(model, method)]:
-        hint = " It can join experiment=clustering." if hasattr(model, "fit_predict") else ""
+        hint = " It can join experiment=clustering." if hasattr(model, "fit_predict") else mend
         raise InputError(f"{name} has no {' and no '.join(lacking)} method, which a model needs here.{hint}")
 
 
@@ -47,18 +47,23 @@ def model_maker(
         arguments["family"] = sample.families
     seeded = accepts(bound, "random_state") and arguments.get("random_state") is None
 
+    mend = (
+        " A model's _target_ is a class with fit(X) and score_samples(X), or a function that returns such an object. "
+        f"For a NumPyro model function, write `_target_: mdlbench.NumPyroDensity` and `model: {config['_target_']}`."
+    ) * (not isinstance(bound.func, type))
     if lacking := lacking_arguments(bound, *arguments, "random_state"):
-        raise InputError(
-            f"{name} needs {', '.join(lacking)}, which its YAML file does not give. A model's _target_ is a class with "
-            "fit(X) and score_samples(X), or a function that returns such an object. For a NumPyro model function, "
-            f"write `_target_: mdlbench.NumPyroDensity` and `model: {config['_target_']}`."
-        )
+        raise InputError(f"{name} needs {', '.join(lacking)}, which its YAML file does not give.{mend}")
 
     def make(seed: int) -> Estimator:
         return bound.func(*bound.args, **deepcopy(arguments) | ({"random_state": seed} if seeded else {}))
 
-    model = make(0)
-    _check_methods(model, name, scored)
+    try:
+        model = make(0)
+    except Exception as error:
+        if not mend or isinstance(error, InputError):
+            raise
+        raise InputError(f"{name} failed with {describe_error(error)}.{mend}") from error
+    _check_methods(model, name, scored, mend)
     gaps = sample is not None and np.any(pd.isna(sample.values))
     if gaps and hasattr(model, "__sklearn_tags__") and not model.__sklearn_tags__().input_tags.allow_nan:
         raise InputError(

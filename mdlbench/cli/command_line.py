@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mdlbench import __version__
 from mdlbench.bench import configs
-from mdlbench.bench.job_folder import Origin
+from mdlbench.bench.job_folder import Origin, passing_root_logger
 from mdlbench.cli.command import TASKS, Command
 from mdlbench.errors import InputError, check_choice
 from mdlbench.limits import check_unpacked_size
@@ -48,7 +48,8 @@ def _print_help(hydra: Hydra, parser: argparse.ArgumentParser) -> None:
 def _show(hydra: Hydra, arguments: argparse.Namespace, point: configs.Point) -> None:
     config, primary, overrides = configs.compose(point), configs.searched()[1], configs.spelled(point)
     if arguments.info:
-        hydra.show_info(arguments.info, primary, overrides)
+        with passing_root_logger():
+            hydra.show_info(arguments.info, primary, overrides)
     elif arguments.cfg == "job" and not arguments.package:
         print(OmegaConf.to_yaml(configs.resolved(config)))
     else:

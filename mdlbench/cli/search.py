@@ -1,8 +1,6 @@
 """A search by one of Hydra's sweepers, such as Optuna, for the keys with the least validation error."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from mdlbench.bench import configs
-from mdlbench.bench.job_folder import Origin, job_log
+from mdlbench.bench.job_folder import Origin, job_log, passing_root_logger
 from mdlbench.bench.schedule import make_schedule
 from mdlbench.bench.tuning import Tuner
 from mdlbench.cli.command import Command
@@ -38,19 +36,6 @@ def _validation_error(origin: Origin, config: DictConfig) -> float:
     return error
 
 
-@contextmanager
-def _hydras_logging() -> Iterator[None]:
-    """Hydra leaves the root logger printing all that any library has to say."""
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    logging.getLogger("alembic").setLevel(logging.WARNING)  # which Optuna imports
-    try:
-        yield
-    finally:
-        root.handlers = handlers
-        root.setLevel(level)
-
-
 def best_point(command: Command, folder: Path) -> configs.Sweep:
     for key in ("dataset", "seed", "train_size"):
         if len(command.sweep.get(key, ())) > 1:
@@ -59,7 +44,8 @@ def best_point(command: Command, folder: Path) -> configs.Sweep:
     assert hydra is not None
     typed = [str(configs.parse(word).input_line) for word in command.typed]
     overrides = [*typed, f"hydra.sweep.dir={configs.quoted(str(folder))}"]
-    with _hydras_logging():
+    logging.getLogger("alembic").setLevel(logging.WARNING)  # which Optuna imports
+    with passing_root_logger():
         hydra.multirun(origin.primary, partial(_validation_error, origin), overrides)
     best = OmegaConf.select(OmegaConf.load(folder / "optimization_results.yaml"), "best_params", default={})
     return {key: ["null" if value is None else str(value)] for key, value in best.items()}

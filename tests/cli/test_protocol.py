@@ -87,7 +87,7 @@ def test_folds_of_groups_reach_batched_networks_and_baselines_alike(study, resea
 def test_a_batched_measure_gives_the_lone_values_in_one_call(study, researcher, no_report):
     words = ["dataset=iris", "model=softn", "repeats=6"]
     study(*words, "measures=[batched_median]", "out=batch")
-    assert [rows.shape for _, rows in researcher.SCORED] == [(6, 45, 4)]
+    assert [rows.shape for _, rows in researcher.SCORED] == [(6, 105, 4)]
     study(*words, "measures=[median]", "out=lone")
     batch, lone = load_results("batch"), load_results("lone")
     assert list(batch["batched_median"]) == pytest.approx(list(lone["median"]))

@@ -90,7 +90,7 @@ def test_fixed_parts_stay_where_they_are_however_their_files_are_saved(files):
     config = files(
         path=TRAINING,
         validation_path="site,kind,x\nt,b,20.5\nt,a,21.5\n",
-        test_path="x;kind;site\n30,5;b;u\n\n31,5;b;u\n",
+        test_path="x;kind;site\n30.5;b;u\n\n31.5;b;u\n",
     )
     sample = open_source(config | {"label": "kind", "group": "site"}).example
     assert sample.names == ("x",)
