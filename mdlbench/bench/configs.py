@@ -159,7 +159,7 @@ def choices(group: str) -> dict[str, str]:
 
 def _suggestion(name: str, known: Sequence[str]) -> str:
     close = get_close_matches(name.lower(), known, 1)
-    return (f"Did you mean {close[0]}? " if close else "") + f"The choices are: {', '.join(known)}."
+    return (f"Did you mean {close[0]}? " if close else "") + f"The choices are: {', '.join(known) or 'none'}."
 
 
 def check_option(group: str, name: str) -> None:
@@ -178,7 +178,8 @@ def _check_keys(point: Point, primary: str | None) -> None:
         keys = list(map(str, node)) if isinstance(node, DictConfig) else []
         if leaf not in keys and not OmegaConf.is_list(node):
             mend = _suggestion(leaf, [own for own in keys if own not in ("_target_", "hydra")])
-            raise UnknownKeyError(key, f"There is no key {key.lstrip('~')!r}. {mend}")
+            adding = f" To add one that its file leaves out, write +{key}=…" * (is_argument(key) and key[0] != "~")
+            raise UnknownKeyError(key, f"There is no key {key.lstrip('~')!r}. {mend}{adding}")
 
 
 def spelled(point: Point) -> list[str]:

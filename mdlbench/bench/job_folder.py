@@ -54,6 +54,7 @@ def _logging_to_file(hydra: DictConfig) -> Iterator[None]:
         try:
             yield
         finally:
+            root.removeHandler(file)
             ours.removeHandler(file)
 
 

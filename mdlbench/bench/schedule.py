@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 from numbers import Integral
@@ -115,10 +115,10 @@ def _composed(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point,
         return _composed({key: value for key, value in point.items() if key != error.key}, unknown)
 
 
-def compose_points(sweeps: list[Sweep]) -> Iterator[tuple[Point, DictConfig]]:
-    """The config of each combination. A model's argument applies to the models that have it."""
+def compose_points(sweeps: list[Sweep], spare: Collection[str] = ()) -> Iterator[tuple[Point, DictConfig]]:
+    """Each combination's config. An argument goes to the models that have it: some must, unless it is `spare`."""
     unknown: dict[str, UnknownKeyError] = {}
-    known: set[str] = set()
+    known = set(spare)
     check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
     for sweep in sweeps:
         for values in product(*sweep.values()):
@@ -139,11 +139,11 @@ def _repeats(config: dict[str, Any]) -> int:
     return min(count for count in (config["repeats"], *limits) if count is not None)
 
 
-def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False) -> Schedule:
+def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, spare: Collection[str] = ()) -> Schedule:
     """If the sweep was `globbed`, it was not told what suits what, so misfits are left out and do not fail."""
     settings, jobs = Settings(out), dict[tuple[str, range], Job]()
     schedule = Schedule(sources=settings.sources)
-    for point, composed in compose_points(sweeps):
+    for point, composed in compose_points(sweeps, spare):
         config = resolved(composed)
         if (need := config["model"].get("needs")) and not installed(need):
             schedule.left_out.append(f"{config['model_name']} is left out: it needs {need}, which is not installed.")

@@ -100,7 +100,9 @@ def run(command: Command) -> int:
     if is_search(config):
         command = replace(command, sweep=command.sweep | best_point(command, command.hydra_dir or out))
     sweeps, studies, views = _contents(command)
-    schedule = make_schedule(sweeps, out, any("=glob(" in word for word in command.typed))
+    # An experiment's own keys may be meant for the models that the command leaves out.
+    spare = {key for sweep in sweeps for key in sweep if "model" in command.sweep and key not in command.sweep}
+    schedule = make_schedule(sweeps, out, any("=glob(" in word for word in command.typed), spare)
     failures = list(schedule.refused)
     if (failures or schedule.left_out) and not schedule.jobs:
         raise InputError("\n".join(failures + schedule.left_out))

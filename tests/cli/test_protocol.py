@@ -139,3 +139,11 @@ def test_a_bare_function_gets_the_mend(study):
 def test_a_flat_model_is_fitted_once_for_shapes_of_one_width(study, no_report):
     study("dataset=iris", "model=gmm,soft1", "layers=[3,1],[3,2,1],[2,1]", "repeats=1", "out=o")
     assert len({path.parent for path in Path("o/store").rglob("*.parquet")}) == 4
+
+
+def test_clusterers_are_compared_by_any_measure(study):
+    study(
+        "experiment=clustering", "dataset=iris", "model=kmeans", "reference=null", "measures=[nmi]", "show=nmi", "out=o"
+    )
+    (row,) = load_results("o").itertuples()
+    assert 0.5 < row.nmi < 0.9 and f"{row.nmi:.3f}" in Path("o/clustering.md").read_text(encoding="utf-8")
