@@ -4,8 +4,9 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -58,6 +59,8 @@ def searching(config_dir: Path | None, primary: str = "config") -> Iterator[Hydr
     finally:
         GlobalHydra.instance().hydra, HydraConfig.instance().cfg = before
         _searched.pop()
+        if not _searched:
+            _loaded.cache_clear()  # the files may change before the next command
 
 
 def searched() -> tuple[Path | None, str]:
@@ -190,12 +193,17 @@ def spelled(point: Point) -> list[str]:
     ]
 
 
+@lru_cache(64)
+def _loaded(config_dir: Path | None, cwd: str, primary: str, *overrides: str) -> DictConfig:
+    """Hydra takes a tenth of a second, and a command, its schedule and its job ask for the same config."""
+    return GlobalHydra.instance().config_loader().load_configuration(primary, list(overrides), RunMode.RUN)
+
+
 def compose(point: Point, primary: str | None = None) -> DictConfig:
     for group in point.keys() & {*GROUPS}:
         check_option(group, point[group])
     try:
-        loader = GlobalHydra.instance().config_loader()
-        config = loader.load_configuration(primary or searched()[1], spelled(point), RunMode.RUN)
+        config = deepcopy(_loaded(searched()[0], os.getcwd(), primary or searched()[1], *spelled(point)))
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         _check_keys(point, primary)
         cause = f"{str(error).partition('Config search path')[0].strip()} {error.__cause__ or ''}"
