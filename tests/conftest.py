@@ -65,6 +65,13 @@ def no_report(monkeypatch):
 
 
 @pytest.fixture
+def no_figures(monkeypatch, tmp_path):
+    """For tests of a report's numbers: rendering takes most of its time."""
+    (blank := tmp_path / "blank.png").touch()
+    monkeypatch.setattr("mdlbench.plots.style.save", lambda figure, folder, name: blank)
+
+
+@pytest.fixture
 def damaged():
     """Damage a file afresh for each turn of a loop: cut short, or with one bit flipped."""
 

@@ -57,7 +57,7 @@ def test_figure5_is_narrowed_and_its_errors_are_those_of_the_estimator(command):
     assert errors.loc[2, "softn"] == pytest.approx(-net.score(rows.rows(test)))
 
 
-def test_more_repeats_add_to_the_store_and_changed_settings_stay_apart(command):
+def test_more_repeats_add_to_the_store_and_changed_settings_stay_apart(command, no_figures):
     words = ["dataset=iris", "model=softn"]
     command(*words, "repeats=3", "out=grown")
     (first,) = Path("grown/store").glob("*/*.parquet")
@@ -86,7 +86,7 @@ def test_an_edited_file_never_meets_its_old_results_and_its_name_stays_text(comm
     assert "<b>" not in Path("o/report.html").read_text(encoding="utf-8")
 
 
-def test_a_models_own_shape_is_the_one_reported(command):
+def test_a_models_own_shape_is_the_one_reported(command, no_figures):
     assert command("dataset=iris", "model=gmm", "model.n_components=2", "repeats=2", "out=o")[0] == 0
     assert set(load_results("o")["layers"]) == {"2"}
 
@@ -168,7 +168,7 @@ def test_keys_narrow_an_experiment():
     assert narrowed("dataset=crabs") == [(["crabs"], ["0.3", "0.7"])]
 
 
-def test_the_documented_baseline_and_dataset_run(command):
+def test_the_documented_baseline_and_dataset_run(command, no_figures):
     page = (DOCS / "adding.md").read_text(encoding="utf-8")
     for path in (*DOCS.glob("example/*.py"), *DOCS.glob("example/*/*.yaml")):
         assert path.read_text() in page
@@ -203,7 +203,7 @@ def test_the_documented_prior_and_simplification_run():
     assert names["big"].score(names["X"]) - names["small"].score(names["X"]) < 0.6
 
 
-def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):
+def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command, no_figures):
     words = [
         "dataset=faithful,iris",
         "model=two_stage,gmm",
@@ -219,7 +219,7 @@ def test_slow_models_take_the_first_splits_until_the_limit_is_lifted(command):
     assert pd.read_csv("o/ranks.csv")["mean_rank"].sum() == 3
 
 
-def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command, monkeypatch):
+def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command, monkeypatch, no_figures):
     drawn, draw = [], Repeats.__init__
     monkeypatch.setattr(Repeats, "__init__", lambda self, *given: drawn.extend(given[2]) or draw(self, *given))
     monkeypatch.setattr("mdlbench.bench.launch.cpu_count", lambda: 2)
@@ -235,14 +235,14 @@ def test_a_sweep_records_the_warnings_of_lone_fits_and_shares_its_draws(command,
         assert (row.message, row.test_nll) == (str(caught[0].message), pytest.approx(-net.score(rows[30:])))
 
 
-def test_a_bad_setting_costs_the_rest_of_its_team_nothing(command, monkeypatch):
+def test_a_bad_setting_costs_the_rest_of_its_team_nothing(command, monkeypatch, no_figures):
     monkeypatch.setattr("mdlbench.bench.launch.cpu_count", lambda: 2)
     status, _, errors = command("dataset=moons", "model.link=kl,forward", "repeats=2", "out=o")
     assert (status, errors.count("link must be one of")) == (1, 1)
     assert list(load_results("o")["status"]) == ["ok"] * 2
 
 
-def test_an_extreme_row_fails_only_the_repeats_that_train_on_it(command, base):
+def test_an_extreme_row_fails_only_the_repeats_that_train_on_it(command, base, no_figures):
     base[0] = 1e140
     pd.DataFrame(base, columns=["a", "b"]).to_csv("wild.csv", index=False)
     assert command("dataset=file", "dataset.path=wild.csv", "train_size=0.5", "repeats=8", "out=o")[0] == 0

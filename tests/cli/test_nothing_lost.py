@@ -129,7 +129,7 @@ def test_changed_networks_get_fresh_results(command, monkeypatch, no_report, tmp
         assert load_results("o")["setting"].nunique() == settings
 
 
-def test_an_unseen_category_is_counted_as_in_the_file(command, table):
+def test_an_unseen_category_is_counted_as_in_the_file(command, table, no_figures):
     SoftN(family="auto", random_state=0).fit(table).save("model.npz")
     Path("new.csv").write_text("Title\n\nx,y,town\n0,1,a\n8,7,z\n")
     words = ["task=apply", "dataset=file", "dataset.path=new.csv", "model_file=model.npz", "out=o"]

@@ -65,7 +65,7 @@ def test_fit_then_apply(command, table, truth):
     plt.close()
 
 
-def test_a_gaussian_baseline_is_refused_on_a_mixed_table_until_mended(command, table):
+def test_a_gaussian_baseline_is_refused_on_a_mixed_table_until_mended(command, table, no_figures):
     words = ["dataset=file", "dataset.path=my table.csv", "model=gmm", "repeats=2"]
     for mend in ("dataset.family=gaussian", "dataset.complete_rows=true"):
         status, _, errors = command(*words)

@@ -66,7 +66,7 @@ def test_tuning_can_be_set_or_overruled_on_the_command_line(study, parts, no_rep
         ("model.tune_folds=40", "cannot be cut into 40"),
     ],
 )
-def test_bad_tuning_names_its_cause(study, parts, word, cause):
+def test_bad_tuning_names_its_cause(study, parts, word, cause, no_figures):
     assert cause in study(*FIXED, "model=tuned_bell", word, "repeats=1", fails=True)
 
 
@@ -95,7 +95,7 @@ def test_a_batched_measure_gives_the_lone_values_in_one_call(study, researcher, 
     assert batch["lone_fit_seconds"].count() == 3
 
 
-def test_a_measure_is_added_later_and_a_failing_one_costs_nothing_else(study, researcher, parts):
+def test_a_measure_is_added_later_and_a_failing_one_costs_nothing_else(study, researcher, parts, no_figures):
     words = [*FIXED, "model=bell", "repeats=2"]
     study(*words)
     before = load_results("o")

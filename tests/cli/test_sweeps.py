@@ -69,7 +69,7 @@ def test_failures_are_named_and_cost_nothing_else(command, own):
 
 
 @pytest.mark.parametrize("parallel", ["joblib", "submitit_local"])
-def test_launchers_give_the_serial_numbers(command, parallel):
+def test_launchers_give_the_serial_numbers(command, parallel, no_figures):
     errors = []
     for launcher in ("basic", parallel):
         words = ["dataset=faithful", "model=hardn", "repeats=6", "shards=2", f"hydra/launcher={launcher}"]
@@ -79,7 +79,7 @@ def test_launchers_give_the_serial_numbers(command, parallel):
     assert len(set(errors[0])) == 6
 
 
-def test_a_killed_run_resumes_to_the_same_scores(command, own, monkeypatch):
+def test_a_killed_run_resumes_to_the_same_scores(command, own, monkeypatch, no_figures):
     words = [*own, "model=slow", "repeats=100"]
     with monkeypatch.context() as patch:
         patch.setenv("PAUSE", "0.5")
