@@ -195,7 +195,10 @@ def spelled(point: Point) -> list[str]:
 
 @lru_cache(64)
 def _loaded(config_dir: Path | None, cwd: str, primary: str, *overrides: str) -> DictConfig:
-    """Hydra takes a tenth of a second, and a command, its schedule and its job ask for the same config."""
+    """Hydra takes a tenth of a second, and a command, its schedule and its job ask for the same config.
+
+    The loader depends on `config_dir` and `cwd`, so they are part of the cache's key.
+    """
     return GlobalHydra.instance().config_loader().load_configuration(primary, list(overrides), RunMode.RUN)
 
 

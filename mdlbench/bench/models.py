@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mdlbench.bench.interruptions import is_interruption
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build, lacking_arguments
 from mdlbench.errors import InputError, describe_error
@@ -47,10 +48,11 @@ def model_maker(
         arguments["family"] = sample.families
     seeded = accepts(bound, "random_state") and arguments.get("random_state") is None
 
+    is_function = not isinstance(bound.func, type)
     mend = (
         " A model's _target_ is a class with fit(X) and score_samples(X), or a function that returns such an object. "
         f"For a NumPyro model function, write `_target_: mdlbench.NumPyroDensity` and `model: {config['_target_']}`."
-    ) * (not isinstance(bound.func, type))
+    ) * is_function
     if lacking := lacking_arguments(bound, *arguments, "random_state"):
         raise InputError(f"{name} needs {', '.join(lacking)}, which its YAML file does not give.{mend}")
 
@@ -60,7 +62,7 @@ def model_maker(
     try:
         model = make(0)
     except Exception as error:
-        if not mend or isinstance(error, InputError):
+        if not is_function or isinstance(error, InputError) or is_interruption(error):
             raise
         raise InputError(f"{name} failed with {describe_error(error)}.{mend}") from error
     _check_methods(model, name, scored, mend)
