@@ -70,7 +70,7 @@ def test_bad_tuning_names_its_cause(study, parts, word, cause, no_figures):
     assert cause in study(*FIXED, "model=tuned_bell", word, "repeats=1", fails=True)
 
 
-def test_folds_of_groups_reach_batched_networks_and_baselines_alike(study, researcher, no_report):
+def test_folds_of_groups_reach_networks_and_baselines_alike(study, researcher, no_report):
     random = np.random.default_rng(0)
     site = random.integers(9, size=50)
     pd.DataFrame({"a": site + random.random(50), "b": random.normal(size=50), "site": site}).to_csv(

@@ -105,7 +105,11 @@ def test_fixed_parts_stay_where_they_are_however_their_files_are_saved(files):
 
 @pytest.mark.parametrize(
     ("test_text", "cause"),
-    [("y,kind,site\n1.5,a,u\n2.5,a,u\n", "x"), ("x,kind,site\n1.5,a,u\n2.5,a,\n", "lack it"), ("", "test_path.csv")],
+    [
+        ("y,kind,site\n1.5,a,u\n2.5,a,u\n", "no column 'x'"),
+        ("x,kind,site\n1.5,a,u\n2.5,a,\n", "lack it"),
+        ("", "test_path.csv"),
+    ],
 )
 def test_a_test_file_that_does_not_match_is_refused(files, test_text, cause):
     with pytest.raises(InputError, match=cause):
