@@ -33,10 +33,11 @@ _TIMED_ALONE = 3  # of a setting's repeats
 
 
 def can_batch(model: Estimator) -> bool:
-    """Not if each table needs starts or warps of its own."""
+    """Not if each table needs starts, warps or bounds of its own."""
     if type(model) not in (SoftN, HardN) or model.family != GAUSSIAN or not isinstance(model.init, str):
         return False
-    return not model.warp and (model.n_init, model.init) != ("auto", "auto")
+    has_own_units = model.warp or model.bounds is not None or model.zero_inflated is not None
+    return not has_own_units and (model.n_init, model.init) != ("auto", "auto")
 
 
 class FittedBatch:

@@ -35,7 +35,7 @@ def _apply(config: dict[str, Any], out: Path) -> None:
     model = load(str(config["model_file"]))
     named = hasattr(model, "feature_names_in_")
     names = {key: str(key) if named else f"x{key}" for key in model.families_}
-    levels = {names[key]: table.columns for key, table in model.probabilities_.items()}
+    levels = {names[key]: table.columns for key, table in model.probabilities_.items() if key in names}
     text = [name for name, values in levels.items() if values.inferred_type in ("string", "boolean")]
     options = {key: value for key, value in target_config(config["dataset"]).items() if key != "_target_"}
     options |= {"columns": list(names.values()), "categorical": text}

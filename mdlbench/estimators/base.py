@@ -12,16 +12,18 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mdlbench.errors import InputError, check_format, check_number
-from mdlbench.estimators import legacy, saving
+from mdlbench.estimators import imputing, legacy, saving, views
 from mdlbench.estimators.inputs import TableEstimator, TableLike, only_numbers
 from mdlbench.estimators.intervals import Refit, intervals
 from mdlbench.estimators.model import Model
+from mdlbench.limits import check_limit
+from mdlbench.network.backends import choose_backend
 from mdlbench.tables.checks import check_weights
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
-_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_")
+_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_", "dof_", "loadings_")
 
 
 class MixtureEstimator(DensityMixin, TableEstimator):
@@ -36,11 +38,14 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         self.layers_, network = model.layers(), model.network
         self.weights_ = self.layers_[0].weights
         self.means_, self.covariances_, self.probabilities_ = self.layers_[0].cells
-        self.families_ = {column.name: column.kind for column in model.schema.columns}
+        self.families_ = {column.name: column.kind for column in model.schema.shown}
+        self.families_ |= {model.schema.name_at(place): "zero_inflated" for place in model.schema.spikes}
+        self.dof_ = None if network.layers[0].dof is None else float(network.layers[0].dof[0, 0])
+        self.loadings_ = model.loadings()
         self.n_iter_, self.converged_ = int(network.iterations[0]), bool(network.converged[0])
         self.cost_history_ = network.history[0, : self.n_iter_]
         self.empty_cells_, self.collapsed_cells_ = np.flatnonzero(self.weights_ == 0), np.flatnonzero(network.collapsed)
-        self.warps_ = {column.name: tuple(column.warp) for column in model.schema.columns if column.warp}
+        self.warps_ = {column.name: column.warp[:3] for column in model.schema.columns if column.warp}
         self.n_starts_ = 1 if network.start_costs is None else network.start_costs.shape[1]
         self.n_recurrences_ = network.recurrences
         self._model = model
@@ -63,8 +68,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         ndarray of shape (n_rows,)
             In nats.
         """
-        query = self._query(X)
-        return self._model.density.log_density(*query)[0] + self._model.schema.log_jacobian(query[0][0])
+        values = self._values(X)
+        return views.log_density(self._model.views, values, choose_backend(self.backend))
 
     def score(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute the mean log-density of the rows.
@@ -243,24 +248,35 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         weights = (np.ones(len(numbers)) if weights is None else weights) * self._usual(X)
         return intervals(self._model, self._refit(), numbers, weights, n_resamples, confidence, random)
 
-    def impute(self, X: TableLike) -> np.ndarray | pd.DataFrame:
-        """Put conditional means in place of missing numbers, and modes in place of missing categories.
+    def impute(self, X: TableLike, draws: int | None = None) -> np.ndarray | pd.DataFrame | list[pd.DataFrame]:
+        """Put conditional means in place of missing numbers, and modes in place of missing categories; or draw them.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
+        draws : int, optional
+            Make this many copies instead, each with an independent draw of every row's gaps given the rest of it.
 
         Returns
         -------
         ndarray or DataFrame of shape (n_rows, n_columns)
-            A filled copy.
+            A filled copy. With `draws`, a list of DataFrames, or an array of shape (draws, n_rows, n_columns).
         """
-        query = self._query(X)
-        filled = self._model.schema.decode(self._model.density.fill(*query)[0])
+        values = self._values(X)
+        if draws is None:
+            return self._filled(X, imputing.means(self._model.views, values))
+        check_number("draws", draws, 1, kind=Integral)
+        check_limit("imputed cells", int(draws) * values.size)
+        copies = imputing.draws(self._model.views, values, draws, np.random.default_rng(self._seed()))
+        tables = [self._filled(X, each) for each in copies]
+        return tables if isinstance(X, pd.DataFrame) else np.stack(tables)
+
+    def _filled(self, X: TableLike, values: np.ndarray) -> np.ndarray | pd.DataFrame:
+        filled = self._model.schema.write(values)
         if not isinstance(X, pd.DataFrame):
             return filled.to_numpy()
         result = X.copy()
-        for position, column in enumerate(self._model.schema.columns):
+        for position, column in enumerate(self._model.schema.shown):
             old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
             if old.hasnans:
                 keeps_type = column.levels and isinstance(old.dtype, pd.CategoricalDtype)
@@ -283,11 +299,11 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, kind=Integral)
-        numbers, cells = self._model.density.sample(n_samples, np.random.default_rng(self._seed()))
-        frame = self._model.schema.decode(numbers)
-        return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(numbers, cells)
+        values, cells = views.sample(self._model.views, n_samples, np.random.default_rng(self._seed()))
+        frame = self._model.schema.write(values)
+        return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(frame, cells)
 
-    def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
         return cells
 
     def to_numpyro(self) -> "Distribution":
@@ -303,9 +319,12 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         check_is_fitted(self)
         return RowDistribution(self._model)
 
+    def _own_class(self) -> type:
+        """For a user's subclass, the one that it extends."""
+        return next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mdlbench."))
+
     def _description(self) -> saving.Header:
-        """The class and its arguments; for a user's subclass, those of the one that it extends."""
-        kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mdlbench."))
+        kind = self._own_class()
         names = [name for name in kind().get_params() if name != "backend"]
         return {"class": kind.__name__, "arguments": {name: saving.to_json(getattr(self, name)) for name in names}}
 
@@ -333,9 +352,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state, model = {"backend": "auto", **state}, None
-        if "warp" in self._get_param_names():
-            state.setdefault("warp", False)
+        # An argument that the pickle's release lacked has its default.
+        state, model = {**self._own_class()().get_params(), **state}, None
         if "_model" in state:
             check_format(state["_model"][0]["format"], saving.FORMAT, "This pickle")
             model = saving.from_arrays(*state.pop("_model"))

@@ -72,7 +72,7 @@ def _dependent_columns(
 
 def _copies(network: FittedNetwork) -> np.ndarray:
     """`(fits, cells)`: which have weight, and a twin of next to no divergence."""
-    family, (weights, cells, _) = network.observer.family, network.layers[0]
+    family, (weights, cells, *_) = network.observer.family, network.layers[0]
     places, used = network.observer.locate(cells), weights > 0
     # Twins are neighbours along any direction, so only those need comparing.
     order = np.argsort(np.where(used, places @ np.sqrt(np.arange(2, places.shape[2] + 2)), np.inf), axis=1)

@@ -1,8 +1,8 @@
 """How every estimator here takes its arguments and tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,13 @@ from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
 from mdlbench.tables.checks import check_memory, check_weights
 from mdlbench.tables.columns import describe_columns, plain_table
+from mdlbench.tables.declared import declared_columns
 from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
 from mdlbench.tables.schema import Schema
 
 TableLike: TypeAlias = ArrayLike | pd.DataFrame
 Seed: TypeAlias = int | np.random.RandomState | None
+Bounding: TypeAlias = Mapping[Any, Sequence[float | None]] | Sequence[float | None] | None
 Other = TypeVar("Other", bound=BaseEstimator)
 
 
@@ -37,6 +39,8 @@ class TableEstimator(BaseEstimator):
     random_state: Seed
     dtype: str
     backend: str
+    bounds: Bounding = None
+    zero_inflated: Sequence[str | int] | None = None
     _model: Model
 
     def __sklearn_tags__(self) -> Tags:
@@ -72,6 +76,7 @@ class TableEstimator(BaseEstimator):
         else:
             names = getattr(self, "feature_names_in_", range(table.shape[-1]))
             columns = tuple(Column(name, GAUSSIAN) for name in names)
+        columns = declared_columns(columns, table, self.bounds, self.zero_inflated)
         wide = sum(column.kind == GAUSSIAN for column in columns) > self._widest_full(table.shape[-2])
         by_width = "diag" if wide else "full"
         return Schema(columns, by_width if self.covariance_type == "auto" else self.covariance_type)
@@ -99,9 +104,9 @@ class TableEstimator(BaseEstimator):
         if weights is not None and not kept.all():
             table, weights = table[kept], weights[kept]
         check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
-        schema = self._schema(table)
-        check_memory(schema, len(table), widths, self.dtype, starts)
         try:
+            schema = self._schema(table)
+            check_memory(schema, len(table), widths, self.dtype, starts)
             numbers = schema.encode(table)
         except RowError as error:  # count the rows of weight 0 too
             raise RowError(int(np.flatnonzero(kept)[error.args[0]]), error.args[1]) from None
@@ -113,9 +118,12 @@ class TableEstimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
-        """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
+    def _values(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)
         schema = self._model.schema
-        numbers = schema.encode(self._table(X, schema.continuous == len(schema.columns), reset=False))
-        return numbers[None], choose_backend(self.backend)
+        return schema.read(self._table(X, schema.continuous == len(schema.shown), reset=False))
+
+    def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
+        """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
+        values = self._values(X)
+        return self._model.schema.mapped(values)[None], choose_backend(self.backend)

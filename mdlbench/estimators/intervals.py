@@ -30,7 +30,7 @@ class Refit(NamedTuple):
 def _measured(model: Model, numbers: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
     """What has a mean, and its `(rows, quantities)` values in the data's units: a number, or a category's 0 or 1."""
     schema, names, columns = model.schema, [], []
-    plain = schema.unwarped(numbers).T[np.argsort(schema.order)]
+    plain = schema.unmapped(numbers).T[np.argsort(schema.order)]
     for column, values in zip(schema.columns, plain, strict=True):
         kind, entries = KINDS[column.kind], KINDS[column.kind].entries(column)
         own = values[:, None]

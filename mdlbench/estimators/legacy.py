@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdlbench.estimators.model import Model
+from mdlbench.estimators.views import View
 from mdlbench.geometry import trees
 from mdlbench.network.density import Density
 from mdlbench.network.fitted import FittedNetwork
@@ -37,7 +38,7 @@ def take_model(state: dict[str, Any]) -> Model:
 
     if "best_estimator_" in state:
         stack = Density(schema.observer, old.units, old.weights, parts(old.cells), old.dof)
-        return state["best_estimator_"]._model._replace(stack=trees.take(stack, None))
+        return state["best_estimator_"]._model._replace(stack=(View(schema, trees.take(stack, None)),))
     layers = tuple(Layer(layer.weights, parts(layer.cells)) for layer in state.pop("_layers"))
     links = tuple(layer.links for layer in state["layers_"][:-1])
     collapsed = np.isin(np.arange(len(old.weights)), state["collapsed_cells_"])

@@ -13,36 +13,65 @@ from mdlbench.estimators.auto import AutoN
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, SoftN
+from mdlbench.estimators.views import View
 from mdlbench.geometry import trees
 from mdlbench.limits import check_unpacked_size
-from mdlbench.tables.kinds import are_shares
+from mdlbench.tables.bounds import Bounds
+from mdlbench.tables.kinds import GAUSSIAN, Column, are_shares
+from mdlbench.tables.schema import Schema
+from mdlbench.tables.warps import Warp
 
 _CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN, ClusterN)}
+
+
+def _is_map(column: Column) -> bool:
+    warp, bounds = column.warp or Warp(0, 1, 1), column.bounds or Bounds(None, None, 1, 1)
+    low, high = -np.inf if bounds.low is None else bounds.low, np.inf if bounds.high is None else bounds.high
+    positive = np.array([*warp[1:3], *bounds[2:]])
+    is_finite = np.isfinite([warp.origin, *positive]).all()
+    return column.kind == GAUSSIAN and is_finite and positive.min() > 0 and warp.low < warp.high and low < high
+
+
+def _has_valid_cells(schema: Schema, weights: np.ndarray, cells: tuple) -> bool:
+    return all(
+        kind.valid(part, len(weights), [schema.columns[i] for i in positions], schema.covariance_type)
+        for (kind, positions), part in zip(schema.parts.items(), cells, strict=True)
+    )
 
 
 def _check(model: Model) -> None:
     """Raise unless this is a density, with arrays of the right shapes."""
     schema, network, stack = trees.take(model, 0)
-    mixtures = [layer[:2] for layer in network.layers] + ([(stack.weights, stack.cells)] if stack else [])
-    widths, (centre, scale) = [len(weights) for weights, _ in mixtures], network.scaling
-    parts = [(kind, [schema.columns[i] for i in positions]) for kind, positions in schema.parts.items()]
+    views, widths = (View(schema, network.density), *stack), [len(layer.weights) for layer in network.layers]
+    shares = [layer.weights for layer in network.layers]
+    shares += [np.concatenate([density.weights for _, density in stack])] if stack else []
     rules = {
-        "the units are wrong": lambda: centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all(),
-        "a warp is impossible": lambda: all(
-            np.isfinite(warp).all() and min(warp[1:]) > 0 and place < schema.continuous
-            for place, warp in schema.warps.items()
+        "the columns disagree": lambda: (
+            all(own.with_warps({}).columns == schema.with_warps({}).columns for own, _ in stack)
+            and all(place < schema.continuous <= mark for place, mark in schema.spikes.items())
         ),
-        "weights do not sum to 1": lambda: all(weights.ndim == 1 and are_shares(weights) for weights, _ in mixtures),
+        "the units are wrong": lambda: all(
+            centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all()
+            for centre, scale in (density.scaling for _, density in views)
+        ),
+        "a warp or a bound is impossible": lambda: all(_is_map(each) for own, _ in views for each in own.bent.values()),
+        "weights do not sum to 1": lambda: all(weights.ndim == 1 and are_shares(weights) for weights in shares),
         "links do not sum to 1": lambda: all(
             links.shape == tuple(widths[depth : depth + 2]) and are_shares(links)
             for depth, links in enumerate(network.links)
         ),
-        "a covariance, a probability or a rate is impossible": lambda: all(
-            kind.valid(part, len(weights), columns, schema.covariance_type)
-            for weights, cells in mixtures
-            for (kind, columns), part in zip(parts, cells, strict=True)
+        "a covariance, a probability or a rate is impossible": lambda: (
+            all(_has_valid_cells(schema, *layer[:2]) for layer in network.layers)
+            and all(_has_valid_cells(own, density.weights, density.cells) for own, density in stack)
         ),
-        "the tails are impossible": lambda: not stack or stack.dof is None or (stack.dof > 0).sum() == widths[-1],
+        "the loadings are wrong": lambda: all(
+            np.shape(getattr(density.cells[0], "loadings", None))
+            == ((len(density.weights), own.factors, own.continuous) if own.factors else ())
+            for own, density in views
+        ),
+        "the tails are impossible": lambda: all(
+            density.dof is None or (density.dof > 0).sum() == len(density.weights) for _, density in views
+        ),
     }
     for fault, holds in rules.items():
         if not holds():
@@ -60,11 +89,11 @@ def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | Au
     for description in (header[role] for role in ("network", "search") if role in header):
         arguments = {key: saving.from_json(value) for key, value in description["arguments"].items()}
         estimator = _CLASSES[description["class"]](**arguments, backend=header.get("backend", "auto"))
-        estimator.n_features_in_ = len(model.schema.columns)
+        estimator.n_features_in_ = len(model.schema.shown)
         if header["named"]:
-            estimator.feature_names_in_ = np.array([column.name for column in model.schema.columns], object)
+            estimator.feature_names_in_ = np.array([column.name for column in model.schema.shown], object)
         estimators.append(estimator)
-    estimators[0]._adopt(model._replace(stack=None))
+    estimators[0]._adopt(model._replace(stack=()))
     if isinstance(auto := estimators[-1], AutoN):
         auto._adopt_search(estimators[0], model.stack, saving.under("cv_results", arrays))
     if isinstance(clusterer := estimators[-1], ClusterN):

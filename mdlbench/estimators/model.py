@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlbench.estimators.views import View, Views
 from mdlbench.geometry import trees
 from mdlbench.network.backends import Backend
-from mdlbench.network.density import NUMPY, Density
+from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.tables.kinds import Moments
 from mdlbench.tables.schema import CellParameters, Schema
@@ -30,11 +31,11 @@ class Model(NamedTuple):
 
     schema: Schema
     network: FittedNetwork  # a batch of one
-    stack: Density | None = None  # the density, unless that is the network's first layer
+    stack: Views = ()  # the density, unless that is the network's first layer
 
     @property
-    def density(self) -> Density:
-        return self.stack or self.network.density
+    def views(self) -> Views:
+        return self.stack or (View(self.schema, self.network.density),)
 
     @property
     def parameters(self) -> int:
@@ -48,6 +49,16 @@ class Model(NamedTuple):
     def moments(self, depth: int) -> list[Moments]:
         cells, scaling = trees.take((self.network.layers[depth].cells, self.network.scaling), 0)
         return self.schema.moments(cells, *scaling)
+
+    def loadings(self) -> np.ndarray | None:
+        """Layer 1's `(cells, factors, columns)`, in the data's units."""
+        if not self.schema.factors:
+            return None
+        (cells, *_), (centre, scale) = trees.take((self.network.layers[0].cells, self.network.scaling), 0)
+        own = np.s_[: self.schema.continuous]
+        return _frozen(
+            cells.loadings * (scale[own] * self.schema.stretch(centre[own] + scale[own] * cells.mean))[:, None]
+        )
 
     def layers(self) -> list[FittedLayer]:
         """Read-only, since changing them would not change the model."""

@@ -16,7 +16,7 @@ from mdlbench.estimators import restarts
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.given import given_model
-from mdlbench.estimators.inputs import Seed, TableLike
+from mdlbench.estimators.inputs import Bounding, Seed, TableLike
 from mdlbench.estimators.intervals import Refit
 from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
 from mdlbench.estimators.model import Model
@@ -51,8 +51,8 @@ class Network(MixtureEstimator):
         The number of cells in each layer, from the data upward. One number is a flat mixture.
     family : {"gaussian", "bernoulli", "categorical", "ordinal", "poisson", "auto"} or dict, default="gaussian"
         For all columns, or by column name or position.
-    covariance_type : {"full", "diag", "spherical", "tied", "tied_diag"}, default="full"
-        For the Gaussian columns. With the last two, the cells of layer 1 share one covariance.
+    covariance_type : {"full", "diag", "spherical", "tied", "tied_diag", "factor"}, default="full"
+        For the Gaussian columns. If tied, the cells of layer 1 share one. "factor" is low-rank plus diagonal.
     blur : float or "auto", default="auto"
         The variance added to each row, in the fitted units; for a discrete column, the share of each row that is
         spread over all values. "auto" is a thousandth of the start's variance within cells.
@@ -88,6 +88,15 @@ class Network(MixtureEstimator):
         "auto" compiles with JAX only where the work repays it.
     warp : bool, default=False
         Learn a monotone warp for each skewed Gaussian column. Scores stay densities in the data's units.
+    tails : bool, default=False
+        Make the cells of layer 1 Student t, and fit the degrees of freedom that they share.
+    n_factors : int, default=5
+        The rank for `covariance_type="factor"`. It is cut to one less than the Gaussian columns.
+    bounds : dict or (low, high), optional
+        The limits of Gaussian columns, by name or position, or one pair for all. None is an open end. The density,
+        its samples and its imputations stay inside.
+    zero_inflated : sequence of str or int, optional
+        Gaussian columns with a spike at zero. Each cell gives 0 a probability, and the other values a density.
 
     Attributes
     ----------
@@ -97,9 +106,14 @@ class Network(MixtureEstimator):
         A mean (under a warp, a median), a rate, a mean level, the probability of a Bernoulli column's second value,
         or NaN for a category.
     covariances_ : ndarray or None
-        Of the Gaussian columns, shaped as in `GaussianMixture`.
+        Of the Gaussian columns, shaped as in `GaussianMixture`. With tails they are scale matrices, and with factors
+        their diagonals.
+    loadings_ : ndarray of shape (n_cells, n_factors, n_columns) or None
+        With factors, W: two different columns have their covariance in `W.T @ W`.
+    dof_ : float or None
+        With tails, the degrees of freedom, from 2.5 to 500.
     probabilities_ : dict of DataFrame of shape (n_cells, n_values)
-        For each Bernoulli, categorical or ordinal column.
+        For each Bernoulli, categorical or ordinal column; and as "NAME is 0", for each zero-inflated one.
     families_ : dict of str
         Each column's family.
     layers_ : list of (weights, cells, links)
@@ -147,6 +161,10 @@ class Network(MixtureEstimator):
         dtype: str = "float64",
         backend: str = "auto",
         warp: bool = False,
+        tails: bool = False,
+        n_factors: int = 5,
+        bounds: Bounding = None,
+        zero_inflated: Sequence[str | int] | None = None,
     ) -> None:
         self.layers = layers
         self.family = family
@@ -167,6 +185,10 @@ class Network(MixtureEstimator):
         self.dtype = dtype
         self.backend = backend
         self.warp = warp
+        self.tails = tails
+        self.n_factors = n_factors
+        self.bounds = bounds
+        self.zero_inflated = zero_inflated
 
     @classmethod
     def from_parameters(
@@ -195,7 +217,7 @@ class Network(MixtureEstimator):
         return network
 
     def _check_settings(self) -> tuple[int, ...]:
-        self._check_shared_settings()
+        self._check_shared_settings("factor")
         check_choice("solver", self.solver, ("auto", "exact", "natural_gradient"))
         check_choice("upper_weights", self.upper_weights, ("uniform", "learned"))
         check_choice("link", self.link, LINKS)
@@ -205,7 +227,9 @@ class Network(MixtureEstimator):
             check_number('blur, unless it is "auto",', self.blur, 0)
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             check_number('n_init, unless it is "auto",', self.n_init, 1, kind=Integral)
-        check_choice("warp", self.warp, (True, False))
+        for name in ("warp", "tails"):
+            check_choice(name, getattr(self, name), (True, False))
+        check_number("n_factors", self.n_factors, 1, kind=Integral)
         check_number("max_iter", self.max_iter, 1, kind=Integral)
         check_number("tol", self.tol, 0)
         check_number("dropout", self.dropout, 0, 1)
@@ -215,6 +239,10 @@ class Network(MixtureEstimator):
         for strength in cast(Sequence, self.strength) if paired else [self.strength]:
             check_number('strength (a pair only for link="shape")', strength, 0)
         return check_layers(self.layers)
+
+    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
+        schema = super()._schema(table)
+        return schema.with_factors(int(self.n_factors)) if self.covariance_type == "factor" else schema
 
     def _starts(self) -> int:
         """How many are held at once. Those of "auto" fit in a fixed, small room."""
@@ -240,6 +268,7 @@ class Network(MixtureEstimator):
             max_parents=None if limit is None or limit >= widths[0] else int(limit),
             exact=self.solver != "natural_gradient",
             learn_upper_weights=self.upper_weights == "learned",
+            tails=bool(self.tails) and schema.continuous > 0,
             drops_links=self.dropout > 0,
             probes_columns=start == "auto" and schema.continuous > 0,
             starts_wide=start == "global",

@@ -1,8 +1,7 @@
 """A fitted model as a header and plain arrays, for its `.npz` file and its pickle. See docs/formats.md."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import astuple
+from collections.abc import Collection, Mapping
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,17 @@ from mdlbench import __version__
 from mdlbench.atomic import replacing
 from mdlbench.errors import InputError
 from mdlbench.estimators.model import Model
+from mdlbench.estimators.views import View
 from mdlbench.geometry import trees
 from mdlbench.network.density import Density
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Layer
+from mdlbench.tables.bounds import Bounds
 from mdlbench.tables.kinds import Column
 from mdlbench.tables.schema import Schema
 from mdlbench.tables.warps import Warp
 
-FORMAT = 2
+FORMAT = 3
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
@@ -31,9 +32,9 @@ def to_json(value: Any) -> Any:
     """An argument, tagged so that tuples, arrays and mappings with integer keys come back as they were."""
     if isinstance(value, Mapping):
         return {"mapping": [[to_json(key), to_json(item)] for key, item in value.items()]}
-    if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
+    if isinstance(value, np.ndarray | pd.Index | pd.Series | pd.DataFrame):
         return {"array": np.asarray(value).tolist()}
-    if isinstance(value, tuple | list):
+    if isinstance(value, Collection) and not isinstance(value, str):
         items = list(map(to_json, value))
         return {"tuple": items} if isinstance(value, tuple) else items
     if isinstance(value, np.random.RandomState):
@@ -60,6 +61,35 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
 
 
+def _column_header(column: Column) -> list:
+    warp = column.warp and [float(number) for number in column.warp if np.isfinite(number)]
+    return [column.name, column.kind, column.levels, warp, column.bounds, column.marks]
+
+
+def _column(
+    name: str | int,
+    kind: str,
+    levels: list,
+    warp: list | None = None,
+    bounds: list | None = None,
+    marks: int | None = None,
+) -> Column:
+    return Column(name, kind, tuple(levels), Warp(*warp) if warp else None, Bounds(*bounds) if bounds else None, marks)
+
+
+def _schema_header(schema: Schema) -> Header:
+    columns = list(map(_column_header, schema.columns))
+    return {"columns": columns, "covariance_type": schema.covariance_type, "factors": schema.factors}
+
+
+def _schema(header: Header) -> Schema:
+    return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header.get("factors", 0))
+
+
+def _view_name(index: int) -> str:
+    return f"stack{index + 1 if index else ''}"
+
+
 def to_arrays(model: Model) -> tuple[Header, Arrays]:
     schema, network, stack = trees.take(model, 0)
 
@@ -67,12 +97,8 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
         parts = (kind.saved(part) for kind, part in zip(schema.parts, cells, strict=True))
         return {"weights": weights, **{name: array for part in parts for name, array in part.items()}, **more}
 
-    header = {"format": FORMAT, "mdlbench": __version__, "columns": [astuple(column) for column in schema.columns]}
-    header |= {
-        "covariance_type": schema.covariance_type,
-        "depth": len(network.layers),
-        "converged": bool(network.converged),
-    }
+    header = {"format": FORMAT, "mdlbench": __version__, **_schema_header(schema), "depth": len(network.layers)}
+    header |= {"converged": bool(network.converged), "views": [_schema_header(view.schema) for view in stack]}
     arrays = {"centre": network.scaling[0], "scale": network.scaling[1]}
     arrays |= {
         "cost_history": network.history[: network.iterations],
@@ -81,33 +107,32 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     if network.start_costs is not None:
         arrays["start_costs"] = network.start_costs
     for depth, (layer, links) in enumerate(zip(network.layers, (*network.links, None), strict=True), 1):
-        arrays |= prefixed(f"layer{depth}", mixture(layer.weights, layer.cells, links=links))
-    if stack is not None:
-        arrays |= prefixed("stack", mixture(stack.weights, stack.cells, dof=stack.dof))
+        arrays |= prefixed(f"layer{depth}", mixture(layer.weights, layer.cells, links=links, dof=layer.dof))
+    for index, (_, (_, scaling, weights, cells, dof)) in enumerate(stack):
+        units = {} if np.array_equal(scaling, network.scaling) else {"centre": scaling[0], "scale": scaling[1]}
+        arrays |= prefixed(_view_name(index), mixture(weights, cells, dof=dof, **units))
     return header, arrays
 
 
-def _column(name: str | int, kind: str, levels: list, warp: list[float] | None = None) -> Column:
-    return Column(name, kind, tuple(levels), Warp(*warp) if warp else None)
-
-
 def from_arrays(header: Header, arrays: Arrays) -> Model:
-    columns = tuple(starmap(_column, header["columns"]))
-    schema, scaling = Schema(columns, header["covariance_type"]), (arrays["centre"], arrays["scale"])
+    schema, scaling = _schema(header), (arrays["centre"], arrays["scale"])
 
     def layer(prefix: str) -> Layer:
         own = under(prefix, arrays)
-        return Layer(own["weights"], tuple(kind.restored(own) for kind in schema.parts))
+        return Layer(own["weights"], tuple(kind.restored(own) for kind in schema.parts), dof=own.get("dof"))
+
+    def view(index: int, described: Header) -> View:
+        own, (weights, cells, _, dof) = _schema(described), layer(_view_name(index))
+        units = arrays | under(_view_name(index), arrays)
+        return View(own, Density(own.observer, (units["centre"], units["scale"]), weights, cells, dof))
 
     names, history = [f"layer{depth + 1}" for depth in range(min(header["depth"], len(arrays)))], arrays["cost_history"]
     layers, links = tuple(map(layer, names)), tuple(arrays[f"{name}.links"] for name in names[:-1])
     collapsed = np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"])
     ending = np.array(len(history)), np.array(header["converged"]), collapsed, np.array(True)
     network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending, arrays.get("start_costs"))
-    stack = None
-    if under("stack", arrays):
-        stack = Density(schema.observer, scaling, *layer("stack")[:2], arrays.get("stack.dof"))
-    return trees.take(Model(schema, network, stack), None)
+    views = header.get("views", [header] if under("stack", arrays) else [])
+    return trees.take(Model(schema, network, tuple(starmap(view, enumerate(views)))), None)
 
 
 def write(path: str | Path, header: Header, arrays: Arrays) -> None:

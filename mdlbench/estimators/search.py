@@ -2,35 +2,31 @@
 
 from copy import copy
 from dataclasses import dataclass
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from mdlbench.errors import InputError
-from mdlbench.estimators import selection
-from mdlbench.estimators.folds import Candidate, Folds, Trial, predictive, room_for
+from mdlbench.estimators import distant, selection
+from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Candidate, Setup, Trial, predictive, room_for
+from mdlbench.estimators.ensemble import Blend
 from mdlbench.estimators.networks import SoftN
-from mdlbench.estimators.stacking import stacking_shares
+from mdlbench.estimators.setups import without_repeats
+from mdlbench.estimators.stack import Stacker
+from mdlbench.estimators.stacking import merged
 from mdlbench.estimators.training import Training
+from mdlbench.estimators.views import View, Views
 from mdlbench.geometry import trees
-from mdlbench.network.backends import choose_backend
-from mdlbench.network.density import Density
 
-FOLDS = 5
-# The search sees at most this many rows, and fewer of a wide table. The chosen networks see all.
-_SEARCH_ROWS, _SEARCH_NUMBERS = 4096, 2**20
-_REFITTED, _RESTARTS = 3, 4
+_RESTARTS = 4
 _FEW_ROWS = 500  # below this the last fit gets one start and a looser tolerance
 _PAPERS_LINK = ("kl", (1.0, 0.0))
-_STACKING_STEPS, _SMALLEST_SHARE = 30, 0.004  # stopped early, so that the blend stays spread out
 
 
 class Found(NamedTuple):
     network: SoftN
-    density: Density
+    stack: Views
     results: dict[str, np.ndarray]
 
 
@@ -41,6 +37,18 @@ def _results(candidates: list[Candidate], **measures: ArrayLike) -> dict[str, np
     return {name: np.array(column) for name, column in columns.items()}
 
 
+def _described(blend: Blend) -> dict[str, np.ndarray]:
+    candidates, setups, _, held_out = zip(*blend.trials, strict=True)
+    return _results(
+        list(candidates),
+        warped=[bool(setup.training.schema.warps) for setup in setups],
+        fitted_tails=[setup.fits_tails for setup in setups],
+        factors=[setup.training.schema.factors for setup in setups],
+        mean_test_score=[np.average(own, weights=blend.weights) for own in held_out],
+        share=blend.shares,
+    )
+
+
 @dataclass
 class Search:
     template: SoftN  # with the arguments that all networks share
@@ -49,9 +57,11 @@ class Search:
     max_cells: int | None
     verbose: bool
 
-    def _network(self, candidate: Candidate, groups: int = 1, restarts: int = _RESTARTS) -> SoftN:
+    def _network(
+        self, candidate: Candidate, groups: int = 1, restarts: int = _RESTARTS, links: np.ndarray | None = None
+    ) -> SoftN:
         """A candidate fitted to all rows. With groups the link must see the means, so "shape" gives way to "kl"."""
-        (width, link, strength), room = candidate, room_for(candidate.cells)
+        (width, link, strength), room = candidate, room_for(candidate.cells) if links is None else len(links)
         if groups > 1 and link == "shape":
             link, strength = _PAPERS_LINK
         network = copy(self.template).set_params(
@@ -62,70 +72,50 @@ class Search:
             link=link,
             strength=strength if link == "shape" else strength[0],
         )
-        rooms = (room, room // 2, 1) if groups > 1 else (room, 1)
-        network._adopt(network._fitted(self.training, rooms, network._seed()))
+        rooms = (room, max(room // 2, groups), 1) if groups > 1 else (room, 1)
+        network._adopt(network._fitted(self.training, rooms, network._seed(), trees.take(links, np.s_[None, None])))
         return network
 
-    def _as_member(self, network: SoftN, tails: bool) -> Density:
-        used, pull = np.array([len(network.weights_)]), np.sum(network.strength, keepdims=True).reshape(1)
-        return predictive(network._model.network, used, self.training.tables.weights.sum(1), pull, tails)
-
-    def _folds(self, tails: bool) -> Folds:
-        """Of shuffled rows, fewer the more each costs. With full covariances, a row with a gap costs far more."""
-        schema, tables = self.training[:2]
-        gappy = np.isnan(tables.numbers[0]).any(1)
-        cost = len(schema.columns) + 30 * schema.observer.coupled**2 * gappy.mean()
-        seen = self.random.permutation(len(gappy))[: int(np.clip(_SEARCH_NUMBERS / cost, 256, _SEARCH_ROWS))]
-        seen = seen[np.argsort(gappy[seen], kind="stable")]  # so that the folds' gaps are in the same places
-        backend = choose_backend(self.template.backend)
-        return Folds(self.training.some(seen), min(FOLDS, len(seen)), tails, backend, self.random)
-
-    def _trials(self, folds: Folds, links: list[str]) -> list[Trial]:
-        """Widths are tried in batches, from the narrowest; past 16, only while the widest are needed."""
-        weights = folds.training.tables.weights[0]
-        candidates = selection.candidates(links, self.training.schema, len(weights), self.max_cells)
-        trials: list[Trial] = []
-        with tqdm(total=len(candidates), desc="AutoN", unit="network", disable=not self.verbose) as progress:
-            for room, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
-                if room > 16 and selection.simplest_good(trials, weights, folds.count).candidate.cells <= room // 4 + 2:
-                    progress.total = progress.n
-                    break
-                for _, same_link in groupby(sorted(batch, key=lambda each: each.link), lambda each: each.link):
-                    tried = folds.run(list(same_link))
-                    trials += [trial for trial in tried if np.isfinite(trial.held_out).all()]
-                    progress.update(len(tried))
-                if not trials:
-                    raise InputError(f"No network could be fitted in {self.training.dtype}. Remove the extreme rows.")
-        return trials
-
-    def _stack(self, trials: list[Trial], weights: np.ndarray, tails: bool) -> tuple[list[Density], np.ndarray]:
-        """The members of the density, and every trial's share of it."""
-        shares = stacking_shares(
-            np.array([trial.held_out for trial in trials]), weights, _STACKING_STEPS, _SMALLEST_SHARE
-        )
-        if len(weights) == self.training.rows:
-            return [trials[i].fits for i in np.flatnonzero(shares)], shares
-        shares[np.argsort(-shares)[_REFITTED:]] = 0  # the fold fits saw a sample only
-        refits = [self._network(trials[i].candidate, restarts=1) for i in np.flatnonzero(shares)]
-        return [self._as_member(network, tails) for network in refits], shares / shares.sum()
-
-    def by_error(self, links: list[str], stack: bool, tails: bool) -> Found:
-        """The networks with the least held-out error."""
-        folds = self._folds(tails)
-        trials, weights = self._trials(folds, links), folds.training.tables.weights[0]
-        best = selection.simplest_good(trials, weights, folds.count)
-        best_fold = np.argmax([best.held_out[fold :: folds.count].mean() for fold in range(folds.count)])
-        groups = selection.group_count(
+    def _readable(self, best: Trial, folds: int) -> tuple[SoftN, list[np.ndarray]]:
+        """The network to show, with a cell more for each distant group that it lacks; and those groups' rows."""
+        best_fold = np.argmax([best.held_out[fold::folds].mean() for fold in range(folds)])
+        upper = selection.group_count(
             self.training.schema, *trees.take((best.fits.weights, best.fits.cells), best_fold)
         )
-        network = self._network(best.candidate, groups, 1 if self.training.rows < _FEW_ROWS else _RESTARTS)
-        if stack:
-            members, shares = self._stack(trials, weights, tails)
+        is_careful = self.training.rows >= _FEW_ROWS and best.candidate.cells <= MOST_CAREFUL_CELLS
+        network = self._network(best.candidate, upper, _RESTARTS if is_careful else 1)
+        groups = distant.distant_groups(network._model, self.training)
+        links = distant.links_with_groups(network._model, self.training, groups) if groups else None
+        if links is not None and upper < len(links) <= (self.max_cells or len(links)):
+            network = self._network(
+                best.candidate._replace(cells=len(links)), upper + len(groups) * (upper > 1), 1, links
+            )
+        return network, groups
+
+    def _as_stack(self, network: SoftN, tails: bool) -> Views:
+        used, pull = np.array([len(network.weights_)]), np.sum(network.strength, keepdims=True).reshape(1)
+        rows = self.training.tables.weights.sum(1)
+        return (View(self.training.schema, predictive(network._model.network, used, rows, pull, tails)),)
+
+    def by_error(self, stacker: Stacker, stack: bool, tails: bool) -> Found:
+        """The networks with the least held-out error. A blur that the user has set takes the place of `without_repeats`."""
+        if self.template.blur == "auto":
+            plain = Setup(without_repeats(self.training, self.random.spawn(1)[0]), tails, np.nan)
         else:
-            members, shares = [self._as_member(network, tails)], np.array([trial is best for trial in trials], float)
-        scores = [np.average(trial.held_out, weights=weights) for trial in trials]
-        results = _results([trial.candidate for trial in trials], mean_test_score=scores, share=shares)
-        return Found(network, selection.blend(members, list(shares[shares > 0])), results)
+            plain = Setup(self.training, tails, float(self.template.blur))
+        trials = stacker.plain_trials(plain)
+        best = selection.simplest_good(trials, stacker.folds.count)
+        (network, groups), (weights,) = self._readable(best, stacker.folds.count), self.training.tables.weights
+        if not stack:
+            shares, held = np.array([trial is best for trial in trials], float), best.setup.training.tables.weights[0]
+            return Found(network, self._as_stack(network, tails), _described(Blend(trials, held, shares, [])))
+        own = [stacker.one_cell(plain.some(rows), weights[rows].sum() / weights.sum()) for rows in groups]
+        if groups:
+            plain = plain.some(np.delete(np.arange(len(weights)), np.concatenate(groups)))
+            trials = stacker.plain_trials(plain)
+        blend, rest = stacker.stack(plain, trials, self.training), plain.training.tables.weights.sum() / weights.sum()
+        members = (View(schema, density._replace(weights=rest * density.weights)) for schema, density in blend.members)
+        return Found(network, merged([*members, *own]), _described(blend))
 
     def by_description_length(self) -> Found:
         """The paper's link under one top cell, widened until three widths in a row are no shorter."""
@@ -145,4 +135,4 @@ class Search:
             groups := selection.group_count(self.training.schema, *trees.take(network._model.network.layers[0], 0)[:2])
         ) > 1:
             network = self._network(tried[best], groups)
-        return Found(network, network._model.density, _results(tried, mdl=lengths, share=np.eye(len(tried))[best]))
+        return Found(network, network._model.views, _results(tried, mdl=lengths, share=np.eye(len(tried))[best]))

@@ -7,19 +7,20 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
-from mdlbench.estimators.folds import Candidate, Trial
-from mdlbench.geometry import trees
-from mdlbench.network.density import Density
+from mdlbench.estimators.candidates import Candidate, Trial
+from mdlbench.estimators.distant import whitened
 from mdlbench.tables.schema import Schema
 
 _FEW_ROWS, _MANY_COLUMNS = 150, 32
+_COARSE = (1, 2, 3, 4, 6, 9, 14)
+_SLIGHT, _SLIGHTEST, _NOISE_PULLS = 0.3, 0.01, (64.0, 8.0)
 _CLEAR_GROUPS = 0.55
 
 
 def widths(rows: int, most: int | None, every: bool = False) -> list[int]:
     """Few rows cannot tell near widths apart, so they get a coarse list, unless `every`."""
     most = min(most or 64, max(rows // 2, 1))
-    listed = [1, 2, 3, 4, 6, 9, 14] if rows < _FEW_ROWS and not every else [*range(1, 11), 12, 16]
+    listed = _COARSE if rows < _FEW_ROWS and not every else [*range(1, 11), 12, 16]
     return [
         width for width in (*listed, 24, 32, 48, 64, 96, 128) if width <= most and (width <= 16 or width <= rows // 16)
     ]
@@ -31,11 +32,11 @@ def strengths(link: str, columns: int, place: int) -> list[tuple[float, float]]:
         return [(strength, 0.0) for strength in (0.3, 1.0, 3.0)]
     d = float(columns)
     if place == 0:  # a single cell's full parent is itself
-        return [(0.0, 0.3), (0.0, d / 2), (0.0, 8 * d)]
+        return [(0.0, _SLIGHT), (0.0, d / 2), (0.0, 8 * d)]
     # Neighbouring widths take turns at two halves of the grid, which stacks almost as well as the whole.
     if place % 2:
-        return [(d / 2 + 1, 0.3), (0.0, 2 * d), (16 * d, 2 * d)]
-    return [(0.0, d / 3 + 0.5), (2 * d + 2, 0.3), (2 * d + 2, 2 * d)]
+        return [(d / 2 + 1, _SLIGHT), (0.0, 2 * d), (16 * d, 2 * d)]
+    return [(0.0, d / 3 + 0.5), (2 * d + 2, _SLIGHT), (2 * d + 2, 2 * d)]
 
 
 def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None) -> list[Candidate]:
@@ -48,21 +49,31 @@ def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None
     ]
 
 
-def blend(members: Sequence[Density], shares: Sequence[float]) -> Density:
-    """One mixture of all cells of all the members' fits."""
-    used = [
-        trees.take((member.weights * share / len(member.weights), member.cells, member.dof), member.weights > 0)
-        for member, share in zip(members, shares, strict=True)
+def further_candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None) -> list[Candidate]:
+    """For a view beside the plain one: fewer widths, and a slighter least pull, so that tight relations survive."""
+    if schema.factors:  # each cell's noise borrows from its parent's by a few rows, or by many
+        coarse = (width for width in widths(rows, most) if width in _COARSE and width <= max(rows // schema.factors, 1))
+        pairs = product(enumerate(coarse), links)
+        return [
+            Candidate(width, link, (_NOISE_PULLS[place % 2] if link == "shape" else 1.0, 0.0))
+            for (place, width), link in pairs
+        ]
+    return [
+        candidate._replace(
+            strength=(candidate.strength[0], _SLIGHTEST if candidate.strength[1] == _SLIGHT else candidate.strength[1])
+        )
+        for candidate in candidates(links, schema, rows, most)
+        if candidate.cells in _COARSE or candidate.cells >= 16
     ]
-    return Density(members[0].observer, members[0].scaling, *trees.take(trees.join(used), None))
 
 
-def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> Trial:
+def simplest_good(trials: Sequence[Trial], folds: int) -> Trial:
     """The best candidate of the narrowest width that is not clearly worse than the best width.
 
     Clearly worse is by more than a standard error and more than ln(rows) nats in all, both on average and
     in the median fold. A width is scored in each fold by its best candidate there. So bad starts do not sink it.
     """
+    (weights,) = trials[0].setup.training.tables.weights
     fold, total, by_width = np.arange(len(weights)) % folds, weights.sum(), {}
     fold_weights = weights[:, None] * (fold[:, None] == np.arange(folds))
     for width in sorted({trial.candidate.cells for trial in trials}):
@@ -84,14 +95,11 @@ def simplest_good(trials: Sequence[Trial], weights: np.ndarray, folds: int) -> T
 
 def _positions(schema: Schema, weights: np.ndarray, cells: tuple) -> np.ndarray:
     """The cells' means, in units of the spread within cells."""
-    columns = []
-    for kind, part in zip(schema.parts, cells, strict=True):
-        if not kind.continuous:
-            columns.append(2 * np.sqrt(part))  # in which a count or a share has noise of about 1
-        elif (pooled := np.tensordot(weights, part.covariance, 1)).ndim == 2:
-            columns.append(np.linalg.solve(np.linalg.cholesky(pooled), part.mean.T).T)
-        else:
-            columns.append(part.mean / np.sqrt(pooled))
+    columns = [
+        # In twice its root, a count or a share has noise of about 1.
+        whitened(part.mean, weights, part)[0] if kind.continuous else 2 * np.sqrt(part)
+        for kind, part in zip(schema.parts, cells, strict=True)
+    ]
     return np.hstack(columns)[weights > 0]
 
 

@@ -1,7 +1,15 @@
 """Blending densities by their held-out likelihood."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
+
+from mdlbench.estimators.candidates import Trial
+from mdlbench.estimators.views import View, Views
+from mdlbench.geometry import trees
+
+_STEPS, _SMALLEST_SHARE = 30, 0.004  # stopped early, so that the blend stays spread out
 
 
 def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, smallest: float) -> np.ndarray:
@@ -11,3 +19,23 @@ def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, 
         shares *= densities @ (weights / (shares @ densities)) / weights.sum()
     shares[shares < min(smallest, shares.max())] = 0
     return shares / shares.sum()
+
+
+def blend(trials: Sequence[Trial], weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each trial's share, and the blend's mean held-out log-density, for held-out rows of these weights."""
+    scores = np.array([trial.held_out for trial in trials])
+    shares = stacking_shares(scores, weights, _STEPS, _SMALLEST_SHARE)
+    return shares, float(np.average(logsumexp(scores, 0, shares[:, None]), weights=weights))
+
+
+def merged(members: Iterable[View]) -> Views:
+    """One view of all the cells that see the table alike."""
+    alike: dict[tuple, list[View]] = {}
+    for view in members:
+        key = view.schema, np.array(view.density.scaling).tobytes()
+        alike.setdefault(key, []).append(view)
+    return tuple(
+        View(schema, type(first)(*first[:2], *trees.join([density[2:] for _, density in views], 1)))
+        for views in alike.values()
+        for schema, first in views[:1]
+    )

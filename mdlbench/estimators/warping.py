@@ -20,14 +20,19 @@ def warps_for(training: Training, model: Model | None = None) -> dict[int, Warp]
 
 def with_best_warps(training: Training, fit: Callable[[Training], Model], standardize: bool) -> tuple[Training, Model]:
     """The fit of least BIC. One of them has no warps, since a warp can spoil a linear relation between columns."""
-    fits, warps = [(training, fit(training))], warps_for(training)
+    lows, highs = (extreme.reduce(training.tables.numbers[0]).tolist() for extreme in (np.fmin, np.fmax))
+
+    def learned(model: Model | None = None) -> dict[int, Warp]:
+        return {i: warp._replace(low=lows[i], high=highs[i]) for i, warp in warps_for(training, model).items()}
+
+    fits, warps = [(training, fit(training))], learned()
     for _ in range(_ROUNDS):
-        warps = warps or warps_for(training, fits[-1][1])
+        warps = warps or learned(fits[-1][1])
         if any(warps == model.schema.warps for _, model in fits):
             break
         warped = training.warped(warps, standardize)
         fits.append((warped, fit(warped)))
-        warps = warps_for(training, fits[-1][1])
+        warps = learned(fits[-1][1])
 
     def bic(pair: tuple[Training, Model]) -> float:
         numbers, (weights,) = pair[0].tables[:2]

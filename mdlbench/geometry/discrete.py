@@ -101,6 +101,9 @@ class DiscreteObserver(Observer):
     def fill(self, rows: Rows, cells: Array, posterior: Array) -> Array:
         return self.family.typical(matmul(posterior.mT, cells)).mT
 
+    def lessened(self, blur: Array, shares: Array) -> Array:
+        return blur * shares.mean(-1)
+
     def faded(self, blur: Array) -> Array:
         return namespace(blur).maximum(blur * _FADED_SHARE, blur_floor(blur))
 

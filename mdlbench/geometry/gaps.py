@@ -5,13 +5,14 @@ covariance. Its small matrices are `(..., m, m, rows)`, so that all arithmetic r
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
 from mdlbench.geometry.gaussian import LOG_2PI, Pair
 from mdlbench.geometry.observer import Rows
 
 
-def _invert(matrices: Array) -> Pair:
+def invert_along_rows(matrices: Array) -> Pair:
     """Inverses and log-determinants by Gauss-Jordan elimination, with one rank-one update for each pivot."""
     xp, size = namespace(matrices), matrices.shape[-2]
 
@@ -26,12 +27,16 @@ def _invert(matrices: Array) -> Pair:
     return -swept, log_det
 
 
-def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> tuple[Array, Array, Callable]:
-    """What the cells make of the gaps, for `(fits, columns)` variances of blur.
+class Conditioned(NamedTuple):
+    deviations: Array  # (fits, cells, columns, rows), with conditional means in the gaps
+    gain: Array  # what marginalising adds to each cell's peak
+    spared: Array | float  # the cost of the blur that the gaps lack
+    uncertainty: Callable[[Array], Array]  # from links to what the gaps add to the second moments of blurred rows
+    variances: Callable[[], Array]  # shaped as the deviations, and 0 outside the gaps
 
-    Returns the `(fits, cells, columns, rows)` deviations, with conditional means in the gaps; what marginalising adds
-    to each cell's peak; and a function from links to what the gaps add to the second moments of blurred rows.
-    """
+
+def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> Conditioned:
+    """What the cells make of the gaps, for `(fits, columns)` variances of blur."""
     assert rows.gaps is not None
     xp, library, gaps, (fits, cells, width) = namespace(mean), kernels(mean), rows.gaps, mean.shape
     real, most = gaps < width, gaps.shape[-2]
@@ -45,16 +50,17 @@ def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> 
         flat = xp.concat([matrices.reshape(fits, cells, -1), spare], axis=-1)
         return library.gather(flat, places).reshape(fits, cells, *pairs.shape[1:])
 
-    conditional, log_det = _invert(among_gaps(precision, 1))
+    conditional, log_det = invert_along_rows(among_gaps(precision, 1))
     lacks = (gaps[:, :, None] == xp.arange(width)[:, None]).astype(mean.dtype)[:, None]
     deviations = xp.where(xp.isnan(rows.values[:, None]), 0, rows.values[:, None] - mean[..., None])
     pull = xp.einsum("...mdn,...dn->...mn", lacks, matmul(precision, deviations))
     deviations -= xp.einsum("...mdn,...mn->...dn", lacks, xp.einsum("...ijn,...jn->...in", conditional, pull))
     gain = (real.sum(-2, keepdims=True, dtype=mean.dtype) * LOG_2PI - log_det) / 2
+    spared = 0.0
     if blur is not None:
         blurred = precision * blur[:, None, None]
         carried = xp.einsum("...ijn,...jkn->...ikn", conditional, among_gaps(matmul(blurred, precision), 0))
-        gain += carried.diagonal(0, -3, -2).sum(-1) / 2
+        spared = carried.diagonal(0, -3, -2).sum(-1) / 2
 
     def uncertainty(links: Array) -> Array:
         def total(matrices: Array) -> Array:
@@ -66,4 +72,7 @@ def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> 
         crossed = matmul(unknown, blurred)
         return unknown - crossed - crossed.mT + total(xp.einsum("...ijn,...jkn->...ikn", carried, conditional))
 
-    return deviations, gain, uncertainty
+    def variances() -> Array:
+        return xp.einsum("...mdn,...nm->...dn", lacks, conditional.diagonal(0, -3, -2))
+
+    return Conditioned(deviations, gain, spared, uncertainty, variances)

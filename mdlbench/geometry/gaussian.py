@@ -22,6 +22,13 @@ class Normal(NamedTuple):
     covariance: Array
     inverse: Pair | None = None  # once prepared: the precision, and the log-determinant of the covariance
     whitener: Array | None = None
+    loadings: Array | None = None  # (…, factors, columns) W, if the covariance is that of the noise beside WᵀW
+
+    def widened(self, factors: Array) -> "Normal":
+        """With each cell's whole covariance multiplied."""
+        return Normal(
+            self.mean, trees.scale(factors, self.covariance), loadings=trees.scale(factors**0.5, self.loadings)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +81,7 @@ class Gaussian(Family):
         return cells._replace(inverse=self.inverse(cells))
 
     def bare(self, cells: Normal) -> Normal:
-        return Normal(cells.mean, cells.covariance)
+        return Normal(cells.mean, cells.covariance, loadings=cells.loadings)
 
     def natural(self, cells: Normal) -> Pair:
         precision, _ = self.inverse(cells)

@@ -16,7 +16,7 @@ from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.geometry.gaps import condition
 from mdlbench.geometry.gaussian import LOG_2PI, Gaussian, Normal, Pair
 from mdlbench.geometry.numpy_kernels import pair_order
-from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor
+from mdlbench.geometry.observer import Observation, Observer, Rows, Sums, blur_floor
 
 _AUTO_BLUR_SHARE = 1e-3
 _WIDEST_EXPANSION = 96  # beyond this, a block of t(x) no longer fits in the cache and centring is faster
@@ -58,7 +58,14 @@ class GaussianObserver(Observer):
     def unpack(self, sums: Array) -> Pair:
         """The first and second moments in the sums."""
 
-    def estimate(self, sums: Array, mass: Array, cells: Normal, blur: NormalBlur) -> Normal:
+    @abstractmethod
+    def unknown(self, rows: Rows, cells: Normal) -> Pair:
+        """In the gaps, each cell's conditional means and variances, which broadcast to `(fits, cells, columns, rows)`."""
+
+    def fill(self, rows: Rows, cells: Normal, posterior: Array) -> Array:
+        return namespace(posterior).einsum("...kdn,...kn->...dn", self.unknown(rows, cells)[0], posterior)
+
+    def estimate(self, sums: Sums, mass: Array, cells: Normal, blur: NormalBlur) -> Normal:
         mean, covariance = self.family.from_expectation(self.unpack(sums / mass[..., None]))[:2]
         covariance = covariance + self.family.from_variances(blur.variance[:, None])
         return Normal(mean if self.expands else cells.mean + mean, covariance)
@@ -66,6 +73,9 @@ class GaussianObserver(Observer):
     def cancellation(self, cells: Normal) -> np.ndarray | float:
         reach = cells.mean**2 + self.family.variances(cells.covariance)
         return (self.family.variances(self.family.inverse(cells)[0]) * reach).mean(-1).max(-1) if self.expands else 1.0
+
+    def lessened(self, blur: NormalBlur, shares: Array) -> NormalBlur:
+        return blur._replace(variance=blur.variance * shares)
 
     def embed(self, values: Array) -> Array:
         return values
@@ -89,7 +99,7 @@ class GaussianObserver(Observer):
 
 @dataclass(frozen=True)
 class DiagonalObserver(GaussianObserver):
-    def footprint(self, gaps: int = 0) -> tuple[int, int]:
+    def footprint(self, gaps: int | None = None) -> tuple[int, int]:
         return 2 * self.family.width, 2 if self.expands else self.family.width
 
     def observe(self, rows: Rows, cells: Normal, offset: Array, blur: NormalBlur | None) -> Observation:
@@ -117,7 +127,7 @@ class DiagonalObserver(GaussianObserver):
                 first, second = first + absent * mean, second + absent * (mean * mean + cells.covariance - added)
             return xp.concat([first, second], axis=-1)
 
-        return Observation(scores, collect, peak)
+        return Observation(scores, collect, peak if blur is None else peak + rows.over_seen(precision * added) / 2)
 
     def unpack(self, sums: Array) -> Pair:
         return sums[..., : self.family.width], self.family.from_variances(sums[..., self.family.width :])
@@ -125,8 +135,8 @@ class DiagonalObserver(GaussianObserver):
     def collapsed(self, cells: Normal, blur: NormalBlur, varying: np.ndarray) -> np.ndarray:
         return ((cells.covariance < 2 * self.family.from_variances(blur.variance)[:, None]) & varying[:, None]).any(-1)
 
-    def fill(self, rows: Rows, cells: Normal, posterior: Array) -> Array:
-        return matmul(cells.mean.mT, posterior)
+    def unknown(self, rows: Rows, cells: Normal) -> Pair:
+        return cells.mean[..., None], cells.covariance[..., None]
 
 
 def _lacks_any(rows: Rows) -> bool:
@@ -154,9 +164,10 @@ class FullObserver(GaussianObserver):
     def expands(self) -> bool:
         return not self.precise and self.coupled <= _WIDEST_EXPANSION
 
-    def footprint(self, gaps: int = 0) -> tuple[int, int]:
+    def footprint(self, gaps: int | None = None) -> tuple[int, int]:
         if self.expands and not gaps:
             return super().footprint()
+        gaps = gaps or 0
         return (1 + gaps) * self.coupled, 2 * self.coupled + 3 * gaps * gaps
 
     def prepare(self, cells: Normal) -> Normal:
@@ -171,16 +182,16 @@ class FullObserver(GaussianObserver):
         precision, log_det = self.family.inverse(cells)
         blur_trace = 0.0 if blur is None else (self.family.variances(precision) * blur.variance[:, None]).sum(-1)
         peak = (offset - (log_det + self.coupled * LOG_2PI + blur_trace) / 2)[..., None]
-        gappy = _lacks_any(rows)
+        gappy, sharp = _lacks_any(rows), (offset - (log_det + self.coupled * LOG_2PI) / 2)[..., None]
         if self.expands and not gappy:
             features, linear = kernels(offset).pair_products(rows.values), self.family.apply(precision, cells.mean)
             quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
             constant = peak - (linear * cells.mean).sum(-1, keepdims=True) / 2
             scores = matmul(self._packed(quadratic, linear, constant), features)
-            return Observation(scores, lambda links: kernels(links).linked_sums(links, features), peak)
+            return Observation(scores, lambda links: kernels(links).linked_sums(links, features), sharp)
         if gappy:
-            deviations, gain, uncertainty = condition(rows, cells.mean, precision, blur and blur.variance)
-            peak = peak + gain
+            deviations, gain, spared, uncertainty, _ = condition(rows, cells.mean, precision, blur and blur.variance)
+            peak, sharp = peak + (gain + spared), sharp + gain
         else:
             deviations = rows.values[:, None] - cells.mean[..., None]
         if cells.whitener is None:
@@ -194,7 +205,7 @@ class FullObserver(GaussianObserver):
             second = matmul(weighted, points.mT) + (uncertainty(links) if gappy else 0)
             return self._packed(second, weighted.sum(-1), links.sum(-1, keepdims=True))
 
-        return Observation(peak - terms.sum(-2) / 2, collect, peak)
+        return Observation(peak - terms.sum(-2) / 2, collect, sharp)
 
     def unpack(self, sums: Array) -> Pair:
         place = _pairs(self.coupled)[1]
@@ -205,8 +216,8 @@ class FullObserver(GaussianObserver):
         excess = np.where(self.family.outer(varying, varying)[:, None], excess, np.eye(self.coupled))
         return np.isnan(self.family.invert(excess)[1])  # which is not positive definite
 
-    def fill(self, rows: Rows, cells: Normal, posterior: Array) -> Array:
+    def unknown(self, rows: Rows, cells: Normal) -> Pair:
         if not _lacks_any(rows):
-            return rows.values
-        deviations = condition(rows, cells.mean, self.family.inverse(cells)[0], None)[0]
-        return ((deviations + cells.mean[..., None]) * posterior[..., None, :]).sum(1)
+            return cells.mean[..., None], 0 * cells.mean[..., None]
+        found = condition(rows, cells.mean, self.family.inverse(cells)[0], None)
+        return found.deviations + cells.mean[..., None], found.variances()

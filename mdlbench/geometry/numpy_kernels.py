@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import digamma as digamma
 from scipy.special import gammaln as gammaln
 
 xp = np

@@ -42,7 +42,7 @@ class Rows(NamedTuple):
 class Observation(NamedTuple):
     scores: Array  # (fits, cells, rows): the offset, plus each blurred row's `θ·t − ψ`
     collect: Callable[[Array], Sums]  # from weighted links to sums that add up over blocks
-    peak: Array | None = None  # a Gaussian cell's score at its own mean
+    peak: Any = None  # a Gaussian cell's score at its own mean, without blur
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Observer(ABC):
         """How many leading columns depend on one another, so that a gap among them needs a solve."""
         return 0
 
-    def footprint(self, gaps: int = 0) -> tuple[int, int]:
-        """About how many numbers a pass holds for one row: in all, and for each cell."""
+    def footprint(self, gaps: int | None = None) -> tuple[int, int]:
+        """About how many numbers a pass holds for a row that is complete, or has these coupled gaps: in all, and for each cell."""
         return self.family.dimension + self.family.width, 2
 
     def prepare(self, cells: Cells) -> Cells:
@@ -76,6 +76,10 @@ class Observer(ABC):
     @abstractmethod
     def fill(self, rows: Rows, cells: Cells, posterior: Array) -> Array:
         """Each column's conditional mean, or its mode if it is a category. Valid where rows are NaN."""
+
+    @abstractmethod
+    def lessened(self, blur: Blur, shares: Array) -> Blur:
+        """These `(fits, columns)` shares of the blur."""
 
     def faded(self, blur: Blur) -> Blur:
         """The "auto" blur, made too slight to keep a fit from the likelihood's maximum. A Gaussian's already is."""

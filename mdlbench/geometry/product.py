@@ -104,16 +104,19 @@ class ProductObserver(Observer):
     def coupled(self) -> int:
         return self.parts[0].coupled
 
-    def footprint(self, gaps: int = 0) -> tuple[int, int]:
+    def footprint(self, gaps: int | None = None) -> tuple[int, int]:
         shared, per_cell = zip(*_each(self.parts, "footprint", gaps=gaps), strict=True)
         return sum(shared), sum(per_cell)
 
     def prepare(self, cells: tuple) -> tuple:
         return _each(self.parts, "prepare", cells)
 
-    def observe(self, rows: Rows, cells: tuple, offset: Array, blur: tuple | None) -> Observation:
+    def observe_parts(self, rows: Rows, cells: tuple, offset: Array, blur: tuple | None) -> tuple[Observation, ...]:
         offsets = [offset, *[namespace(offset).zeros_like(offset)] * (len(cells) - 1)]
-        seen = _each(self.parts, "observe", self.split(rows), cells, offsets, blur or repeat(None))
+        return _each(self.parts, "observe", self.split(rows), cells, offsets, blur or repeat(None))
+
+    def observe(self, rows: Rows, cells: tuple, offset: Array, blur: tuple | None) -> Observation:
+        seen = self.observe_parts(rows, cells, offset, blur)
         scores = trees.total(*(part.scores for part in seen))
         return Observation(scores, lambda links: tuple(part.collect(links) for part in seen))
 
@@ -122,6 +125,11 @@ class ProductObserver(Observer):
 
     def fill(self, rows: Rows, cells: tuple, posterior: Array) -> Array:
         return trees.join(list(_each(self.parts, "fill", self.split(rows), cells, posterior=posterior)), -2)
+
+    def lessened(self, blur: tuple, shares: Array) -> tuple:
+        return _each(
+            self.parts, "lessened", blur, (part.values[..., 0] for part in self.split(Rows(shares[..., None])))
+        )
 
     def faded(self, blur: tuple) -> tuple:
         return _each(self.parts, "faded", blur)

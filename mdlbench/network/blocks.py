@@ -34,7 +34,7 @@ def round_up(count: int, digits: int) -> int:
     return -(-count // unit) * unit
 
 
-def row_numbers(observer: Observer, cells: int, gaps: int = 0) -> int:
+def row_numbers(observer: Observer, cells: int, gaps: int | None = None) -> int:
     shared, per_cell = observer.footprint(gaps)
     return shared + cells * per_cell
 
@@ -52,7 +52,7 @@ def sweep(plan: Plan, blocks: Blocks, function: Callable[[Block], Result], merge
 
     def over(block: Block) -> Result:
         backend, cells, gaps = backend_of(block.weights), plan.widths[0], block.rows.gaps
-        numbers = row_numbers(plan.observer, cells, 0 if gaps is None else gaps.shape[1])
+        numbers = row_numbers(plan.observer, cells, None if gaps is None else gaps.shape[1])
         # Every block adds to each cell's sums, so it should hold several rows a cell.
         return backend.fold(function, merge, block, block_size(backend, numbers, 9 * cells))
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, namespace
+from mdlbench.geometry import tails, trees
+from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.family import Cells
-from mdlbench.geometry.gaussian import LOG_2PI
+from mdlbench.geometry.gaussian import Normal
+from mdlbench.geometry.gaussian_rows import GaussianObserver
 from mdlbench.geometry.observer import Rows
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import blocks, numpy_backend
@@ -26,23 +27,25 @@ def cancels(observer: ProductObserver, cells: Cells, dtype: str = "float64") -> 
     return ~np.less(observer.cancellation(cells), (1e-9 if dtype == "float64" else 1e-3) / float(np.finfo(dtype).eps))
 
 
-def _joint_scores(observer: ProductObserver, rows: Rows, weights: Array, cells: Cells, dof: Array | None) -> Array:
-    """The log of each cell's weight times its density."""
-    xp = namespace(weights)
-    if dof is None:
-        return observer.observe(rows, cells, xp.log(weights), None).scores
-    parts = zip(observer.parts, observer.split(rows), cells, strict=True)
-    normal, *others = (part.observe(own, cells, xp.zeros_like(weights), None) for part, own, cells in parts)
-    count, dof = observer.split(rows)[0].over_seen(xp.ones_like(cells[0].mean[:, :1])), dof[..., None]
-    gammas = kernels(dof).gammaln((dof + count) / 2) - kernels(dof).gammaln(dof / 2)
-    peak = normal.peak + xp.log(weights)[..., None] + gammas + count / 2 * (LOG_2PI - xp.log(dof * math.pi))
-    tails = peak - (dof + count) / 2 * xp.log(1 + (normal.peak - normal.scores) * (2 / dof))
-    return trees.total(tails, *(other.scores for other in others))
+def _unknown(observer: GaussianObserver, rows: Rows, scaling: Scaling, cells: Normal) -> Array:
+    """`(fits, 3, cells, columns, rows)`: each gap's mean and variance, and the known values' squared distance."""
+    xp, (centre, scale) = namespace(cells.mean), (each[:, None, : observer.family.width, None] for each in scaling)
+    (means, variances), seen = (
+        observer.unknown(rows, cells),
+        observer.observe(rows, cells, 0 * cells.mean[..., 0], None),
+    )
+    distances = 2 * xp.maximum(seen.peak - seen.scores, 0)[:, :, None]
+    return xp.stack(xp.broadcast_arrays(centre + scale * means, scale**2 * variances, distances), axis=1)
 
 
 def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling, *mixture: Cells) -> Array:
     rows = rows._replace(values=blocks.in_fitted_units(rows.values, scaling))
-    scores = _joint_scores(observer, rows, *mixture)
+    weights, cells, dof = mixture
+    if query == "unknown":
+        return _unknown(cast(GaussianObserver, observer.parts[0]), observer.split(rows)[0], scaling, cells[0])
+    scores = tails.observe(observer, rows, cells, namespace(weights).log(weights), None, dof).scores
+    if query == "joint":
+        return scores - rows.over_seen(namespace(scores).log(scaling[1])[:, None])
     if query == "likeliest":
         return best_parent(scores).astype(int)
     posterior, costs = assign(scores, None)
@@ -51,7 +54,7 @@ def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling,
         density = -costs - rows.over_seen(xp.log(scaling[1])[:, None])[:, 0]
         return density if rows.gaps is None else xp.where(rows.seen().any(1), density, 0)
     if query == "filled":
-        return scaling[0][..., None] + scaling[1][..., None] * observer.fill(rows, mixture[1], posterior)
+        return scaling[0][..., None] + scaling[1][..., None] * observer.fill(rows, cells, posterior)
     return posterior
 
 
@@ -69,7 +72,7 @@ class Density(NamedTuple):
         fits = max(len(self.weights), len(numbers))
         pieces: list[tuple[slice, np.ndarray, int | None, int]] = []
         for most, positions in blocks.by_gaps(numbers, observer.coupled):
-            each = blocks.row_numbers(observer, self.weights.shape[1], most or 0)
+            each = blocks.row_numbers(observer, self.weights.shape[1], most)
             size = blocks.block_size(backend, each)
             if fits > 1 or not backend.COMPILES:  # else the size is fixed, to be compiled once
                 size = math.ceil(len(positions) / math.ceil(len(positions) / size))
@@ -89,7 +92,7 @@ class Density(NamedTuple):
         return cast(np.ndarray, answers)
 
     def ask(self, query: str, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
-        """Each row's "posterior" over the cells, or its "likeliest" cell, as `(fits, rows, …)`."""
+        """Each row's "likeliest" cell, or its "posterior", "joint" or "unknown" under each, as `(fits, rows, …)`."""
         prepared = self._replace(cells=numpy_backend.run(self.observer.family.prepare, (), self.cells))
         precise = np.atleast_1d(numpy_backend.run(cancels, (), self.observer, prepared.cells))
         ways = (ProductObserver.of(*self.observer.parts, precise=bool(way)) for way in np.unique(precise))
@@ -107,12 +110,11 @@ class Density(NamedTuple):
             filled[:, gaps] = np.where(np.isnan(filled[:, gaps]), guesses, filled[:, gaps])
         return filled
 
-    def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Rows from the first fit, grouped by the cell that each came from, and those cells."""
-        counts, draw = random.multinomial(count, self.weights[0]), self.observer.family.sample
+    def sample(self, counts: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """So many rows from each cell of the first fit, in turn."""
+        draw, chosen = self.observer.family.sample, np.arange(len(counts)).repeat(counts)
         rows = np.vstack([draw(random, trees.take(self.cells, (0, i)), counts[i]) for i in np.flatnonzero(counts)])
-        chosen = np.arange(len(counts)).repeat(counts)
         if self.dof is not None:
             dof, mean = self.dof[0, chosen, None], self.cells[0].mean[0, chosen]
             rows[:, : mean.shape[1]] = mean + (rows[:, : mean.shape[1]] - mean) * np.sqrt(dof / random.chisquare(dof))
-        return self.scaling[0] + self.scaling[1] * rows, chosen
+        return self.scaling[0] + self.scaling[1] * rows

@@ -92,13 +92,14 @@ def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...],
     used = [np.s_[:width] for width in state.settings.cells.max(0)]
     layers = [trees.take(layer, np.s_[:, cells]) for layer, cells in zip(state.layers, used, strict=True)]
     links = tuple(each.mT[:, used[depth], used[depth + 1]] for depth, each in enumerate(upward))
-    head, (weights, cells, _) = plan.observer.parts[0], layers[0]
+    head, (weights, cells, *_) = plan.observer.parts[0], layers[0]
     collapsed = head.collapsed(cells[0], state.blur[0], tables.varying[:, : head.family.width]) & (weights > 0)
     sound = np.isfinite(state.cost) & ~cancels(plan.observer, cells, plan.dtype)
-    bare = tuple(Layer(layer.weights, plan.family.bare(layer.cells)) for layer in layers)
+    bare = tuple(Layer(layer.weights, plan.family.bare(layer.cells), dof=layer.dof) for layer in layers)
     bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, links, state.history))
     if plan.dtype == "float32":
-        bare, links = tuple(Layer(shares(layer.weights), layer.cells) for layer in bare), tuple(map(shares, links))
+        bare = tuple(layer._replace(weights=shares(layer.weights)) for layer in bare)
+        links = tuple(map(shares, links))
     ending = state.iterations, state.converged, collapsed, sound, start_costs.astype(float)
     return FittedNetwork(plan.observer, tables.scaling, bare, links, history, *ending)
 

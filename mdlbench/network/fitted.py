@@ -38,7 +38,7 @@ class FittedNetwork(NamedTuple):
 
     @property
     def density(self) -> Density:
-        return Density(self.observer, self.scaling, *self.layers[0][:2])
+        return Density(self.observer, self.scaling, *self.layers[0][:2], self.layers[0].dof)
 
     @property
     def recurrences(self) -> int:
@@ -51,6 +51,7 @@ class FittedNetwork(NamedTuple):
         family, widths = self.observer.family, [layer.weights.shape[1] for layer in self.layers]
         length = family.dimension / 2 * sum(width * math.log(below) for below, width in pairwise([rows, *widths]))
         length -= family.shared_dimension / 2 * (widths[0] - 1) * math.log(rows)
+        length += (self.layers[0].dof is not None) / 2 * math.log(rows)
         for children, parents in pairwise(self.layers):
             length += numpy_backend.run(novelty, (family,), children.cells, parents.cells, parents.weights).sum(1)
         return np.broadcast_to(length, len(self.sound))
@@ -58,4 +59,5 @@ class FittedNetwork(NamedTuple):
     @property
     def parameters(self) -> int:
         """How many are free in layer 1."""
-        return free_parameters(self.observer.family, self.layers[0].weights.shape[1])
+        first = self.layers[0]
+        return free_parameters(self.observer.family, first.weights.shape[1]) + (first.dof is not None)

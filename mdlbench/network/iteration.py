@@ -2,9 +2,10 @@
 
 from itertools import pairwise
 
-from mdlbench.geometry import trees
+from mdlbench.geometry import tails, trees
 from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.centroids import Side
+from mdlbench.geometry.gaussian import Normal
 from mdlbench.network.assignment import assign, drop
 from mdlbench.network.draws import uniform
 from mdlbench.network.links import DivergenceLink, Link, Neighbours, seen_from_above
@@ -30,7 +31,7 @@ def settle(plan: Plan, settings: Settings, depth: int, layer: Layer) -> Layer:
     """A layer whose weights are its masses, made ready for the next iteration."""
     mass = in_use(plan, settings, depth) if depth and not plan.learn_upper_weights else layer.weights
     cells = (plan.family if depth else plan.observer).prepare(layer.cells)
-    return Layer(mass / mass.sum(-1, keepdims=True), cells, layer.diagonal)
+    return layer._replace(weights=mass / mass.sum(-1, keepdims=True), cells=cells)
 
 
 def _dropout_rate(state: State) -> Array:
@@ -55,8 +56,8 @@ def _set_links(
 
 def collect(plan: Plan, block: Block, state: State) -> Statistics:
     """Link a block of rows to layer 1. The links themselves are not kept."""
-    weights, cells, _ = state.layers[0]
-    seen = plan.observer.observe(block.rows, cells, namespace(weights).log(weights), state.blur)
+    weights, cells, _, dof = state.layers[0]
+    seen = tails.observe(plan.observer, block.rows, cells, namespace(weights).log(weights), state.blur, dof)
     links, cost = _set_links(plan, state, 0, seen.scores, block.weights, block.positions[:, None])
     return Statistics(cost, links.sum(-1), seen.collect(links))
 
@@ -79,11 +80,23 @@ def link_cells(plan: Plan, state: State) -> tuple[Array, tuple[Array, ...]]:
     return cost, tuple(upward)
 
 
+def _with_own(layer: Layer, ground: tuple | None, dof: Array | None) -> Layer:
+    """Links know nothing of loadings and tails. Layer 1 has those of its rows, the `ground`, and no other has any."""
+    head, *others = layer.cells
+    if isinstance(head, Normal):
+        head = head._replace(loadings=ground and ground[0].loadings)
+    return layer._replace(cells=(head, *others), dof=dof if ground else None)
+
+
 def update(plan: Plan, statistics: Statistics, state: State) -> State:
     """Set the links above layer 1, and relocate every layer from the bottom up."""
-    xp, first = namespace(state.cost), state.layers[0].cells
+    xp, (_, first, _, dof) = namespace(state.cost), state.layers[0]
     mass = xp.where(statistics.mass > _EMPTY, statistics.mass, 0)
-    ground = Side(mass, trees.select(mass > 0, plan.observer.estimate(statistics.sums, mass, first, state.blur), first))
+    if dof is None:
+        estimated = plan.observer.estimate(statistics.sums, mass, first, state.blur)
+    else:
+        estimated, dof = tails.estimate(plan.observer, statistics.sums, mass, first, state.blur, dof)
+    ground = Side(mass, trees.select(mass > 0, estimated, first))
     cell_cost, upward = link_cells(plan, state)
 
     layers: list[Layer] = []
@@ -93,7 +106,8 @@ def update(plan: Plan, statistics: Statistics, state: State) -> State:
             below = Neighbours(upward[depth - 1], seen_from_above(plan, state, layers[0]) if depth == 1 else layers[-1])
         above = Neighbours(upward[depth].mT, state.layers[depth + 1]) if depth < len(upward) else None
         layer = layer._replace(weights=upward[depth - 1].sum(-1) if depth else mass)
-        layers.append(settle(plan, state.settings, depth, LINKS[plan.link].relocate(plan, state, layer, below, above)))
+        layer = LINKS[plan.link].relocate(plan, state, layer, below, above)
+        layers.append(settle(plan, state.settings, depth, _with_own(layer, None if depth else ground.point, dof)))
 
     cost = (statistics.cost + cell_cost) / mass.sum(-1)
     converged = xp.abs(cost - state.cost) < state.settings.tol

@@ -9,7 +9,7 @@ from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.network.assignment import best_only, cheapest
 from mdlbench.network.backends import backend_of
 
-_MAX_ROUNDS = 50
+MOST_ROUNDS = 50
 _TOLERANCE = 1e-4  # squared movement of the centres, as a share of the spread within clusters
 
 
@@ -17,7 +17,9 @@ def seeding_trials(room: int) -> int:
     return 2 + int(math.log(room))
 
 
-def kmeans(draws: Array, points: Array, weights: Array, count: Array, missing: bool = False) -> Array:
+def kmeans(
+    draws: Array, points: Array, weights: Array, count: Array, missing: bool = False, most_rounds: int = MOST_ROUNDS
+) -> Array:
     """The `(fits, room, rows)` hard, weighted links to `count` clusters, from `(fits, room, trials)` uniform draws."""
     xp, library, (fits, room, _), width = namespace(draws), kernels(draws), draws.shape, points.shape[1]
     weights, seen = weights[:, None], xp.ones_like(points[:, :1])
@@ -53,7 +55,7 @@ def kmeans(draws: Array, points: Array, weights: Array, count: Array, missing: b
         inertia = (xp.maximum(lengths - scores.max(1, keepdims=True), 0) * weights).sum((1, 2))
         moved = ratio(sums[..., :width], sums[..., width:], centres)
         moving = (sums[..., width:] * (moved - centres) ** 2).sum((1, 2)) > _TOLERANCE * inertia
-        return moved, moving & (rounds + 1 < _MAX_ROUNDS), rounds + 1
+        return moved, moving & (rounds + 1 < most_rounds), rounds + 1
 
     first, nearest = pick(draws[:, 0, :1], weights)
     centres = library.for_loop(1, room, seed, (xp.broadcast_to(first, (fits, room, width)), nearest))[0]

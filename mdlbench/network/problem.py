@@ -19,9 +19,11 @@ class Plan:
     max_parents: int | None = None  # 1 is HardN, None is SoftN
     exact: bool = True  # whether cells are relocated in closed form where they can be
     learn_upper_weights: bool = False
+    tails: bool = False  # whether layer 1 fits Student-t tails
     drops_links: bool = False
     probes_columns: bool = False  # whether the first start also tries one-column splits
     starts_wide: bool = False  # whether layer 1 starts with equal weights and the covariance of all the rows
+    starts_roughly: bool = False  # whether k-means stops at once, as suits one of many fits that are averaged
     softens_start: bool = True  # not a user's own links
     restarts: int = 1
     finalists: int = 0  # so many of the cheapest restarts get a last, longer run
@@ -46,6 +48,7 @@ class Settings(NamedTuple):
     tol: Array
     max_iter: Array
     draws: tuple[Array, ...] = ()  # for each layer, the `(fits, restarts, cells, trials)` that seed it
+    blur_shares: Array | None = None  # (fits, columns) of the blur, that are kept after the start
 
 
 class Block(NamedTuple):
@@ -64,6 +67,7 @@ class Layer(NamedTuple):
     weights: Array
     cells: Cells
     diagonal: Array | None = None  # the shape link's diagonal parents, as covariances
+    dof: Array | None = None  # gives layer 1 Student-t tails
 
 
 class Statistics(NamedTuple):

@@ -18,12 +18,15 @@ def sample_size(plan: Plan, rows: int) -> int | None:
     cells = plan.widths[0]
     room = max(plan.family.width, cells * plan.observer.footprint()[1] // 16)
     size = max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), 512, 32 * cells)
+    if plan.starts_roughly:
+        size = max(1024, cells * max(8, 2 * plan.observer.coupled))
     return size if rows > 2 * size else None
 
 
 def start_draws(plan: Plan, seeds: np.ndarray, rows: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """`Settings.draws`, and for each fit the offset of its sample."""
     trials = seeding_trials(plan.widths[0]) * (_SAMPLE_EFFORT if sample_size(plan, rows) else 1)
+    trials = 1 if plan.starts_roughly else trials
     shape = (plan.restarts, len(plan.widths) + 1, plan.widths[0], trials)
     drawn = uniform(seeds[:, None], np.array([0]), np.arange(math.prod(shape))).astype(plan.dtype).reshape(-1, *shape)
     upper = (drawn[:, :, depth, :room, : seeding_trials(room)] for depth, room in enumerate(plan.widths[1:], 1))

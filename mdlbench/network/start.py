@@ -10,10 +10,11 @@ from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
 from mdlbench.geometry.centroids import expectation_side, shares
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.observer import Rows, fill_empty
+from mdlbench.geometry.tails import FIRST_DOF
 from mdlbench.network.assignment import best_only, cheapest
 from mdlbench.network.blocks import sweep
 from mdlbench.network.iteration import LINKS, collect, in_use, settle
-from mdlbench.network.kmeans import kmeans
+from mdlbench.network.kmeans import MOST_ROUNDS, kmeans
 from mdlbench.network.problem import Block, Blocks, Layer, Plan, Settings, State
 
 PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
@@ -51,7 +52,7 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
 
     def cluster(draws: Array, points: Array) -> Array:
         given = repeated((weights, count), fits, draws.shape[1])
-        links = kmeans(_flat(draws), points, *given, rows.gaps is not None)
+        links = kmeans(_flat(draws), points, *given, rows.gaps is not None, 1 if plan.starts_roughly else MOST_ROUNDS)
         return links.reshape(fits, -1, *links.shape[1:])
 
     starts = [cluster(draws, repeated(points, fits, plan.restarts))]
@@ -64,7 +65,7 @@ def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count:
 
 def _first_layer(plan: Plan, blocks: Blocks, links: Array, state: State) -> Layer:
     """Give the state's rough Gaussian cells the exact moments of their `(fits, cells, rows)` links."""
-    xp, head, (mass, (cells, *others), _) = namespace(links), plan.observer.parts[0], state.layers[0]
+    xp, head, (mass, (cells, *others), *_) = namespace(links), plan.observer.parts[0], state.layers[0]
     if isinstance(cells, Normal):
         links, rough, blur = fill_empty(links), head.prepare(cells), state.blur[0]
         edges = pairwise(accumulate((block.weights.shape[-1] for block in blocks), initial=0))
@@ -76,9 +77,10 @@ def _first_layer(plan: Plan, blocks: Blocks, links: Array, state: State) -> Laye
         cells = head.estimate(sweep(plan, linked, sums), links.sum(-1), rough, blur)
         if plan.starts_wide:
             whole = head.family.pool(cells, shares(mass)[:, None]).covariance
-            cells = Normal(cells.mean, xp.broadcast_to(whole, cells.covariance.shape))
+            cells = cells._replace(covariance=xp.broadcast_to(whole, cells.covariance.shape))
     parts = tuple(part.share(own, mass) for part, own in zip(plan.family.parts, (cells, *others), strict=True))
-    return settle(plan, state.settings, 0, Layer(xp.sign(mass) if plan.starts_wide else mass, parts))
+    dof = xp.full_like(mass, FIRST_DOF) if plan.tails else None
+    return settle(plan, state.settings, 0, Layer(xp.sign(mass) if plan.starts_wide else mass, parts, dof=dof))
 
 
 def _without_probes(plan: Plan, blocks: Blocks, state: State, starts: int) -> State:
@@ -117,4 +119,6 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
     state = state._replace(layers=(_first_layer(plan, blocks, links, state),))
     if starts > plan.restarts:
         state = _without_probes(plan, blocks, state, starts)
+    if settings.blur_shares is not None:
+        state = state._replace(blur=plan.observer.lessened(state.blur, state.settings.blur_shares))
     return reduce(partial(_with_parents, plan), map(_flat, draws[1:]), state)

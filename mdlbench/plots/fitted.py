@@ -161,7 +161,7 @@ def _profiles(model: Model, depth: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Cells by entries, in the table's order: the means (a category's is its probability), and the variances."""
     schema, moments, used = model.schema, model.moments(depth), model.network.layers[depth].weights[0] > 0
     variances = [own.diagonal(0, 1, 2) if own.ndim == 3 else own for _, own in moments]
-    names = entry_names(schema, [column.name for column in schema.columns])
+    names = entry_names(schema, [column.name for column in schema.shown])
     order = np.argsort([i for i, _ in schema.entries()], kind="stable")
     means, spreads = (
         pd.DataFrame(np.hstack(parts), columns=names) for parts in ([own for own, _ in moments], variances)

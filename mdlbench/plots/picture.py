@@ -45,6 +45,8 @@ class Picture(NamedTuple):
 
 
 def entry_names(schema: Schema, names: Sequence) -> list[str]:
+    """From the names of the table's own columns."""
+    names = [*names, *(f"{names[column.marks]} is 0" for column in schema.columns if column.marks is not None)]
     return [str(names[i]) if level is None else f"{names[i]} = {level}" for i, level in schema.entries()]
 
 
@@ -57,11 +59,13 @@ def _as_entries(
         stored = np.array([stored] * len(means) if getattr(model, "covariance_type", None) == "tied" else stored)
         covariances = stored if stored.ndim == 3 else np.broadcast_to(stored.reshape(len(means), -1), means.shape)
         return frame.to_numpy(float), list(map(str, frame.columns)), [(weights, [Moments(means, covariances)])]
+    marked = (frame.iloc[:, column.marks] for column in model.schema.columns if column.marks is not None)
+    every = [*(values for _, values in frame.items()), *(values.eq(0).mask(values.isna()) for values in marked)]
     columns = [
         values.to_numpy(float, na_value=np.nan)
         if level is None
         else np.where(values.isna(), np.nan, values.isin([level]))
-        for values, level in ((frame.iloc[:, i], level) for i, level in model.schema.entries())
+        for values, level in ((every[i], level) for i, level in model.schema.entries())
     ]
     layers = [(layer.weights[0], model.moments(depth)) for depth, layer in enumerate(model.network.layers)]
     return np.column_stack(columns), entry_names(model.schema, frame.columns), layers

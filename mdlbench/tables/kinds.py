@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.errors import InputError, RowError
+from mdlbench.geometry.arrays import Array
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
@@ -21,6 +22,7 @@ from mdlbench.geometry.members import is_positive_definite
 from mdlbench.geometry.observer import Observer
 from mdlbench.geometry.ordinal import Ordinal, OrdinalObserver
 from mdlbench.geometry.poisson import Poisson
+from mdlbench.tables.bounds import Bounds
 from mdlbench.tables.warps import Warp
 
 COVARIANCES: dict[str, Callable[[int], Observer]] = {
@@ -46,6 +48,21 @@ class Column:
     kind: str  # a key of `KINDS`
     levels: tuple = ()  # the values of a column of categories, in the order of their codes
     warp: Warp | None = None  # of a Gaussian column, which is fitted as its warped values
+    bounds: Bounds | None = None  # of a Gaussian column, whose map comes before the warp
+    marks: int | None = None  # for a hidden column, the position of the one whose zeros it marks
+
+    def forward(self, values: Array) -> Array:
+        values = self.bounds.forward(values) if self.bounds else values
+        return self.warp.forward(values) if self.warp else values
+
+    def back(self, mapped: Array) -> Array:
+        mapped = self.warp.back(mapped) if self.warp else mapped
+        return self.bounds.back(mapped) if self.bounds else mapped
+
+    def log_slope(self, mapped: Array) -> Array:
+        """Of `forward`, where it gave these values."""
+        slope = self.warp.log_slope(mapped) if self.warp else 0 * mapped
+        return slope + self.bounds.log_slope(self.warp.back(mapped) if self.warp else mapped) if self.bounds else slope
 
     def refuse(self, values: pd.Series, wrong: np.ndarray, problem: str) -> None:
         if (wrong := wrong & values.notna().to_numpy()).any():
@@ -119,13 +136,15 @@ class _Measurements(ColumnKind):
 
     def moments(self, cells: Normal, centre: np.ndarray, scale: np.ndarray) -> Moments:
         stretch = np.outer(scale, scale) if cells.covariance.ndim == 3 else scale**2
-        return Moments(centre + scale * cells.mean, cells.covariance * stretch)
+        shared = 0 if cells.loadings is None else (cells.loadings**2).sum(1)
+        return Moments(centre + scale * cells.mean, (cells.covariance + shared) * stretch)
 
     def saved(self, cells: Normal) -> dict[str, np.ndarray]:
-        return {"mean": cells.mean, "covariance": cells.covariance}
+        loadings = {} if cells.loadings is None else {"loadings": cells.loadings}
+        return {"mean": cells.mean, "covariance": cells.covariance, **loadings}
 
     def restored(self, arrays: Mapping[str, np.ndarray]) -> Normal:
-        return Normal(arrays["mean"], arrays["covariance"])
+        return Normal(arrays["mean"], arrays["covariance"], loadings=arrays.get("loadings"))
 
     def valid(self, cells: Normal, count: int, columns: Sequence[Column], covariance_type: str) -> bool:
         shape, spread, full = (count, len(columns)), cells.covariance, covariance_type in ("full", "tied")

@@ -4,30 +4,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.geometry.arrays import Array, namespace
+
 # How far the origin lies outside the column's short end, in units of the column's reach. Far away is nearly no warp.
 _DISTANCES = 2.0 ** np.arange(-5, 3)
 _SHORT_END, _LONG_END = 0.005, 0.9
-_FEWEST_VALUES, _LEAST_VARIANCE = 12, 1e-3
+FEWEST_VALUES, _LEAST_VARIANCE = 12, 1e-3
 PARAMETERS_A_WARP = 2
 
 
 class Warp(NamedTuple):
-    """`stretch · asinh((x − origin) / width)`: a logarithm over the data, yet one-to-one on the whole line."""
+    """`stretch · asinh((x − origin) / width)`: a logarithm over the data, yet one-to-one on the whole line.
+
+    Beyond `low` and `high` it goes straight on, or Student-t tails would come back without a mean.
+    """
 
     origin: float
     width: float
     stretch: float
+    low: float = -np.inf
+    high: float = np.inf
 
-    def forward(self, values: np.ndarray) -> np.ndarray:
-        return self.stretch * np.arcsinh((values - self.origin) / self.width)
+    def _curve(self, values: Array) -> Array:
+        return self.stretch * namespace(values).arcsinh((values - self.origin) / self.width)
 
-    def back(self, warped: np.ndarray) -> np.ndarray:
-        return self.origin + self.width * np.sinh(warped / self.stretch)
+    def _on_curve(self, warped: Array) -> Array:
+        return warped.clip(self._curve(np.array(self.low)), self._curve(np.array(self.high)))
 
-    def log_slope(self, warped: np.ndarray) -> np.ndarray:
+    def forward(self, values: Array) -> Array:
+        inner = values.clip(self.low, self.high)
+        slope = self.stretch / namespace(values).hypot(self.width, inner - self.origin)
+        return self._curve(inner) + slope * (values - inner)
+
+    def back(self, warped: Array) -> Array:
+        xp, inner = namespace(warped), self._on_curve(warped)
+        onward = xp.cosh(inner / self.stretch) * (warped - inner) / self.stretch
+        return self.origin + self.width * (xp.sinh(inner / self.stretch) + onward)
+
+    def log_slope(self, warped: Array) -> Array:
         """Of `forward`, where it gave these values."""
-        size = np.abs(warped / self.stretch)
-        return np.log(2 * self.stretch / self.width) - size - np.log1p(np.exp(-2 * size))
+        xp = namespace(warped)
+        size = xp.abs(self._on_curve(warped) / self.stretch)
+        return np.log(2 * self.stretch / self.width) - size - xp.log1p(xp.exp(-2 * size))
 
 
 def _candidates(values: np.ndarray, weights: np.ndarray) -> Warp:
@@ -55,7 +73,7 @@ def learn_warps(numbers: np.ndarray, links: np.ndarray) -> dict[int, Warp]:
     for place, column in enumerate(numbers.T):
         seen = ~np.isnan(column) & links.any(1)
         values, own = column[seen].astype(float), links[seen][:, links[seen].any(0)]
-        if len(np.unique(values)) < _FEWEST_VALUES:
+        if len(np.unique(values)) < FEWEST_VALUES:
             continue
         weights = own.sum(1)
         warps = _candidates(values, weights)
@@ -64,5 +82,5 @@ def learn_warps(numbers: np.ndarray, links: np.ndarray) -> dict[int, Warp]:
             gains = _log_likelihoods(warped, own) + warps.log_slope(warped) @ weights
             gains -= _log_likelihoods(values[None], own)
         if len(gains) and gains.max() > np.log(max(weights.sum(), len(values))):
-            found[place] = Warp(*np.array(warps)[:, gains.argmax(), 0].tolist())
+            found[place] = Warp(*np.array(warps[:3])[:, gains.argmax(), 0].tolist())
     return found

@@ -157,7 +157,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         return self._scores_within(X, self.predict_proba(X).argmax(1))
 
     def _scores_within(self, X: TableLike, clusters: np.ndarray) -> np.ndarray:
-        return surprises(self._model.density, self._query(X)[0]) - self._typical[clusters]
+        return surprises(self._model.network.density, self._query(X)[0]) - self._typical[clusters]
 
     def _with_noise(self, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return np.where(scores <= self.noise_level_, clusters, -1)
@@ -193,7 +193,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         labels = self.predict_proba(X, layer).argmax(1)
         return self._with_noise(labels, self._scores_within(X, labels)) if self.noise and layer == 2 else labels
 
-    def _sampled_labels(self, numbers: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
         return self._model.network.links[0][0].argmax(1)[cells]
 
     def _refit(self) -> Refit:

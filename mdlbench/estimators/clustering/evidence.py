@@ -51,7 +51,7 @@ def _parent_price(size: int, mass: np.ndarray, strength: np.ndarray) -> np.ndarr
 
 def price(network: FittedNetwork, rows: float, strength: np.ndarray, table: FittedNetwork) -> np.ndarray:
     """For each fit, in nats. `table` has one cell for all rows. Discrete columns and the weights pay as in BIC."""
-    family, (weights, cells, _) = network.observer.family, network.layers[0]
+    family, (weights, cells, *_) = network.observer.family, network.layers[0]
     mass, head = weights * rows, family.parts[0]
     used = mass > _LEAST_MASS
     count, discrete = used.sum(1), [part for part in family.parts if not isinstance(part, Gaussian)]

@@ -1,0 +1,80 @@
+"""Finding small groups of rows far from all others, which a sample of a long table would miss."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mdlbench.estimators.model import Model
+from mdlbench.estimators.training import Training
+from mdlbench.geometry import trees
+from mdlbench.geometry.gaussian import LOG_2PI, Normal
+from mdlbench.geometry.product import ProductObserver
+from mdlbench.network.density import Density
+
+_FEWEST_ROWS, _MOST_ROWS, _LARGEST_SHARE = 5, 256, 0.01
+# A cell of its own must gain nine rows in ten so many nats, and lie so many of its own standard deviations from any other.
+_LEAST_GAIN, _LEAST_DISTANCE = 10, 5
+_MOST_STRAYS, _MOST_SEEDS, _ROUNDS = 1024, 32, 4
+
+
+def whitened(points: np.ndarray, weights: np.ndarray, cells: Normal) -> tuple[np.ndarray, float]:
+    """In units of the spread within these cells; and the logarithm of that unit's volume."""
+    pooled = np.tensordot(weights, cells.covariance, 1)
+    if pooled.ndim == 1:
+        return points / np.sqrt(pooled), np.log(pooled).sum() / 2
+    root = np.linalg.cholesky(pooled)
+    return np.linalg.solve(root, points.T).T, np.log(root.diagonal()).sum()
+
+
+def _group(points: np.ndarray, members: np.ndarray, costs: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The points that a round cell wins from these first members, and whether they are a distant group.
+
+    `costs` are their negative log-densities under the usual cells, less the logarithm of the rows.
+    """
+    width = points.shape[1]
+    for _ in range(_ROUNDS):
+        mean, spread = points[members].mean(0), max(points[members].var(0, ddof=1).mean(), 1)
+        own = np.log(len(members)) - (((points - mean) ** 2).sum(1) / spread + width * (np.log(spread) + LOG_2PI)) / 2
+        if len(won := np.flatnonzero(own + costs > 0)) < _FEWEST_ROWS:
+            return members, False
+        members = won
+    is_far = cdist([mean], centres).min() > np.sqrt(spread) * (_LEAST_DISTANCE + np.sqrt(width / len(members)))
+    return members, bool(is_far and np.quantile((own + costs)[members], 0.1) > _LEAST_GAIN)
+
+
+def distant_groups(model: Model, training: Training) -> list[np.ndarray]:
+    """The rows of each. They are judged by their measurements, under the network's cells that are not small."""
+    width, rows, (weights, cells, *_) = model.schema.continuous, training.rows, model.network.layers[0]
+    most, own = min(_LARGEST_SHARE * rows, _MOST_ROWS), np.s_[..., : model.schema.continuous]
+    if not width or most < _FEWEST_ROWS:
+        return []
+    weights, normal = trees.take((weights, cells[0]), np.s_[:, weights[0] * rows > min(most, weights.max() * rows / 2)])
+    centre, scale = trees.take(tuple(model.network.scaling), own)
+    usual = Density(ProductObserver.of(model.schema.observer.parts[0]), (centre, scale), weights, (normal,))
+    filled, normal = usual.fill(training.tables.numbers[own]), trees.take(normal, 0)
+    centres, volume = whitened(normal.mean, weights[0], normal)
+    costs = -usual.log_density(filled)[0] - np.log(scale).sum() - volume - np.log(rows)
+    strays = np.argsort(-costs)[:_MOST_STRAYS]
+    strays = strays[costs[strays] + np.log(most) > _LEAST_GAIN / 2 + width * (1 + LOG_2PI) / 2]
+    points, groups = whitened((filled[0, strays] - centre) / scale, weights[0], normal)[0], []
+    for _ in range(_MOST_SEEDS):
+        if len(strays) < _FEWEST_ROWS:
+            break
+        apart = cdist(points, points)
+        # The seed is the stray whose neighbours are nearest, for its distance from the usual cells.
+        seed = np.argmin(np.partition(apart, _FEWEST_ROWS - 1)[:, _FEWEST_ROWS - 1] / cdist(points, centres).min(1))
+        members, is_distant = _group(points, np.argsort(apart[seed])[:_FEWEST_ROWS], costs[strays], centres)
+        if is_distant and len(members) <= most:
+            groups.append(strays[members])
+        strays, points = np.delete(strays, members), np.delete(points, members, 0)
+    return groups
+
+
+def links_with_groups(model: Model, training: Training, groups: list[np.ndarray]) -> np.ndarray | None:
+    """`(cells, rows)` starting links that give each group a cell, or None if the network has one for each already."""
+    cells = model.network.density.ask("likeliest", training.tables.numbers)[0]
+    sizes, homes = np.bincount(cells), [np.bincount(cells[rows]) for rows in groups]
+    if all(home.max() >= 0.9 * max(home.sum(), sizes[home.argmax()]) for home in homes):
+        return None
+    for number, rows in enumerate(groups, len(sizes)):
+        cells[rows] = number
+    return (cells == np.unique(cells)[:, None]).astype(training.dtype)

@@ -1,0 +1,106 @@
+"""AutoN's density: the candidates of several views, blended by their held-out likelihood."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from mdlbench.errors import InputError
+from mdlbench.estimators import selection, setups
+from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Candidate, Setup, Trial, room_for
+from mdlbench.estimators.ensemble import Blend, Ensemble
+from mdlbench.estimators.folds import Folds
+from mdlbench.estimators.stacking import blend
+from mdlbench.estimators.training import Training
+from mdlbench.estimators.views import View
+from mdlbench.tables.warps import Warp
+
+# The folds hold at most this many rows, and fewer of a wide table.
+_FOLD_ROWS, _FOLD_NUMBERS = 4096, 2**20
+_SHARE_TO_GO_ON = 0.1
+
+
+@dataclass
+class Stacker:
+    folds: Folds
+    links: list[str]
+    parts: setups.Parts
+    effort: float
+    max_cells: int | None
+    standardize: bool
+
+    def plain_trials(self, plain: Setup) -> list[Trial]:
+        """On shuffled rows, fewer the more each costs. Past 16, widths are tried only while the widest are needed."""
+        schema, tables = plain.training[:2]
+        gappy = np.isnan(tables.numbers[0]).any(1)
+        cost = len(schema.columns) + 30 * schema.observer.coupled**2 * gappy.mean()
+        seen = self.folds.random.permutation(len(gappy))[: int(np.clip(_FOLD_NUMBERS / cost, 256, _FOLD_ROWS))]
+        plain = plain.some(
+            seen[np.argsort(gappy[seen], kind="stable")]
+        )  # so that the folds' gaps are in the same places
+        candidates, trials = selection.candidates(self.links, schema, len(seen), self.max_cells), []
+        for room, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
+            if (
+                room > MOST_CAREFUL_CELLS
+                and selection.simplest_good(trials, self.folds.count).candidate.cells <= room // 4 + 2
+            ):
+                break
+            trials += self.folds.run(plain, list(batch))
+            if not trials:
+                raise InputError(f"No network could be fitted in {plain.training.dtype}. Remove the extreme rows.")
+        return trials
+
+    def _with_view(self, trials: list[Trial], setup: Setup) -> list[Trial]:
+        """Its widths are tried in batches, while the widest so far have a share of the stack."""
+        candidates = selection.further_candidates(
+            self.links, setup.training.schema, setup.training.rows, self.max_cells
+        )
+        for _, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
+            trials = trials + self.folds.run(setup, some := list(batch))
+            widest = [trial.setup is setup and trial.candidate.cells > some[-1].cells / 2 for trial in trials]
+            wider = [trial.candidate.cells > some[-1].cells for trial in trials]
+            shares = blend(trials, setup.training.tables.weights[0])[0]
+            if shares @ widest + shares @ wider * (not setup.training.schema.factors) < _SHARE_TO_GO_ON:
+                break
+        return trials
+
+    def _sharpened(self, plain: Setup, warps: dict[int, Warp]) -> Setup:
+        return setups.sharpened(plain, warps, self.parts.fits_tails, self.standardize)
+
+    def _short(self, trials: list[Trial], warps: dict[int, Warp]) -> Blend:
+        plain, weights = trials[0].setup, trials[0].setup.training.tables.weights[0]
+        for _ in range(max(int(self.effort), 1)):
+            if self.parts.warp or self.parts.fits_tails:
+                trials = self._with_view(trials, self._sharpened(plain, warps))
+            unfactored = (trial for trial in trials if not trial.setup.training.schema.factors)
+            leader = max(unfactored, key=lambda trial: trial.held_out @ weights).setup
+            for setup in setups.factored(leader) if self.parts.factors else ():
+                trials = self._with_view(trials, setup)
+                if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
+                    break
+        shares = blend(trials, weights)[0]
+        return Blend(
+            trials, weights, shares, [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
+        )
+
+    def _long(self, plain: Setup, warps: dict[int, Warp], cells: int) -> Blend | None:
+        views = [self._sharpened(plain, {}) if self.parts.warp or self.parts.fits_tails else plain]
+        views += [self._sharpened(plain, warps)] if warps else []
+        views += setups.factored(views[-1]) if self.parts.factors else []
+        ensemble = Ensemble(views, self.effort, self.folds.backend, self.folds.random, self.folds.progress)
+        return ensemble.climb(self.links, cells, self.max_cells)
+
+    def stack(self, plain: Setup, trials: list[Trial], rounded: Training) -> Blend:
+        """From the `plain_trials`, and the rows before their repeated values were spread out."""
+        warps = setups.guided_warps(trials, rounded) if self.parts.warp else {}
+        is_long, cells = (
+            trials[0].setup.training.rows < plain.training.rows,
+            selection.simplest_good(trials, self.folds.count).candidate.cells,
+        )
+        return (is_long and self._long(plain, warps, cells)) or self._short(trials, warps)
+
+    def one_cell(self, plain: Setup, share: float) -> View:
+        """For a small group. Its correlations are mostly taken away."""
+        strength = (0.0, float(plain.training.schema.continuous)) if self.links[0] == "shape" else (0.0, 0.0)
+        candidate = Candidate(1, self.links[0], strength)
+        return Trial(candidate, plain, plain.fit([candidate], np.zeros(1), self.folds.backend), np.zeros(0)).view(share)
