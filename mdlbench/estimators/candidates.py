@@ -16,7 +16,7 @@ from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Plan
 
 # Fits stop early: they are averaged, and further iterations mostly sharpen what is noise.
-MAX_ITER, _TOL = 12, 2e-3
+_MAX_ITER, _TOL = 12, 2e-3
 _MOST_PRIOR_DOF, MOST_CAREFUL_CELLS = 4, 16
 
 
@@ -57,6 +57,7 @@ class Setup(NamedTuple):
     blur: float  # NaN for "auto"
     fits_tails: bool = False
     blur_shares: np.ndarray | None = None  # for each column; see `Settings`
+    max_iter: int = _MAX_ITER
 
     def some(self, rows: np.ndarray) -> "Setup":
         return self._replace(training=self.training.some(rows))
@@ -74,7 +75,7 @@ class Setup(NamedTuple):
         """A fit for each of the candidates, which share a plan, to the rows that are `counted` for it."""
         training, (widths, _, strengths) = self.training, map(np.array, zip(*candidates, strict=True))
         cells, weights = np.column_stack([widths, widths**0]), training.tables.weights * counted
-        settings = training.settings(seeds, cells, strengths, MAX_ITER, blur=self.blur, dropout=0, tol=_TOL)
+        settings = training.settings(seeds, cells, strengths, self.max_iter, blur=self.blur, dropout=0, tol=_TOL)
         if self.blur_shares is not None:
             settings = settings._replace(blur_shares=np.tile(self.blur_shares.astype(training.dtype), (len(seeds), 1)))
         network = fit_networks(self.plan(candidates[0]), training.tables._replace(weights=weights), settings, backend)

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from mdlbench.estimators.candidates import MAX_ITER, Candidate, Setup, Trial
+from mdlbench.estimators.candidates import Candidate, Setup, Trial
 from mdlbench.estimators.stacking import blend
 from mdlbench.estimators.views import View
 from mdlbench.network.backends import Backend
 
 # Work is counted in multiplications. A link costs as much as so many, and twice that with tails.
-_WORK_AN_EFFORT, _WORK_A_LINK, _WORK_A_GAP = 1.2e11, 60, 30
+_WORK_AN_EFFORT, _WORK_A_LINK, _WORK_A_GAP = 8e10, 60, 30
 _STARTS_AN_EFFORT, _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT = 16, 16, 1024
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS, _FEWEST_TUNING_ROWS, _FIRST_RUNG_SHARE = 1 / 6, 8192, 1024, 1 / 4
-_LEAST_GAIN, _SHARE_TO_GO_ON = 0.002, 0.25
+_LEAST_GAIN, _SHARE_TO_GO_ON, _DISCRETE_ITERATIONS = 0.002, 0.25, 8
 
 
 class Blend(NamedTuple):
@@ -32,7 +32,7 @@ def _work_a_link(setup: Setup) -> float:
     gappy = np.isnan(numbers[:: len(numbers) // _MOST_VALIDATION_ROWS + 1]).any(1).mean()
     solves = _WORK_A_GAP * schema.observer.coupled**2 + schema.factors**2 * schema.continuous
     work = schema.observer.family.dimension + _WORK_A_LINK * (1 + setup.fits_tails) + gappy * solves
-    return float(MAX_ITER * work * np.dtype(setup.training.dtype).itemsize / 8)
+    return float(setup.max_iter * work * np.dtype(setup.training.dtype).itemsize / 8)
 
 
 def _strengths(link: str, setup: Setup) -> list[tuple[float, float]]:
@@ -49,8 +49,8 @@ class Ensemble:
     progress: tqdm
 
     def __post_init__(self) -> None:
-        if not self.setups[0].training.schema.continuous:  # probabilities need few digits
-            self.setups = [each._replace(training=each.training._replace(dtype="float32")) for each in self.setups]
+        if not self.setups[0].training.schema.continuous:
+            self.setups = [each._replace(max_iter=_DISCRETE_ITERATIONS) for each in self.setups]
         self.rows, self.budget = self.setups[0].training.rows, self.effort * _WORK_AN_EFFORT
         self.costs = {id(setup): _work_a_link(setup) for setup in self.setups}
         self.order = self.random.permutation(self.rows)

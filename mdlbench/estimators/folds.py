@@ -40,7 +40,8 @@ class Folds:
         ]
 
     def _one_link(self, setup: Setup, candidates: Sequence[Candidate]) -> list[Trial]:
-        fits = batch_size(setup.plan(candidates[0]), setup.training.rows)
+        is_complete = not np.isnan(setup.training.tables.numbers).any()
+        fits = batch_size(setup.plan(candidates[0]), setup.training.rows, shares_rows=is_complete)
         step = min(max(fits // self.count, 1), _MOST_CANDIDATES_A_BATCH)
         seeds = self.random.integers(2**62, size=(len(candidates), self.count))
         batches = [slice(first, first + step) for first in range(0, len(candidates), step)]

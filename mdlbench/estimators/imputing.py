@@ -8,7 +8,7 @@ from scipy.special import softmax
 from mdlbench.estimators.views import View, Views, in_pieces
 from mdlbench.geometry import trees
 
-_NUMBERS_AT_A_TIME, _NEGLIGIBLE = 2**22, 1e-7
+_NUMBERS_AT_A_TIME, _NEGLIGIBLE = 2**22, 1e-12
 # The trapezoid rule over the inverse hyperbolic sine of a standard score, which reaches far into a t's tails.
 _NODES = np.sinh(np.linspace(-4.5, 4.5, 31))
 _GAUSSIAN_DOF = 1e9

@@ -103,6 +103,8 @@ class Search:
             plain = Setup(without_repeats(self.training, self.random.spawn(1)[0]), tails, np.nan)
         else:
             plain = Setup(self.training, tails, float(self.template.blur))
+        if not self.training.schema.continuous and self.training.rows >= _FEW_ROWS:  # probabilities need few digits
+            plain = plain._replace(training=plain.training._replace(dtype="float32"))
         trials = stacker.plain_trials(plain)
         best = selection.simplest_good(trials, stacker.folds.count)
         (network, groups), (weights,) = self._readable(best, stacker.folds.count), self.training.tables.weights

@@ -26,13 +26,15 @@ _FINER, LONGER = 1000, 5  # a last run's `tol` and `max_iter`
 _RESOLUTION = 1e9  # costs that differ by rounding alone must tie
 
 
-def _working_numbers(plan: Plan, rows: int) -> int:
-    return rows * row_numbers(plan.observer, plan.widths[0]) + 4 * sum(plan.widths) * plan.family.dimension
+def _working_numbers(plan: Plan, rows: int, shares_rows: bool = False) -> int:
+    """Of each fit. Fits that share their rows also share the work of expanding them."""
+    each = row_numbers(plan.observer, plan.widths[0]) - shares_rows * plan.observer.footprint()[0]
+    return rows * each + 4 * sum(plan.widths) * plan.family.dimension
 
 
-def batch_size(plan: Plan, rows: int, held: int = 0) -> int:
+def batch_size(plan: Plan, rows: int, held: int = 0, shares_rows: bool = False) -> int:
     """How many fits to make at once, if each also holds this many numbers: a power of two."""
-    room = _NUMBERS_A_BATCH / max(plan.restarts * _working_numbers(plan, rows), held)
+    room = _NUMBERS_A_BATCH / max(plan.restarts * _working_numbers(plan, rows, shares_rows), held)
     return min(2 ** int(math.log2(max(room, 1))), _LARGEST_BATCH)
 
 
@@ -51,7 +53,8 @@ def _run(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
     def advance(given: tuple, rest: tuple) -> tuple:
         return step(plan, given[0], State(*given[1:], *rest))[2:]
 
-    numbers = _working_numbers(plan, sum(block.weights.shape[1] for block in blocks))
+    shares_rows = all(len(block.rows.values) == 1 and block.rows.gaps is None for block in blocks)
+    numbers = _working_numbers(plan, sum(block.weights.shape[1] for block in blocks), shares_rows)
     rest: tuple = backend_of(state.cost).loop_each(going, advance, (blocks, *state[:2]), state[2:], numbers)
     return State(*state[:2], *rest)
 
