@@ -11,7 +11,7 @@ from mdlbench.estimators.candidates import Candidate, Trial
 from mdlbench.estimators.distant import whitened
 from mdlbench.tables.schema import Schema
 
-_FEW_ROWS, _MANY_COLUMNS = 150, 32
+FEW_ROWS, _MANY_COLUMNS = 150, 32
 _COARSE = (1, 2, 3, 4, 6, 9, 14)
 _SLIGHT, _SLIGHTEST, _NOISE_PULLS = 0.3, 0.01, (64.0, 8.0)
 _CLEAR_GROUPS = 0.55
@@ -20,7 +20,7 @@ _CLEAR_GROUPS = 0.55
 def widths(rows: int, most: int | None, every: bool = False) -> list[int]:
     """Few rows cannot tell near widths apart, so they get a coarse list, unless `every`."""
     most = min(most or 64, max(rows // 2, 1))
-    listed = _COARSE if rows < _FEW_ROWS and not every else [*range(1, 11), 12, 16]
+    listed = _COARSE if rows < FEW_ROWS and not every else [*range(1, 11), 12, 16]
     return [
         width for width in (*listed, 24, 32, 48, 64, 96, 128) if width <= most and (width <= 16 or width <= rows // 16)
     ]

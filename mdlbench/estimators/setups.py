@@ -13,7 +13,8 @@ from mdlbench.tables.warps import FEWEST_VALUES, Warp
 
 # Of the "auto" blur. Repeated values are spread out, so little is needed; and the blur hides tight relations.
 _MEASURED_BLUR, _DISCRETE_BLUR = 0.01, 0.05
-_MOST_GUIDING_CELLS, _ROWS_A_GUIDING_CELL, _MOST_WARPED_COLUMNS = 4, 30, 1024
+_GUIDES = ((4, 30), (9, 10))  # the most cells, and the fewest rows for each
+_MOST_WARPED_COLUMNS = 1024
 _FEWEST_FACTORED_COLUMNS, _COLUMNS_A_FACTOR, _RANKS, _MOST_GAPPY_RANK = 16, 3, (4, 12, 32), 12
 
 
@@ -36,15 +37,15 @@ def without_repeats(training: Training, random: np.random.Generator) -> Training
     return training._replace(tables=training.tables._replace(numbers=numbers[None]))
 
 
-def guided_warps(plain: list[Trial], rounded: Training) -> dict[int, Warp]:
-    """Those that suit a network of a few cells from among these trials. A column of few values is left alone."""
-    (schema, tables), rows = plain[0].setup.training[:2], plain[0].setup.training.rows
+def guided_warps(trials: list[Trial], rounded: Training, turn: int) -> dict[int, Warp]:
+    """Those that suit a plain network: of few cells and of more, by turns. A column of few values is left alone."""
+    plain = [trial for trial in trials if trial.setup is trials[0].setup]
+    (schema, tables, *_), (most, rows_a_cell) = plain[0].setup.training, _GUIDES[turn % len(_GUIDES)]
     if not 0 < schema.continuous <= _MOST_WARPED_COLUMNS:
         return {}
-    cells = np.clip(rows // _ROWS_A_GUIDING_CELL, 2, _MOST_GUIDING_CELLS)
-    guide = trees.for_fits(
-        min(plain, key=lambda trial: (abs(trial.candidate.cells - cells), -trial.held_out.sum())).fits, np.s_[:1]
-    )
+    cells = np.clip(tables.weights.size // rows_a_cell, 2, most)
+    nearest = min(plain, key=lambda trial: (abs(trial.candidate.cells - cells), -trial.held_out.sum()))
+    guide = trees.for_fits(nearest.fits, np.s_[:1])
     links, weights = guide.ask("posterior", tables.numbers)[0], tables.weights[0] / tables.weights.mean()
     ordered = np.sort(rounded.tables.numbers[0, :, : schema.continuous], 0)
     bendable = 1 + (np.diff(ordered, axis=0) > 0).sum(0) >= FEWEST_VALUES

@@ -1,6 +1,6 @@
 """AutoN's density: the candidates of several views, blended by their held-out likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -18,6 +18,7 @@ from mdlbench.tables.warps import Warp
 # The folds hold at most this many rows, and fewer of a wide table.
 _FOLD_ROWS, _FOLD_NUMBERS = 4096, 2**20
 _SHARE_TO_GO_ON = 0.1
+_FEWER_STEPS = 12  # of stacking, where few rows must weigh many candidates
 
 
 @dataclass
@@ -50,13 +51,13 @@ class Stacker:
                 raise InputError(f"No network could be fitted in {plain.training.dtype}. Remove the extreme rows.")
         return trials
 
-    def _with_view(self, trials: list[Trial], setup: Setup) -> list[Trial]:
+    def _with_view(self, trials: list[Trial], setup: Setup, folds: Folds) -> list[Trial]:
         """Its widths are tried in batches, while the widest so far have a share of the stack."""
         candidates = selection.further_candidates(
             self.links, setup.training.schema, setup.training.rows, self.max_cells
         )
         for _, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
-            trials = trials + self.folds.run(setup, some := list(batch))
+            trials = trials + folds.run(setup, some := list(batch))
             widest = [trial.setup is setup and trial.candidate.cells > some[-1].cells / 2 for trial in trials]
             wider = [trial.candidate.cells > some[-1].cells for trial in trials]
             shares = blend(trials, setup.training.tables.weights[0])[0]
@@ -67,21 +68,25 @@ class Stacker:
     def _sharpened(self, plain: Setup, warps: dict[int, Warp]) -> Setup:
         return setups.sharpened(plain, warps, self.parts.fits_tails, self.standardize)
 
-    def _short(self, trials: list[Trial], warps: dict[int, Warp]) -> Blend:
-        plain, weights = trials[0].setup, trials[0].setup.training.tables.weights[0]
-        for _ in range(max(int(self.effort), 1)):
-            if self.parts.warp or self.parts.fits_tails:
-                trials = self._with_view(trials, self._sharpened(plain, warps))
-            unfactored = (trial for trial in trials if not trial.setup.training.schema.factors)
-            leader = max(unfactored, key=lambda trial: trial.held_out @ weights).setup
-            for setup in setups.factored(leader) if self.parts.factors else ():
-                trials = self._with_view(trials, setup)
-                if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
-                    break
-        shares = blend(trials, weights)[0]
-        return Blend(
-            trials, weights, shares, [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
-        )
+    def _warps(self, trials: list[Trial], rounded: Training, turn: int) -> dict[int, Warp]:
+        return setups.guided_warps(trials, rounded, turn) if self.parts.warp else {}
+
+    def _short(self, trials: list[Trial], rounded: Training) -> Blend:
+        """Few rows get twice the turns and folds: they cost little, and their fits vary most."""
+        plain, (weights,) = trials[0].setup, trials[0].setup.training.tables.weights
+        is_sharpened = self.parts.warp or self.parts.fits_tails
+        is_few = is_sharpened and len(weights) < selection.FEW_ROWS
+        folds = replace(self.folds, count=min(self.folds.count * (1 + is_few), len(weights)))
+        for turn in range(is_sharpened * max(int(self.effort * (1 + is_few)), 1)):
+            trials = self._with_view(trials, self._sharpened(plain, self._warps(trials, rounded, turn)), folds)
+        leader = max(trials, key=lambda trial: trial.held_out @ weights).setup
+        for setup in setups.factored(leader) if self.parts.factors else ():
+            trials = self._with_view(trials, setup, folds)
+            if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
+                break
+        shares = (blend(trials, weights, _FEWER_STEPS) if is_few else blend(trials, weights))[0]
+        members = [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
+        return Blend(trials, weights, shares, members)
 
     def _long(self, plain: Setup, warps: dict[int, Warp], cells: int) -> Blend | None:
         views = [self._sharpened(plain, {}) if self.parts.warp or self.parts.fits_tails else plain]
@@ -92,12 +97,11 @@ class Stacker:
 
     def stack(self, plain: Setup, trials: list[Trial], rounded: Training) -> Blend:
         """From the `plain_trials`, and the rows before their repeated values were spread out."""
-        warps = setups.guided_warps(trials, rounded) if self.parts.warp else {}
-        is_long, cells = (
-            trials[0].setup.training.rows < plain.training.rows,
-            selection.simplest_good(trials, self.folds.count).candidate.cells,
-        )
-        return (is_long and self._long(plain, warps, cells)) or self._short(trials, warps)
+        if trials[0].setup.training.rows < plain.training.rows:
+            cells = selection.simplest_good(trials, self.folds.count).candidate.cells
+            if found := self._long(plain, self._warps(trials, rounded, 0), cells):
+                return found
+        return self._short(trials, rounded)
 
     def one_cell(self, plain: Setup, share: float) -> View:
         """For a small group. Its correlations are mostly taken away."""

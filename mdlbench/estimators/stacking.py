@@ -21,10 +21,10 @@ def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, 
     return shares / shares.sum()
 
 
-def blend(trials: Sequence[Trial], weights: np.ndarray) -> tuple[np.ndarray, float]:
+def blend(trials: Sequence[Trial], weights: np.ndarray, steps: int = _STEPS) -> tuple[np.ndarray, float]:
     """Each trial's share, and the blend's mean held-out log-density, for held-out rows of these weights."""
     scores = np.array([trial.held_out for trial in trials])
-    shares = stacking_shares(scores, weights, _STEPS, _SMALLEST_SHARE)
+    shares = stacking_shares(scores, weights, steps, _SMALLEST_SHARE)
     return shares, float(np.average(logsumexp(scores, 0, shares[:, None]), weights=weights))
 
 

@@ -77,3 +77,59 @@ def test_stacking_approaches_the_best_blend():
 def test_silhouette_matches_scikit_learn():
     points, labels = np.random.default_rng(0).normal(size=(9, 2)), np.array([1, 1, 2, 2, 2, 1, 2, 1, 3])
     assert selection.silhouette(cdist(points, points), labels) == pytest.approx(silhouette_score(points, labels))
+
+
+def test_warps_gain_on_skewed_columns_and_the_density_integrates_to_one():
+    truth = stats.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]])
+    train, test = np.exp(truth.rvs(200, 0)), np.exp(truth.rvs(2000, 1))
+    auto = AutoN(max_cells=2, random_state=0).fit(train)
+    assert auto.cv_results_["share"] @ auto.cv_results_["warped"] > 0.8
+    assert auto.score(test) > np.mean(truth.logpdf(np.log(test)) - np.log(test).sum(1)) - 0.08
+    steps = np.linspace(-9, 9, 301)
+    grid, widths = 0.2 * np.sinh(steps), 0.2 * np.cosh(steps) * (steps[1] - steps[0])
+    density = np.exp(auto.score_samples(np.reshape(np.meshgrid(grid, grid), (2, -1)).T)).reshape(301, 301)
+    assert widths @ density @ widths == pytest.approx(1, abs=2e-3)
+    hidden = np.where(np.arange(2000)[:, None] % 2 == [0, 1], np.nan, test)[:600]
+    low, high = np.quantile(auto.impute(hidden, draws=200), [0.05, 0.95], axis=0)
+    assert 0.87 < ((low < test[:600]) & (test[:600] < high))[np.isnan(hidden)].mean() < 0.93
+
+
+def test_nothing_is_gained_by_closing_on_repeated_values():
+    random = np.random.default_rng(0)
+    exact = np.exp(random.normal(1, 0.6, (900, 2)))
+    auto, test = AutoN(max_cells=9, random_state=0).fit(exact[:400].round()), exact[400:].round()
+    assert auto.score(test) == pytest.approx(auto.score(test + random.uniform(-0.5, 0.5, test.shape)), abs=0.1)
+
+
+def test_a_wide_table_gets_factors():
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(3, 70))
+    rows = random.normal(size=(400, 3)) @ loadings + random.normal(size=(400, 70))
+    truth = stats.multivariate_normal(cov=loadings.T @ loadings + np.eye(70))
+    auto = AutoN(max_cells=2, random_state=0).fit(rows[:150])
+    assert auto.score(rows[150:]) > truth.logpdf(rows[150:]).mean() - 3
+
+
+def test_a_long_table_gives_a_small_distant_group_its_cell():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(40_000, 3)) + 6 * (np.arange(40_000) % 2)[:, None]
+    rows[:20] = random.normal([9, -7, 3], 1, (20, 3))
+    auto = AutoN(max_cells=4, effort=0.1, random_state=0).fit(rows)
+    cells = auto.predict(rows)
+    assert np.flatnonzero(cells == cells[0]).tolist() == list(range(20))
+    new = random.normal([9, -7, 3], 1, (200, 3))
+    assert auto.score(new) == pytest.approx(
+        np.log(20 / 40_000) + stats.norm.logpdf(new - [9, -7, 3]).sum(1).mean(), abs=0.5
+    )
+    assert auto.score(rows[20:]) == pytest.approx(np.log(0.5) - 3 * stats.norm.entropy(), abs=0.02)
+
+
+def test_effort_adds_to_a_long_tables_stack_and_a_seed_decides_it():
+    random = np.random.default_rng(0)
+    rows = random.random((5500, 6)) < random.beta(0.3, 0.3, (5, 6))[np.arange(5500) % 5]
+    slight, same, more = (
+        AutoN(family="bernoulli", max_cells=6, effort=effort, random_state=0).fit(rows) for effort in (0.01, 0.01, 0.5)
+    )
+    np.testing.assert_array_equal(slight.score_samples(rows), same.score_samples(rows))
+    assert more._model.stack[0].density.weights.size > slight._model.stack[0].density.weights.size
+    assert np.exp(more.score_samples(np.indices([2] * 6).reshape(6, -1).T > 0)).sum() == pytest.approx(1)
