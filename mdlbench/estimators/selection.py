@@ -13,7 +13,7 @@ from mdlbench.tables.schema import Schema
 
 FEW_ROWS, _MANY_COLUMNS = 150, 32
 _COARSE = (1, 2, 3, 4, 6, 9, 14)
-_SLIGHT, _SLIGHTEST, _NOISE_PULLS = 0.3, 0.01, (64.0, 8.0)
+_SLIGHT, _SLIGHTEST, _NOISE_PULLS = 0.3, 0.01, (2.0, 8.0)
 _CLEAR_GROUPS = 0.55
 
 
@@ -51,7 +51,7 @@ def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None
 
 def further_candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None) -> list[Candidate]:
     """For a view beside the plain one: fewer widths, and a slighter least pull, so that tight relations survive."""
-    if schema.factors:  # each cell's noise borrows from its parent's by a few rows, or by many
+    if schema.factors:  # each cell's noise borrows from its parent's by a few rows
         coarse = (width for width in widths(rows, most) if width in _COARSE and width <= max(rows // schema.factors, 1))
         pairs = product(enumerate(coarse), links)
         return [

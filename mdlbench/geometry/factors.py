@@ -73,14 +73,15 @@ class FactorObserver(DiagonalObserver):
         noise, loadings = super().observe(rows, cells, offset, blur), cells.loadings
         values, means, spread, (explained, widening) = self._posterior(rows, cells)
 
-        def collect(links: Array) -> FactorSums:
-            linked, diagonal = means * links[..., None, :], noise.collect(links)
+        def collect(links: Array, hidden: Array | None = None) -> FactorSums:
+            linked, diagonal = means * links[..., None, :], noise.collect(links, hidden)
+            hidden = links if hidden is None else hidden
             first, second, crossed = linked.sum(-1), matmul(linked, means.mT), _by_rows(linked, values.mT)
             crossed -= first[..., None] * cells.mean[..., None, :]
             if rows.gaps is None:
-                return FactorSums(diagonal, first, second + spread[..., 0] * links.sum(-1)[..., None, None], crossed)
+                return FactorSums(diagonal, first, second + spread[..., 0] * hidden.sum(-1)[..., None, None], crossed)
             # A gap is hidden, as z is, and follows z by the present loadings.
-            absent, unsure = (1 - rows.seen()).mT, spread * links[..., None, None, :]
+            absent, unsure = (1 - rows.seen()).mT, spread * hidden[..., None, None, :]
             moments = _by_rows(unsure + linked[..., None, :] * means[..., None, :, :], absent)
             lacking, followed = _by_rows(linked, absent), (moments * loadings[..., None, :, :]).sum(-2)
             shift, origin = (lacking * loadings).sum(-2), cells.mean * self.expands

@@ -31,7 +31,7 @@ class Conditioned(NamedTuple):
     deviations: Array  # (fits, cells, columns, rows), with conditional means in the gaps
     gain: Array  # what marginalising adds to each cell's peak
     spared: Array | float  # the cost of the blur that the gaps lack
-    uncertainty: Callable[[Array], Array]  # from links to what the gaps add to the second moments of blurred rows
+    uncertainty: Callable[[Array, Array | None], Array]  # what the gaps add to the second moments of blurred rows
     variances: Callable[[], Array]  # shaped as the deviations, and 0 outside the gaps
 
 
@@ -62,14 +62,14 @@ def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> 
         carried = xp.einsum("...ijn,...jkn->...ikn", conditional, among_gaps(matmul(blurred, precision), 0))
         spared = carried.diagonal(0, -3, -2).sum(-1) / 2
 
-    def uncertainty(links: Array) -> Array:
-        def total(matrices: Array) -> Array:
+    def uncertainty(links: Array, hidden: Array | None) -> Array:
+        def total(matrices: Array, links: Array = links) -> Array:
             weighted = (matrices * links[:, :, None, None]).reshape(fits, cells, -1)
             return library.scatter_sum(weighted, places, width * width + 2)[..., :-2].reshape(precision.shape)
 
         # Filling maps a row by `I − CP`, and so its blur B to `B − CPB − BPC + CPBPC`.
         unknown = total(conditional)
-        crossed = matmul(unknown, blurred)
+        crossed, unknown = matmul(unknown, blurred), unknown if hidden is None else total(conditional, hidden)
         return unknown - crossed - crossed.mT + total(xp.einsum("...ijn,...jkn->...ikn", carried, conditional))
 
     def variances() -> Array:

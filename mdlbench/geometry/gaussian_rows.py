@@ -117,7 +117,7 @@ class DiagonalObserver(GaussianObserver):
             squares = deviations * deviations
             scores = peak - (precision[..., None] * squares).sum(-2) / 2
 
-        def collect(links: Array) -> Array:
+        def collect(links: Array, hidden: Array | None = None) -> Array:
             if self.expands:
                 first, second = (kernels(links).linked_sums(links, terms) for terms in (values, squares))
             else:
@@ -125,6 +125,7 @@ class DiagonalObserver(GaussianObserver):
             if rows.gaps is not None:  # a gap has the cell's own moments, and no blur
                 absent, mean = rows.absent(links), cells.mean * self.expands
                 first, second = first + absent * mean, second + absent * (mean * mean + cells.covariance - added)
+                second = second if hidden is None else second + rows.absent(hidden - links) * cells.covariance
             return xp.concat([first, second], axis=-1)
 
         return Observation(scores, collect, peak if blur is None else peak + rows.over_seen(precision * added) / 2)
@@ -188,7 +189,7 @@ class FullObserver(GaussianObserver):
             quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
             constant = peak - (linear * cells.mean).sum(-1, keepdims=True) / 2
             scores = matmul(self._packed(quadratic, linear, constant), features)
-            return Observation(scores, lambda links: kernels(links).linked_sums(links, features), sharp)
+            return Observation(scores, lambda links, _=None: kernels(links).linked_sums(links, features), sharp)
         if gappy:
             deviations, gain, spared, uncertainty, _ = condition(rows, cells.mean, precision, blur and blur.variance)
             peak, sharp = peak + (gain + spared), sharp + gain
@@ -199,10 +200,10 @@ class FullObserver(GaussianObserver):
         else:
             terms = matmul(cells.whitener, deviations) ** 2
 
-        def collect(links: Array) -> Array:
+        def collect(links: Array, hidden: Array | None = None) -> Array:
             points = deviations + cells.mean[..., None] if self.expands else deviations
             weighted = points * links[..., None, :]
-            second = matmul(weighted, points.mT) + (uncertainty(links) if gappy else 0)
+            second = matmul(weighted, points.mT) + (uncertainty(links, hidden) if gappy else 0)
             return self._packed(second, weighted.sum(-1), links.sum(-1, keepdims=True))
 
         return Observation(peak - terms.sum(-2) / 2, collect, sharp)

@@ -41,7 +41,8 @@ class Rows(NamedTuple):
 
 class Observation(NamedTuple):
     scores: Array  # (fits, cells, rows): the offset, plus each blurred row's `θ·t − ψ`
-    collect: Callable[[Array], Sums]  # from weighted links to sums that add up over blocks
+    collect: Callable[..., Sums]
+    """From weighted links to sums that add up over blocks. A Gaussian's may get other links for what is `hidden`."""
     peak: Any = None  # a Gaussian cell's score at its own mean, without blur
 
 

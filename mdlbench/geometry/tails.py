@@ -15,7 +15,7 @@ FEWEST_DOF, FIRST_DOF, MOST_DOF = 2.5, 12.0, 500.0
 
 
 class HeavySums(NamedTuple):
-    sums: Sums  # in the Gaussian part's, each row counts by its hidden precision u
+    sums: Sums  # in the Gaussian part's, what is seen of a row counts by its hidden precision u
     pull: Array  # (fits, cells) the sum of u
     found: Array  # (fits,) the sum of u − ln u − 1, which grows with the spread of u
     expected: Array  # what that would be if the degrees of freedom were right
@@ -42,7 +42,7 @@ def observe(
     def collect(links: Array) -> HeavySums:
         digamma, precisions = kernels(links).digamma, (dof + count) / (dof + distances)
         pulls, few, more = links * precisions, dof[:, :1] / 2, (dof[:, :1] + count) / 2
-        sums = (normal.collect(pulls), *(other.collect(links) for other in others))
+        sums = (normal.collect(pulls, links), *(other.collect(links) for other in others))
         found = (links * (precisions - 1 - xp.log(precisions))).sum((1, 2))
         expected = (digamma(more) - digamma(few) - xp.log(more / few)) * links.sum(1, keepdims=True)
         return HeavySums(sums, pulls.sum(-1), found, expected.sum((1, 2)))

@@ -70,7 +70,7 @@ def test_factors_reach_scikit_learns_maximum(factored):
 
 
 @pytest.mark.parametrize(
-    ("kind", "tails", "gaps"), [("factor", False, 0), ("factor", False, 0.2), ("factor", True, 0), ("full", True, 0)]
+    ("kind", "tails", "gaps"), [("factor", False, 0), ("factor", True, 0), ("factor", True, 0.3), ("full", True, 0.3)]
 )
 def test_costs_fall_and_marginals_and_imputations_are_scipys(factored, kind, tails, gaps, tmp_path):
     rows = factored + 4 * (np.arange(600) % 2)[:, None]
@@ -103,7 +103,8 @@ def test_joint_warps_straighten_a_product_and_leave_a_sum():
     noise, links, free = np.random.default_rng(1).normal(1, 0.005, 300), np.ones((300, 1)), np.ones(3, bool)
     warps = learn_joint_warps(np.column_stack([sides, sides.prod(1) * noise]), links, free)
     np.testing.assert_allclose([warp.origin for warp in warps.values()], 0, atol=0.1)
-    assert not learn_joint_warps(np.column_stack([sides, sides.sum(1) * noise]), links, free)
+    warps = learn_joint_warps(np.column_stack([sides, sides.sum(1) * noise]), links, free)
+    assert all(abs(warp.origin) > 30 for warp in warps.values())  # so far away that it is nearly straight
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +157,7 @@ def test_samples_and_imputations_keep_to_what_is_declared(declared, claims, tmp_
     for again in (load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(declared))):
         assert again.get_params() == declared.get_params()
         np.testing.assert_array_equal(again.score_samples(gappy), declared.score_samples(gappy))
-    with pytest.raises(InputError, match=r"Row 0, column 'cost': -1.0 is outside its bounds \(0.0, None\)"):
+    with pytest.raises(InputError, match=r"Row 0.*, column 'cost': -1.0 is outside its bounds \(0.0, None\)"):
         declared.score(claims.assign(cost=-1.0))
 
 

@@ -130,6 +130,6 @@ def test_damaged_newer_and_pickled_files_are_refused(tmp_path):
     np.savez(path, header=np.array({"format": 1}, object))
     with pytest.raises(InputError, match="damaged"):
         load(path)
-    np.savez(path, header=json.dumps({"format": 3}))
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    np.savez(path, header=json.dumps({"format": 4}))
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
         load(path)
