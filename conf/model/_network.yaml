@@ -15,3 +15,7 @@ dropout: 0.0
 dtype: float64
 backend: auto
 warp: false
+tails: false
+n_factors: 5
+bounds: null
+zero_inflated: null

@@ -9,4 +9,9 @@ tails: true
 standardize: true
 dtype: float64
 backend: auto
+warp: true
+effort: 1.0
+blur: auto
+bounds: null
+zero_inflated: null
 max_repeats: 200

@@ -1,10 +1,16 @@
 """How well a model restores a hidden value of a held-out row."""
 
+from importlib import import_module
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
+from sklearn import impute
+from sklearn.preprocessing import StandardScaler
 
 from mdlbench.bench.models import Estimator
 from mdlbench.datasets.sample import Rows, Sample
+from mdlbench.datasets.targets import accepts
 from mdlbench.tables.kinds import GAUSSIAN
 
 _GRID_POINTS = 256
@@ -27,17 +33,27 @@ def _by_quadrature(model: Estimator, rows: pd.DataFrame, known: pd.Series, kind:
     return shares @ grid / shares.sum(1)
 
 
+def _hidden(train: Rows, test: Rows, random_state: int, rows: int) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
+    """Some test rows: their positions, themselves, and the column to hide in each, or −1."""
+    random = np.random.default_rng(random_state)
+    held = pd.DataFrame(test).iloc[chosen := random.permutation(len(test))[:rows]]
+    usable = held.notna().to_numpy() & (pd.DataFrame(train).nunique() > 1).to_numpy()
+    return chosen, held, np.where(usable.any(1), (random.random(held.shape) * usable).argmax(1), -1)
+
+
+def _mean(values: np.ndarray, counted: np.ndarray, sample: Sample, positions: np.ndarray) -> float | None:
+    weights = counted * (1 if sample.weights is None else sample.weights[positions])
+    return float(np.average(values, weights=weights)) if weights.any() else None
+
+
 def imputation_error(
     model: Estimator, train: Rows, test: Rows, sample: Sample, random_state: int, rows: int = 200
 ) -> float | None:
     """The root mean square of the misses: in training standard deviations, or 1 for a wrong category."""
-    if not hasattr(model, "score_samples"):
+    if not hasattr(model, "score_samples") and not hasattr(model, "impute"):
         return None
-    random, as_frame = np.random.default_rng(random_state), isinstance(test, pd.DataFrame)
-    chosen, known = random.permutation(len(test))[:rows], pd.DataFrame(train)
-    held = pd.DataFrame(test).iloc[chosen]
-    usable = held.notna().to_numpy() & (known.nunique() > 1).to_numpy()
-    hidden, misses = np.where(usable.any(1), (random.random(held.shape) * usable).argmax(1), -1), np.zeros(len(held))
+    (chosen, held, hidden), known = _hidden(train, test, random_state, rows), pd.DataFrame(train)
+    misses, as_frame = np.zeros(len(held)), isinstance(test, pd.DataFrame)
     for place in np.unique(hidden[hidden >= 0]):
         some, column = held[hidden == place].copy(), known.iloc[:, place]
         truth = some.iloc[:, place].to_numpy(copy=True)
@@ -49,5 +65,31 @@ def imputation_error(
             guesses = _by_quadrature(model, some, column, kind, as_frame)
         is_category = isinstance(column.dtype, pd.CategoricalDtype)
         misses[hidden == place] = guesses != truth if is_category else (guesses - truth) / column.std()
-    weights = (hidden >= 0) * (1 if sample.weights is None else sample.weights[len(train) + chosen])
-    return float(np.sqrt(np.average(misses**2, weights=weights))) if weights.any() else None
+    square = _mean(misses**2, hidden >= 0, sample, len(train) + chosen)
+    return square and square**0.5
+
+
+def peer_error(
+    model: Estimator, train: Rows, test: Rows, sample: Sample, random_state: int, peer: str, rows: int = 200
+) -> float | None:
+    """That of an imputer from `sklearn.impute`, with its defaults, on standardised columns. It takes numbers only."""
+    if isinstance(train, pd.DataFrame):
+        return None
+    import_module("sklearn.experimental.enable_iterative_imputer")
+    scaler = StandardScaler().fit(train)
+    imputer = getattr(impute, peer)(keep_empty_features=True).fit(scaler.transform(train))
+    stand_in = SimpleNamespace(impute=lambda rows: scaler.inverse_transform(imputer.transform(scaler.transform(rows))))
+    return imputation_error(stand_in, train, test, sample, random_state, rows)
+
+
+def coverage(
+    model: Estimator, train: Rows, test: Rows, sample: Sample, random_state: int, rows: int = 200, draws: int = 200
+) -> float | None:
+    """The share of hidden values between the 5th and 95th percentiles of their draws. For tables of numbers only."""
+    if isinstance(train, pd.DataFrame) or not hasattr(model, "impute") or not accepts(model.impute, "draws"):
+        return None
+    chosen, held, hidden = _hidden(train, test, random_state, rows)
+    values, each = held.to_numpy(), np.arange(len(held))
+    drawn = model.impute(np.where(hidden[:, None] == np.arange(held.shape[1]), np.nan, values), draws=draws)
+    (low, high), truth = np.quantile(drawn[:, each, hidden], [0.05, 0.95], axis=0), values[each, hidden]
+    return _mean((low <= truth) & (truth <= high), hidden >= 0, sample, len(train) + chosen)

@@ -47,7 +47,7 @@ class AutoN(MixtureEstimator):
     criterion : {"cv", "mdl"}, default="cv"
         "mdl" fits one network, whose first width minimises the description length.
     max_cells : int, optional
-        The widest first layer to try. By default that grows with the rows: up to 64, and further in a long table's stack.
+        The widest first layer to try. By default it grows with the rows: to 64, or more in a long table's stack.
     links : str or sequence of str, default="auto"
         The links to try. "auto" is "shape" if cells have covariances of their own, and "reverse" if not.
     stack : bool, default=True

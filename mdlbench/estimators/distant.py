@@ -11,7 +11,7 @@ from mdlbench.geometry.product import ProductObserver
 from mdlbench.network.density import Density
 
 _FEWEST_ROWS, _MOST_ROWS, _LARGEST_SHARE = 5, 256, 0.01
-# A cell of its own must gain nine rows in ten so many nats, and lie so many of its own standard deviations from any other.
+# A cell of its own must gain nine rows in ten so many nats, and lie so many of its own s.d. from any other.
 _LEAST_GAIN, _LEAST_DISTANCE = 10, 5
 _MOST_STRAYS, _MOST_SEEDS, _ROUNDS = 1024, 32, 4
 
@@ -67,14 +67,3 @@ def distant_groups(model: Model, training: Training) -> list[np.ndarray]:
             groups.append(strays[members])
         strays, points = np.delete(strays, members), np.delete(points, members, 0)
     return groups
-
-
-def links_with_groups(model: Model, training: Training, groups: list[np.ndarray]) -> np.ndarray | None:
-    """`(cells, rows)` starting links that give each group a cell, or None if the network has one for each already."""
-    cells = model.network.density.ask("likeliest", training.tables.numbers)[0]
-    sizes, homes = np.bincount(cells), [np.bincount(cells[rows]) for rows in groups]
-    if all(home.max() >= 0.9 * max(home.sum(), sizes[home.argmax()]) for home in homes):
-        return None
-    for number, rows in enumerate(groups, len(sizes)):
-        cells[rows] = number
-    return (cells == np.unique(cells)[:, None]).astype(training.dtype)

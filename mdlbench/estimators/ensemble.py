@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from mdlbench.estimators.candidates import Candidate, Setup, Trial
-from mdlbench.estimators.stacking import blend
+from mdlbench.estimators.stacking import Blend, blend
 from mdlbench.estimators.views import View
 from mdlbench.network.backends import Backend
 
@@ -17,13 +16,7 @@ _WORK_AN_EFFORT, _WORK_A_LINK, _WORK_A_GAP = 8e10, 60, 30
 _STARTS_AN_EFFORT, _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT = 16, 16, 1024
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS, _FEWEST_TUNING_ROWS, _FIRST_RUNG_SHARE = 1 / 6, 8192, 1024, 1 / 4
 _LEAST_GAIN, _SHARE_TO_GO_ON, _DISCRETE_ITERATIONS = 0.002, 0.25, 8
-
-
-class Blend(NamedTuple):
-    trials: list[Trial]
-    weights: np.ndarray  # of their held-out rows
-    shares: np.ndarray
-    members: list[View]
+Job = tuple[Setup, Candidate]
 
 
 def _work_a_link(setup: Setup) -> float:
@@ -56,13 +49,13 @@ class Ensemble:
         self.order = self.random.permutation(self.rows)
         self.validation = self.order[: min(int(_VALIDATION_SHARE * self.rows) + 1, _MOST_VALIDATION_ROWS)]
 
-    def _work(self, jobs: list[tuple[Setup, Candidate]], rows: int) -> float:
+    def _work(self, jobs: list[Job], rows: int) -> float:
         return rows * sum(self.costs[id(setup)] * candidate.cells for setup, candidate in jobs)
 
-    def _run(self, jobs: list[tuple[Setup, Candidate]], rows: np.ndarray | None) -> list[Trial]:
+    def _run(self, jobs: list[Job], rows: np.ndarray | None) -> list[Trial]:
         """Fit to these rows, or to all. Fits that break down are left out."""
 
-        def run(seeded: tuple[tuple[Setup, Candidate], int]) -> Trial:
+        def run(seeded: tuple[Job, int]) -> Trial:
             (setup, candidate), seed = seeded
             fits = (setup if rows is None else setup.some(rows)).fit([candidate], np.array([seed]), self.backend)
             held = setup.training.tables.numbers[:, self.validation if rows is not None else self.validation[:1]]
@@ -75,7 +68,7 @@ class Ensemble:
         trials = self.backend.each(run, list(zip(jobs, self.random.integers(2**62, size=len(jobs)), strict=True)))
         return [trial for trial in trials if np.isfinite(trial.held_out).all()]
 
-    def _ladder(self, jobs: list[tuple[Setup, Candidate]], tuning: np.ndarray, weights: np.ndarray) -> list[Trial]:
+    def _ladder(self, jobs: list[Job], tuning: np.ndarray, weights: np.ndarray) -> list[Trial]:
         """Those with a good share double their width, while that gains, and leaves work for a fit to all rows."""
         most = min(self.rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(self.effort, 1), self.most_cells)
         trials, last = [], -np.inf
@@ -96,9 +89,9 @@ class Ensemble:
             last = score
         return trials
 
-    def _further_starts(self, trials: list[Trial], shares: np.ndarray) -> list[tuple[Setup, Candidate]]:
+    def _further_starts(self, trials: list[Trial], shares: np.ndarray) -> list[Job]:
         """In proportion to the shares, while the work lasts; and at least one."""
-        counts, jobs = np.zeros(len(trials)), []
+        counts, jobs = np.zeros(len(trials)), list[Job]()
         while len(jobs) < _STARTS_AN_EFFORT * self.effort:
             counts[chosen := np.argmax(shares / (counts + 1))] += 1
             if (
@@ -119,7 +112,7 @@ class Ensemble:
         weights = self.setups[0].training.tables.weights[0, self.validation]
         if not (trials := self._ladder(jobs, tuning, weights)):
             return None
-        shares, members = blend(trials, weights)[0], []
+        shares, members = blend(trials, weights)[0], list[View]()
         further = self._run(self._further_starts(trials, shares), None)
         for trial, share in zip(trials, shares, strict=True):
             again = [other for other in further if other.setup is trial.setup and other.candidate == trial.candidate]

@@ -36,7 +36,7 @@ def _measured_means(view: View, values: np.ndarray, posterior: np.ndarray) -> np
     """This view's terms of the `(rows, columns)` means of the missing measurements."""
     schema, sums = view.schema, np.zeros((len(values), view.schema.continuous))
     (centres, variances, dof, widening), lacking = _conditionals(view, schema.mapped(values)), schema.lacking(values)
-    for place in np.flatnonzero(lacking[:, : schema.continuous].any(0)):
+    for place in np.flatnonzero(lacking[:, : schema.continuous].any(0)).tolist():
         column, at = schema.columns[schema.order[place]], np.nonzero((posterior > _NEGLIGIBLE) & lacking[:, place])
         means, shares = centres[..., place][at], posterior[at]
         if column.bounds or column.warp:

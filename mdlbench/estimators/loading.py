@@ -29,7 +29,7 @@ def _is_map(column: Column) -> bool:
     low, high = -np.inf if bounds.low is None else bounds.low, np.inf if bounds.high is None else bounds.high
     positive = np.array([*warp[1:3], *bounds[2:]])
     is_finite = np.isfinite([warp.origin, *positive]).all()
-    return column.kind == GAUSSIAN and is_finite and positive.min() > 0 and warp.low < warp.high and low < high
+    return column.kind == GAUSSIAN and bool(is_finite and positive.min() > 0) and warp.low < warp.high and low < high
 
 
 def _has_valid_cells(schema: Schema, weights: np.ndarray, cells: tuple) -> bool:
@@ -65,7 +65,7 @@ def _check(model: Model) -> None:
             and all(_has_valid_cells(own, density.weights, density.cells) for own, density in stack)
         ),
         "the loadings are wrong": lambda: all(
-            np.shape(getattr(density.cells[0], "loadings", None))
+            getattr(getattr(density.cells[0], "loadings", None), "shape", ())
             == ((len(density.weights), own.factors, own.continuous) if own.factors else ())
             for own, density in views
         ),

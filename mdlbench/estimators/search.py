@@ -1,7 +1,7 @@
 """AutoN's search: from a checked table to one readable network and a density."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,10 @@ from tqdm import tqdm
 
 from mdlbench.estimators import distant, selection
 from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Candidate, Setup, Trial, predictive, room_for
-from mdlbench.estimators.ensemble import Blend
 from mdlbench.estimators.networks import SoftN
 from mdlbench.estimators.setups import without_repeats
 from mdlbench.estimators.stack import Stacker
-from mdlbench.estimators.stacking import merged
+from mdlbench.estimators.stacking import Blend, merged
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.views import View, Views
 from mdlbench.geometry import trees
@@ -76,21 +75,36 @@ class Search:
         network._adopt(network._fitted(self.training, rooms, network._seed(), trees.take(links, np.s_[None, None])))
         return network
 
-    def _readable(self, best: Trial, folds: int) -> tuple[SoftN, list[np.ndarray]]:
-        """The network to show, with a cell more for each distant group that it lacks; and those groups' rows."""
+    def _readable(self, trials: list[Trial], folds: int) -> tuple[Candidate, SoftN]:
+        best = selection.simplest_good(trials, folds)
         best_fold = np.argmax([best.held_out[fold::folds].mean() for fold in range(folds)])
-        upper = selection.group_count(
-            self.training.schema, *trees.take((best.fits.weights, best.fits.cells), best_fold)
-        )
+        cells = trees.take((best.fits.weights, best.fits.cells), best_fold)
         is_careful = self.training.rows >= _FEW_ROWS and best.candidate.cells <= MOST_CAREFUL_CELLS
-        network = self._network(best.candidate, upper, _RESTARTS if is_careful else 1)
-        groups = distant.distant_groups(network._model, self.training)
-        links = distant.links_with_groups(network._model, self.training, groups) if groups else None
-        if links is not None and upper < len(links) <= (self.max_cells or len(links)):
-            network = self._network(
-                best.candidate._replace(cells=len(links)), upper + len(groups) * (upper > 1), 1, links
-            )
-        return network, groups
+        upper = selection.group_count(self.training.schema, *cells)
+        return best.candidate, self._network(best.candidate, upper, _RESTARTS if is_careful else 1)
+
+    def _with_groups(self, candidate: Candidate, network: SoftN, groups: list[np.ndarray]) -> SoftN | None:
+        """A network of the other rows, fitted again to all with a cell for each group, if `max_cells` allows."""
+        cells, upper = (
+            network._model.network.density.ask("likeliest", self.training.tables.numbers)[0],
+            network.layers_[1],
+        )
+        for number, rows in enumerate(groups, candidate.cells):
+            cells[rows] = number
+        links = (cells == np.unique(cells)[:, None]).astype(self.training.dtype)
+        if len(links) > (self.max_cells or len(links)):
+            return None
+        above = min(len(upper.weights) + len(groups), len(links) - 1) if len(upper.weights) > 1 else 1
+        return self._network(candidate._replace(cells=len(links)), above, 1, links)
+
+    def _plain(self, tails: bool) -> Setup:
+        """A blur that the user has set takes the place of `without_repeats`."""
+        training, blur = self.training, self.template.blur
+        if not training.schema.continuous and training.rows >= _FEW_ROWS:  # probabilities need few digits
+            training = training._replace(dtype="float32")
+        if blur == "auto":
+            return Setup(without_repeats(training, self.random.spawn(1)[0]), tails, np.nan)
+        return Setup(training, tails, float(blur))
 
     def _as_stack(self, network: SoftN, tails: bool) -> Views:
         used, pull = np.array([len(network.weights_)]), np.sum(network.strength, keepdims=True).reshape(1)
@@ -98,26 +112,28 @@ class Search:
         return (View(self.training.schema, predictive(network._model.network, used, rows, pull, tails)),)
 
     def by_error(self, stacker: Stacker, stack: bool, tails: bool) -> Found:
-        """The networks with the least held-out error. A blur that the user has set takes the place of `without_repeats`."""
-        if self.template.blur == "auto":
-            plain = Setup(without_repeats(self.training, self.random.spawn(1)[0]), tails, np.nan)
-        else:
-            plain = Setup(self.training, tails, float(self.template.blur))
-        if not self.training.schema.continuous and self.training.rows >= _FEW_ROWS:  # probabilities need few digits
-            plain = plain._replace(training=plain.training._replace(dtype="float32"))
-        trials = stacker.plain_trials(plain)
-        best = selection.simplest_good(trials, stacker.folds.count)
-        (network, groups), (weights,) = self._readable(best, stacker.folds.count), self.training.tables.weights
-        if not stack:
-            shares, held = np.array([trial is best for trial in trials], float), best.setup.training.tables.weights[0]
-            return Found(network, self._as_stack(network, tails), _described(Blend(trials, held, shares, [])))
-        own = [stacker.one_cell(plain.some(rows), weights[rows].sum() / weights.sum()) for rows in groups]
+        """The networks with the least held-out error. If distant groups turn up, the rest is searched without them."""
+        plain, folds = self._plain(tails), stacker.folds.count
+        best, network = self._readable(trials := stacker.plain_trials(plain), folds)
+        groups, usual = distant.distant_groups(network._model, self.training), plain
         if groups:
-            plain = plain.some(np.delete(np.arange(len(weights)), np.concatenate(groups)))
-            trials = stacker.plain_trials(plain)
-        blend, rest = stacker.stack(plain, trials, self.training), plain.training.tables.weights.sum() / weights.sum()
-        members = (View(schema, density._replace(weights=rest * density.weights)) for schema, density in blend.members)
-        return Found(network, merged([*members, *own]), _described(blend))
+            others = np.delete(np.arange(self.training.rows), np.concatenate(groups))
+            trials = stacker.plain_trials(usual := plain.some(others))
+            best, without = replace(self, training=self.training.some(others))._readable(trials, folds)
+            network = self._with_groups(best, without, groups) or network
+        if not stack:
+            shares = np.array([trial.candidate == best for trial in trials], float)
+            blend = Blend(trials, trials[0].setup.training.tables.weights[0], shares, [])
+            return Found(network, self._as_stack(network, tails), _described(blend))
+        setups = [usual, *map(plain.some, groups)]
+        blends = [stacker.stack(usual, trials, self.training), *map(stacker.one_cell, setups[1:])]
+        masses = np.array([setup.training.tables.weights.sum() for setup in setups])
+        members = (
+            View(schema, density._replace(weights=share * density.weights))
+            for blend, share in zip(blends, masses / masses.sum(), strict=True)
+            for schema, density in blend.members
+        )
+        return Found(network, merged(members), _described(blends[0]))
 
     def by_description_length(self) -> Found:
         """The paper's link under one top cell, widened until three widths in a row are no shorter."""

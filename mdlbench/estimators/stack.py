@@ -7,12 +7,11 @@ import numpy as np
 
 from mdlbench.errors import InputError
 from mdlbench.estimators import selection, setups
-from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Candidate, Setup, Trial, room_for
-from mdlbench.estimators.ensemble import Blend, Ensemble
+from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Setup, Trial, room_for
+from mdlbench.estimators.ensemble import Ensemble
 from mdlbench.estimators.folds import Folds
-from mdlbench.estimators.stacking import blend
+from mdlbench.estimators.stacking import Blend, blend, of_folds
 from mdlbench.estimators.training import Training
-from mdlbench.estimators.views import View
 from mdlbench.tables.warps import Warp
 
 # The folds hold at most this many rows, and fewer of a wide table.
@@ -39,7 +38,7 @@ class Stacker:
         plain = plain.some(
             seen[np.argsort(gappy[seen], kind="stable")]
         )  # so that the folds' gaps are in the same places
-        candidates, trials = selection.candidates(self.links, schema, len(seen), self.max_cells), []
+        candidates, trials = selection.candidates(self.links, schema, len(seen), self.max_cells), list[Trial]()
         for room, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
             if (
                 room > MOST_CAREFUL_CELLS
@@ -84,9 +83,7 @@ class Stacker:
             trials = self._with_view(trials, setup, folds)
             if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
                 break
-        shares = (blend(trials, weights, _FEWER_STEPS) if is_few else blend(trials, weights))[0]
-        members = [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
-        return Blend(trials, weights, shares, members)
+        return of_folds(trials, _FEWER_STEPS) if is_few else of_folds(trials)
 
     def _long(self, plain: Setup, warps: dict[int, Warp], cells: int) -> Blend | None:
         views = [self._sharpened(plain, {}) if self.parts.warp or self.parts.fits_tails else plain]
@@ -103,8 +100,6 @@ class Stacker:
                 return found
         return self._short(trials, rounded)
 
-    def one_cell(self, plain: Setup, share: float) -> View:
-        """For a small group. Its correlations are mostly taken away."""
-        strength = (0.0, float(plain.training.schema.continuous)) if self.links[0] == "shape" else (0.0, 0.0)
-        candidate = Candidate(1, self.links[0], strength)
-        return Trial(candidate, plain, plain.fit([candidate], np.zeros(1), self.folds.backend), np.zeros(0)).view(share)
+    def one_cell(self, plain: Setup) -> Blend:
+        """For a small group."""
+        return of_folds(replace(self, max_cells=1).plain_trials(plain))

@@ -1,6 +1,7 @@
 """Blending densities by their held-out likelihood."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -10,6 +11,13 @@ from mdlbench.estimators.views import View, Views
 from mdlbench.geometry import trees
 
 _STEPS, _SMALLEST_SHARE = 30, 0.004  # stopped early, so that the blend stays spread out
+
+
+class Blend(NamedTuple):
+    trials: list[Trial]
+    weights: np.ndarray  # of their held-out rows
+    shares: np.ndarray
+    members: list[View]
 
 
 def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, smallest: float) -> np.ndarray:
@@ -28,14 +36,24 @@ def blend(trials: Sequence[Trial], weights: np.ndarray, steps: int = _STEPS) -> 
     return shares, float(np.average(logsumexp(scores, 0, shares[:, None]), weights=weights))
 
 
+def of_folds(trials: list[Trial], steps: int = _STEPS) -> Blend:
+    """The blend whose members are the trials' own fits."""
+    (weights,) = trials[0].setup.training.tables.weights
+    shares = blend(trials, weights, steps)[0]
+    return Blend(
+        trials, weights, shares, [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
+    )
+
+
+def _joined(views: list[View]) -> View:
+    (schema, first), (weights, cells, dof) = views[0], trees.join([density[2:] for _, density in views], 1)
+    return View(schema, first._replace(weights=weights, cells=cells, dof=dof))
+
+
 def merged(members: Iterable[View]) -> Views:
     """One view of all the cells that see the table alike."""
     alike: dict[tuple, list[View]] = {}
     for view in members:
         key = view.schema, np.array(view.density.scaling).tobytes()
         alike.setdefault(key, []).append(view)
-    return tuple(
-        View(schema, type(first)(*first[:2], *trees.join([density[2:] for _, density in views], 1)))
-        for views in alike.values()
-        for schema, first in views[:1]
-    )
+    return tuple(map(_joined, alike.values()))

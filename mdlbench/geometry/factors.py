@@ -25,6 +25,7 @@ class FactorGaussian(DiagonalGaussian):
         return (2 + self.factors) * self.width - self.factors * (self.factors - 1) // 2
 
     def sample(self, random: np.random.Generator, cell: Normal, count: int) -> np.ndarray:
+        assert cell.loadings is not None
         return super().sample(random, cell, count) + random.standard_normal((count, self.factors)) @ cell.loadings
 
 

@@ -60,7 +60,7 @@ class GaussianObserver(Observer):
 
     @abstractmethod
     def unknown(self, rows: Rows, cells: Normal) -> Pair:
-        """In the gaps, each cell's conditional means and variances, which broadcast to `(fits, cells, columns, rows)`."""
+        """In the gaps, conditional means and variances that broadcast to `(fits, cells, columns, rows)`."""
 
     def fill(self, rows: Rows, cells: Normal, posterior: Array) -> Array:
         return namespace(posterior).einsum("...kdn,...kn->...dn", self.unknown(rows, cells)[0], posterior)

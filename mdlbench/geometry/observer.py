@@ -59,7 +59,7 @@ class Observer(ABC):
         return 0
 
     def footprint(self, gaps: int | None = None) -> tuple[int, int]:
-        """About how many numbers a pass holds for a row that is complete, or has these coupled gaps: in all, and for each cell."""
+        """About how many numbers a pass holds for a row (with these coupled gaps): in all, and for each cell."""
         return self.family.dimension + self.family.width, 2
 
     def prepare(self, cells: Cells) -> Cells:

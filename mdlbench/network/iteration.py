@@ -84,7 +84,7 @@ def _with_own(layer: Layer, ground: tuple | None, dof: Array | None) -> Layer:
     """Links know nothing of loadings and tails. Layer 1 has those of its rows, the `ground`, and no other has any."""
     head, *others = layer.cells
     if isinstance(head, Normal):
-        head = head._replace(loadings=ground and ground[0].loadings)
+        head = head._replace(loadings=ground[0].loadings if ground else None)
     return layer._replace(cells=(head, *others), dof=dof if ground else None)
 
 

@@ -119,6 +119,6 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
     state = state._replace(layers=(_first_layer(plan, blocks, links, state),))
     if starts > plan.restarts:
         state = _without_probes(plan, blocks, state, starts)
-    if settings.blur_shares is not None:
+    if state.settings.blur_shares is not None:
         state = state._replace(blur=plan.observer.lessened(state.blur, state.settings.blur_shares))
     return reduce(partial(_with_parents, plan), map(_flat, draws[1:]), state)

@@ -17,6 +17,7 @@ from mdlbench.report import (
     ablation,
     clustering,
     curves,
+    density,
     latex,
     leaderboard,
     overview,
@@ -39,6 +40,8 @@ VIEWS: dict[str, View] = {
     "shapes": shapes.shapes,
     "ablation": ablation.ablation,
     "leaderboard": leaderboard.leaderboard,
+    "binary": density.binary,
+    "imputation": density.imputation,
 }
 _ALWAYS: tuple[View, ...] = (
     overview.errors,
@@ -55,6 +58,7 @@ _ALWAYS: tuple[View, ...] = (
 _FORMAT = 1
 _PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory", "Clustering", "Means", "Tuning", "Wins, ties and losses"}
+_PRINTED |= {"Binary benchmark", "Imputation"}
 # A part of the results may not call for these, and those of the whole would then mislead.
 _OPTIONAL = ("comparisons", "ranks", "wins", "inference", "figures/ranks", "figures/learning_curves")
 _KINDS = (".csv", ".md", ".tex", ".png", ".pdf")

@@ -19,7 +19,7 @@ _BARS = ["dp", "hard1", "hardn", "soft1", "softn"]
 
 
 def published(figure: str) -> pd.DataFrame:
-    """Values read from the vector graphics of Sun, Wang, Kalousis and Marchand-Maillet (2015)."""
+    """The figures' values are read from the vector graphics of Sun, Wang, Kalousis and Marchand-Maillet (2015)."""
     with (files("mdlbench.report") / "published" / f"{figure}.csv").open(encoding="utf-8") as file:
         return pd.read_csv(file)
 

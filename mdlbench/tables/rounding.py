@@ -3,7 +3,7 @@
 import numpy as np
 
 _FEW_REPEATS, _STEP_QUANTILE = 0.1, 0.1
-# A spike has so many rows, and so many times those of either neighbour. Its width is a share of its distance to the rest.
+# A spike has so many rows, and so many times those of either neighbour. Its width is a share of the way to the rest.
 _SPIKE_ROWS, _SPIKE_RATIO, _SPIKE_WIDTH = 5, 4, 0.1
 
 

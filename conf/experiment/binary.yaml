@@ -1,0 +1,7 @@
+# @package _global_
+# The binary density benchmark beside its published figures: tables=DIR holds its files
+repeats: 3
+reference: auton
+views: [binary]
+sweeps:
+  - dataset=binary dataset.table=nltcs,plants,jester model=auton model.effort=0.1,1.0

@@ -1,0 +1,51 @@
+"""AutoN beside figures from outside the benchmark's models: published likelihoods, and scikit-learn's imputers."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from mdlbench.bench import store
+from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.page import Section
+from mdlbench.report.paper import published
+
+_IMPUTATION = {
+    "imputation_error": "own error",
+    "iterative_imputer_error": "IterativeImputer",
+    "knn_imputer_error": "KNNImputer",
+    "imputation_coverage": "own coverage",
+}
+
+
+def binary(evidence: Evidence) -> Iterator[Section]:
+    rows = evidence.summary[evidence.summary["dataset_name"] == "binary"]
+    if rows.empty:
+        return
+    configs = store.list_settings(evidence.out).set_index("setting")["config"]
+    ours = {
+        "table": rows["setting"].map(configs).map(lambda config: config["dataset_config"]["table"].lower()),
+        "model": rows["entry_label"],
+        "log_likelihood": -rows["test_nll"],
+        "standard_error": rows["test_nll_se"],
+        "fit_seconds": rows["fit_seconds"],
+    }
+    text = (
+        "The mean log-likelihood of the standard test rows; higher is better. The standard error is over seeds. "
+        "LearnSPN and ID-SPN are from Table 1 of Rooshenas and Lowd (ICML 2014)."
+    )
+    table = pd.DataFrame(ours).merge(published("binary"), how="left")
+    yield with_table(Section("Binary benchmark", text), evidence.out, "binary", table)
+
+
+def imputation(evidence: Evidence) -> Iterator[Section]:
+    table = evidence.summary.reindex(columns=["entry_label", "dataset", "n_train", *_IMPUTATION])
+    table = table.rename(columns={"entry_label": "model", **_IMPUTATION}).dropna(subset="own error")
+    if table.empty:
+        return
+    means = table.groupby("model")[list(_IMPUTATION.values())].mean().reset_index().assign(dataset="mean")
+    text = (
+        "One value of each test row is hidden, the same for all. An error is the root mean square miss, in standard "
+        "deviations. The coverage is that of 90% intervals from multiple imputations."
+    )
+    table = pd.concat([table.astype({"n_train": str}), means.assign(n_train="")])
+    yield with_table(Section("Imputation", text), evidence.out, "imputation", table)
