@@ -91,4 +91,5 @@ class Trial(NamedTuple):
     def view(self, share: float) -> View:
         fits = self.fits
         used = trees.take((fits.weights * share / len(fits.weights), fits.cells, fits.dof), fits.weights > 0)
-        return View(self.setup.training.schema, Density(fits.observer, fits.scaling, *trees.take(used, None)))
+        firsts = np.diff(np.nonzero(fits.weights)[0], prepend=-1)[None] > 0
+        return View(self.setup.training.schema, Density(fits.observer, fits.scaling, *trees.take(used, None)), firsts)

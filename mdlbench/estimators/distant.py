@@ -10,7 +10,7 @@ from mdlbench.geometry.gaussian import LOG_2PI, Normal
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network.density import Density
 
-_FEWEST_ROWS, _MOST_ROWS, _LARGEST_SHARE = 5, 256, 0.01
+_FEWEST_ROWS, _MOST_ROWS, _LARGEST_SHARE, _LIGHT = 5, 256, 0.01, 0.25
 # A cell of its own must gain nine rows in ten so many nats, and lie so many of its own s.d. from any other.
 _LEAST_GAIN, _LEAST_DISTANCE = 10, 5
 _MOST_STRAYS, _MOST_SEEDS, _ROUNDS = 1024, 32, 4
@@ -41,13 +41,9 @@ def _group(points: np.ndarray, members: np.ndarray, costs: np.ndarray, centres: 
     return members, bool(is_far and np.quantile((own + costs)[members], 0.1) > _LEAST_GAIN)
 
 
-def distant_groups(model: Model, training: Training) -> list[np.ndarray]:
-    """The rows of each. They are judged by their measurements, under the network's cells that are not small."""
+def _groups(model: Model, training: Training, most: float, are_usual: np.ndarray) -> list[np.ndarray]:
     width, rows, (weights, cells, *_) = model.schema.continuous, training.rows, model.network.layers[0]
-    most, own = min(_LARGEST_SHARE * rows, _MOST_ROWS), np.s_[..., : model.schema.continuous]
-    if not width or most < _FEWEST_ROWS:
-        return []
-    weights, normal = trees.take((weights, cells[0]), np.s_[:, weights[0] * rows > min(most, weights.max() * rows / 2)])
+    own, (weights, normal) = np.s_[..., :width], trees.take((weights, cells[0]), np.s_[:, are_usual])
     centre, scale = trees.take(tuple(model.network.scaling), own)
     usual = Density(ProductObserver.of(model.schema.observer.parts[0]), (centre, scale), weights, (normal,))
     filled, normal = usual.fill(training.tables.numbers[own]), trees.take(normal, 0)
@@ -67,3 +63,17 @@ def distant_groups(model: Model, training: Training) -> list[np.ndarray]:
             groups.append(strays[members])
         strays, points = np.delete(strays, members), np.delete(points, members, 0)
     return groups
+
+
+def distant_groups(model: Model, training: Training) -> list[np.ndarray]:
+    """The rows of each, judged by their measurements under the network's usual cells.
+
+    A tiny cell may be a group's own, and a light one may have stretched to cover a group. Each is left out in turn.
+    """
+    most, (weights,) = min(_LARGEST_SHARE * training.rows, _MOST_ROWS), model.network.layers[0].weights
+    if not model.schema.continuous or most < _FEWEST_ROWS:
+        return []
+    are_large = weights > min(most / training.rows, weights.max() / 2)
+    groups, are_heavy = _groups(model, training, most, are_large), are_large & (weights > _LIGHT * weights.mean())
+    more = _groups(model, training, most, are_heavy) if (are_heavy != are_large).any() else []
+    return groups + [rows for rows in more if not any(np.isin(rows, found).any() for found in groups)]

@@ -14,12 +14,12 @@ _NODES = np.sinh(np.linspace(-4.5, 4.5, 31))
 _GAUSSIAN_DOF = 1e9
 
 
-def _posteriors(views: Views, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For some of the rows with gaps at a time: their positions, and their `(cells of all views, rows)` posterior."""
+def _joints(views: Views, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For some of the rows with gaps at a time: their positions, and `(cells of all views, rows)` log-densities."""
     (rows,) = np.nonzero(views[0].schema.lacking(values).any(1))
     size = _NUMBERS_AT_A_TIME // sum(view.density.weights.size for view in views) + 1
     for some in (rows[first : first + size] for first in range(0, len(rows), size)):
-        yield some, softmax(np.vstack([view.ask("joint", values[some]) for view in views]), 0)
+        yield some, np.vstack([view.ask("joint", values[some]) for view in views])
 
 
 def _conditionals(view: View, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -60,8 +60,8 @@ def means(views: Views, values: np.ndarray) -> np.ndarray:
     views, schema, filled = tuple(in_pieces(views)), views[0].schema, values.astype(float)
     edges = np.cumsum([view.density.weights.size for view in views])
     families, cells = schema.observer.family.parts[schema.continuous > 0 :], _discrete_cells(views)
-    for rows, posterior in _posteriors(views, values):
-        measured = np.zeros((len(rows), schema.continuous))
+    for rows, joint in _joints(views, values):
+        posterior, measured = softmax(joint, 0), np.zeros((len(rows), schema.continuous))
         for view, own in zip(views, np.split(posterior, edges[:-1]), strict=True):
             pieces = min(len(rows) * len(own) * schema.continuous * 3 // _NUMBERS_AT_A_TIME + 1, len(rows))
             for some in np.array_split(np.arange(len(rows)), pieces) if schema.continuous else ():
@@ -71,6 +71,19 @@ def means(views: Views, values: np.ndarray) -> np.ndarray:
         guesses[:, list(schema.spikes.values())] = 0  # the mean has already allowed for the zeros
         filled[rows] = np.where(schema.lacking(values[rows]), guesses, values[rows])
     return filled
+
+
+def _tempered(views: Views, joint: np.ndarray) -> np.ndarray:
+    """The networks of a stack are weighed by the root of a row's likelihood, not by all of it.
+
+    A training row is likeliest under those that have overfitted it, and their draws would be too sure.
+    """
+    firsts, weights = trees.take(trees.join([(view.firsts, view.density.weights) for view in views], 1), 0)
+    if firsts is None:
+        return joint
+    (starts,) = np.nonzero(firsts)
+    likelihoods = np.logaddexp.reduceat(joint, starts) - np.log(np.add.reduceat(weights, starts))[:, None]
+    return joint - np.repeat(likelihoods / 2, np.diff(starts, append=len(joint)), 0)
 
 
 def _drawn(cell: View, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -89,8 +102,8 @@ def draws(views: Views, values: np.ndarray, count: int, random: np.random.Genera
     """`(count, rows, columns)` completed copies, whose gaps are independent draws given the rest of each row."""
     views, filled = tuple(in_pieces(views)), np.repeat(values[None].astype(float), count, 0)
     chosen = np.full(filled.shape[:2], -1)
-    for rows, posterior in _posteriors(views, values):
-        for row, cumulative in zip(rows, posterior.T.cumsum(1), strict=True):
+    for rows, joint in _joints(views, values):
+        for row, cumulative in zip(rows, softmax(_tempered(views, joint), 0).T.cumsum(1), strict=True):
             chosen[:, row] = cumulative.searchsorted(cumulative[-1] * (1 - random.random(count)))
     cells = [(view, i) for view in views for i in range(view.density.weights.size)]
     order, flat = np.argsort(chosen.ravel(), kind="stable"), filled.reshape(-1, values.shape[1])

@@ -44,17 +44,19 @@ def _check(model: Model) -> None:
     schema, network, stack = trees.take(model, 0)
     views, widths = (View(schema, network.density), *stack), [len(layer.weights) for layer in network.layers]
     shares = [layer.weights for layer in network.layers]
-    shares += [np.concatenate([density.weights for _, density in stack])] if stack else []
+    shares += [np.concatenate([density.weights for _, density, _ in stack])] if stack else []
     rules = {
         "the columns disagree": lambda: (
-            all(own.with_warps({}).columns == schema.with_warps({}).columns for own, _ in stack)
+            all(own.with_warps({}).columns == schema.with_warps({}).columns for own, _, _ in stack)
             and all(place < schema.continuous <= mark for place, mark in schema.spikes.items())
         ),
         "the units are wrong": lambda: all(
             centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all()
-            for centre, scale in (density.scaling for _, density in views)
+            for centre, scale in (density.scaling for _, density, _ in views)
         ),
-        "a warp or a bound is impossible": lambda: all(_is_map(each) for own, _ in views for each in own.bent.values()),
+        "a warp or a bound is impossible": lambda: all(
+            _is_map(each) for own, _, _ in views for each in own.bent.values()
+        ),
         "weights do not sum to 1": lambda: all(weights.ndim == 1 and are_shares(weights) for weights in shares),
         "links do not sum to 1": lambda: all(
             links.shape == tuple(widths[depth : depth + 2]) and are_shares(links)
@@ -62,15 +64,18 @@ def _check(model: Model) -> None:
         ),
         "a covariance, a probability or a rate is impossible": lambda: (
             all(_has_valid_cells(schema, *layer[:2]) for layer in network.layers)
-            and all(_has_valid_cells(own, density.weights, density.cells) for own, density in stack)
+            and all(_has_valid_cells(own, density.weights, density.cells) for own, density, _ in stack)
         ),
         "the loadings are wrong": lambda: all(
             getattr(getattr(density.cells[0], "loadings", None), "shape", ())
             == ((len(density.weights), own.factors, own.continuous) if own.factors else ())
-            for own, density in views
+            for own, density, _ in views
+        ),
+        "the stack's networks are not marked": lambda: all(
+            firsts is None or (firsts.shape == density.weights.shape and firsts[0]) for _, density, firsts in stack
         ),
         "the tails are impossible": lambda: all(
-            density.dof is None or (density.dof > 0).sum() == len(density.weights) for _, density in views
+            density.dof is None or (density.dof > 0).sum() == len(density.weights) for _, density, _ in views
         ),
     }
     for fault, holds in rules.items():

@@ -108,9 +108,9 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
         arrays["start_costs"] = network.start_costs
     for depth, (layer, links) in enumerate(zip(network.layers, (*network.links, None), strict=True), 1):
         arrays |= prefixed(f"layer{depth}", mixture(layer.weights, layer.cells, links=links, dof=layer.dof))
-    for index, (_, (_, scaling, weights, cells, dof)) in enumerate(stack):
+    for index, (_, (_, scaling, weights, cells, dof), firsts) in enumerate(stack):
         units = {} if np.array_equal(scaling, network.scaling) else {"centre": scaling[0], "scale": scaling[1]}
-        arrays |= prefixed(_view_name(index), mixture(weights, cells, dof=dof, **units))
+        arrays |= prefixed(_view_name(index), mixture(weights, cells, dof=dof, firsts=firsts, **units))
     return header, arrays
 
 
@@ -124,7 +124,8 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
     def view(index: int, described: Header) -> View:
         own, (weights, cells, _, dof) = _schema(described), layer(_view_name(index))
         units = arrays | under(_view_name(index), arrays)
-        return View(own, Density(own.observer, (units["centre"], units["scale"]), weights, cells, dof))
+        density = Density(own.observer, (units["centre"], units["scale"]), weights, cells, dof)
+        return View(own, density, units.get("firsts"))
 
     names, history = [f"layer{depth + 1}" for depth in range(min(header["depth"], len(arrays)))], arrays["cost_history"]
     layers, links = tuple(map(layer, names)), tuple(arrays[f"{name}.links"] for name in names[:-1])

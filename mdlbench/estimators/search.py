@@ -128,11 +128,8 @@ class Search:
         setups = [usual, *map(plain.some, groups)]
         blends = [stacker.stack(usual, trials, self.training), *map(stacker.one_cell, setups[1:])]
         masses = np.array([setup.training.tables.weights.sum() for setup in setups])
-        members = (
-            View(schema, density._replace(weights=share * density.weights))
-            for blend, share in zip(blends, masses / masses.sum(), strict=True)
-            for schema, density in blend.members
-        )
+        pairs = zip(blends, masses / masses.sum(), strict=True)
+        members = (view.scaled(share) for blend, share in pairs for view in blend.members)
         return Found(network, merged(members), _described(blends[0]))
 
     def by_description_length(self) -> Found:

@@ -46,8 +46,8 @@ def of_folds(trials: list[Trial], steps: int = _STEPS) -> Blend:
 
 
 def _joined(views: list[View]) -> View:
-    (schema, first), (weights, cells, dof) = views[0], trees.join([density[2:] for _, density in views], 1)
-    return View(schema, first._replace(weights=weights, cells=cells, dof=dof))
+    weights, cells, dof, firsts = trees.join([(*view.density[2:], view.firsts) for view in views], 1)
+    return View(views[0].schema, views[0].density._replace(weights=weights, cells=cells, dof=dof), firsts)
 
 
 def merged(members: Iterable[View]) -> Views:

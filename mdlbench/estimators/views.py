@@ -18,6 +18,7 @@ class View(NamedTuple):
 
     schema: Schema
     density: Density  # a batch of one, whose weights sum to the view's share
+    firsts: np.ndarray | None = None  # (1, cells) which cells begin a network, if there are several
 
     def ask(self, query: str, values: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """The "log_density" or the "joint" log-densities in the data's units, with rows last."""
@@ -25,8 +26,11 @@ class View(NamedTuple):
         return self.density.ask(query, numbers[None], backend)[0].T + self.schema.log_jacobian(numbers)
 
     def some(self, cells: slice | np.ndarray) -> "View":
-        weights, own, dof = trees.take(self.density[2:], np.s_[:, cells])
-        return self._replace(density=self.density._replace(weights=weights, cells=own, dof=dof))
+        weights, own, dof, firsts = trees.take((*self.density[2:], self.firsts), np.s_[:, cells])
+        return View(self.schema, self.density._replace(weights=weights, cells=own, dof=dof), firsts)
+
+    def scaled(self, share: float) -> "View":
+        return self._replace(density=self.density._replace(weights=share * self.density.weights))
 
 
 Views = tuple[View, ...]

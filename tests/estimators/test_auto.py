@@ -4,6 +4,7 @@ import pytest
 from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from mdlbench import AutoN, SoftN, load
@@ -92,6 +93,15 @@ def test_warps_gain_on_skewed_columns_and_the_density_integrates_to_one():
     hidden = np.where(np.arange(2000)[:, None] % 2 == [0, 1], np.nan, test)[:600]
     low, high = np.quantile(auto.impute(hidden, draws=200), [0.05, 0.95], axis=0)
     assert 0.87 < ((low < test[:600]) & (test[:600] < high))[np.isnan(hidden)].mean() < 0.93
+
+
+def test_intervals_cover_the_gaps_of_the_training_rows_too():
+    rows = load_wine().data[:, :8]
+    hidden = np.random.default_rng(0).random(rows.shape) < 0.15
+    gappy = np.where(hidden, np.nan, rows)
+    drawn = AutoN(max_cells=4, random_state=0).fit(gappy).impute(gappy, draws=200)
+    low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
+    assert 0.87 < ((low < rows) & (rows < high))[hidden].mean() < 0.93
 
 
 def test_nothing_is_gained_by_closing_on_repeated_values():
