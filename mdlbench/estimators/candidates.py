@@ -58,6 +58,7 @@ class Setup(NamedTuple):
     fits_tails: bool = False
     blur_shares: np.ndarray | None = None  # for each column; see `Settings`
     max_iter: int = _MAX_ITER
+    starts_white: bool = False
 
     def some(self, rows: np.ndarray) -> "Setup":
         return self._replace(training=self.training.some(rows))
@@ -66,7 +67,13 @@ class Setup(NamedTuple):
         room, observer = room_for(candidate.cells), self.training.schema.observer
         rough = room > MOST_CAREFUL_CELLS
         return Plan(
-            observer, (room, 1), candidate.link, tails=self.fits_tails, starts_roughly=rough, dtype=self.training.dtype
+            observer,
+            (room, 1),
+            candidate.link,
+            tails=self.fits_tails,
+            starts_roughly=rough,
+            starts_white=self.starts_white,
+            dtype=self.training.dtype,
         )
 
     def fit(

@@ -17,6 +17,7 @@ from mdlbench.tables.warps import Warp
 # The folds hold at most this many rows, and fewer of a wide table.
 _FOLD_ROWS, _FOLD_NUMBERS = 4096, 2**20
 _SHARE_TO_GO_ON = 0.1
+_ROWS_A_WHITENED_COLUMN = 8  # with fewer, whitening mostly magnifies noise
 _FEWER_STEPS = 12  # of stacking, where few rows must weigh many candidates
 
 
@@ -76,9 +77,12 @@ class Stacker:
         is_sharpened = self.parts.warp or self.parts.fits_tails
         is_few = is_sharpened and len(weights) < selection.FEW_ROWS
         folds = replace(self.folds, count=min(self.folds.count * (1 + is_few), len(weights)))
-        for turn in range(is_sharpened * max(int(self.effort * (1 + is_few)), 1)):
-            trials = self._with_view(trials, self._sharpened(plain, self._warps(trials, rounded, turn)), folds)
-        leader = max(trials, key=lambda trial: trial.held_out @ weights).setup
+        turns = is_sharpened * max(int(self.effort * (1 + is_few)), 1)
+        can_whiten = 0 < _ROWS_A_WHITENED_COLUMN * plain.training.schema.observer.coupled <= len(weights)
+        for turn in range(turns):
+            setup = self._sharpened(plain, self._warps(trials, rounded, turn))
+            trials = self._with_view(trials, setup._replace(starts_white=can_whiten and (turns - turn) % 2 == 1), folds)
+        leader = max(trials, key=lambda trial: trial.held_out @ weights).setup._replace(starts_white=False)
         for setup in setups.factored(leader) if self.parts.factors else ():
             trials = self._with_view(trials, setup, folds)
             if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:

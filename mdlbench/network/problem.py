@@ -24,6 +24,7 @@ class Plan:
     probes_columns: bool = False  # whether the first start also tries one-column splits
     starts_wide: bool = False  # whether layer 1 starts with equal weights and the covariance of all the rows
     starts_roughly: bool = False  # whether k-means stops at once, as suits one of many fits that are averaged
+    starts_white: bool = False  # whether k-means sees the rows whitened, and so finds groups that lie side by side
     softens_start: bool = True  # not a user's own links
     restarts: int = 1
     finalists: int = 0  # so many of the cheapest restarts get a last, longer run

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
+from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.geometry.centroids import expectation_side, shares
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.observer import Rows, fill_empty
@@ -18,6 +18,7 @@ from mdlbench.network.kmeans import MOST_ROUNDS, kmeans
 from mdlbench.network.problem import Block, Blocks, Layer, Plan, Settings, State
 
 PROBED_COLUMNS, _PROBE_ROUNDS = 3, 4
+_RIDGE = 1e-3
 
 
 def repeated(tree: trees.Tree, fits: int, times: int) -> trees.Tree:
@@ -46,9 +47,19 @@ def lumpiness(points: Array, weights: Array) -> Array:
     return xp.where(share < 1 - 1e3 * xp.finfo(points.dtype).eps, share, 0)
 
 
+def _whitened(points: Array, weights: Array) -> Array:
+    """Gaps stay gaps, and count as the mean until then."""
+    xp, gaps, weights = namespace(points), namespace(points).isnan(points), shares(weights)[:, None]
+    offsets = xp.where(gaps, 0, points - matmul(xp.where(gaps, 0, points), weights.mT))
+    covariance = matmul(offsets * weights, offsets.mT)
+    ridge = (_RIDGE * covariance + xp.finfo(points.dtype).eps) * np.eye(points.shape[1], dtype=points.dtype)
+    return xp.where(gaps, xp.nan, matmul(kernels(points).factor(covariance + ridge)[1], offsets))
+
+
 def _starting_links(plan: Plan, rows: Rows, weights: Array, draws: Array, count: Array) -> Array:
     """`(fits, starts, cells, rows)` links: the restarts' k-means, then splits of the lumpiest single features."""
     xp, points, fits = namespace(draws), plan.observer.embed(rows.values), len(draws)
+    points = _whitened(points, weights) if plan.starts_white else points
 
     def cluster(draws: Array, points: Array) -> Array:
         given = repeated((weights, count), fits, draws.shape[1])

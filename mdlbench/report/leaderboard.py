@@ -13,7 +13,7 @@ from mdlbench.report.statistics import TASK, dataset_ranks
 from mdlbench.report.tables import marked, readable
 
 # AutoN's design was fixed without looking at results on these.
-HELD_BACK = ("crabs", "ais", "olive", "cancer")
+HELD_BACK = ("ais", "olive", "cancer")
 _CLOSE = 0.05
 _SLOW_RIVALS = ("dp", "gmm_stacked")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mdlbench.bench.imputation import imputation_error
+from mdlbench.bench.imputation import coverage, imputation_error, peer_error
 from mdlbench.bench.measures import nmi
 from mdlbench.bench.outliers import labelled_auc, planted_auc
 from mdlbench.datasets.sample import Sample
@@ -32,6 +32,19 @@ def test_imputation_by_quadrature_finds_the_conditional_mean():
     found, exact = (imputation_error(model, TRAIN, TEST, SAMPLE, 0, rows=1000) for model in (Truth(), Imputer()))
     assert found == pytest.approx(exact, rel=1e-6)
     assert found == pytest.approx(np.sqrt(1 - 0.8**2), abs=0.03)
+
+
+def test_the_iterative_peer_finds_the_regression_and_true_draws_cover():
+    class Drawer:
+        def impute(self, X, draws):
+            noise = np.random.default_rng(0).normal(size=(draws, *X.shape)) * [0.6, 6]
+            return Imputer().impute(X) + noise * np.isnan(X)
+
+    exact = imputation_error(Imputer(), TRAIN, TEST, SAMPLE, 0)
+    assert peer_error(None, TRAIN, TEST, SAMPLE, 0, "IterativeImputer") == pytest.approx(exact, abs=0.01)
+    assert exact < peer_error(None, TRAIN, TEST, SAMPLE, 0, "KNNImputer") < 1.25 * exact
+    assert coverage(Drawer(), TRAIN, TEST, SAMPLE, 0, rows=2000) == pytest.approx(0.89, abs=0.02)
+    assert coverage(Imputer(), TRAIN, TEST, SAMPLE, 0) is None
 
 
 def test_a_wrong_category_counts_as_1():

@@ -111,6 +111,13 @@ def test_nothing_is_gained_by_closing_on_repeated_values():
     assert auto.score(test) == pytest.approx(auto.score(test + random.uniform(-0.5, 0.5, test.shape)), abs=0.1)
 
 
+def test_whitened_starts_find_long_groups_that_lie_side_by_side():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(600, 1)) + random.normal(0, 0.02, (600, 4)) + 0.2 * np.eye(4)[np.arange(600) % 2]
+    cells = [stats.multivariate_normal(0.2 * mean, 1 + 0.02**2 * np.eye(4)).pdf(rows[200:]) for mean in np.eye(4)[:2]]
+    assert AutoN(max_cells=2, random_state=0).fit(rows[:200]).score(rows[200:]) > np.log(np.mean(cells, 0)).mean() - 0.2
+
+
 def test_a_wide_table_gets_factors():
     random = np.random.default_rng(0)
     loadings = random.normal(size=(3, 70))

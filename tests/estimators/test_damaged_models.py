@@ -56,6 +56,8 @@ def test_any_damage_is_harmless_or_refused(fitted, path, damaged):
         ("layer1.poisson", np.negative, "rate"),
         ("layer1.links", lambda old: old / 2, "links"),
         ("stack.dof", np.negative, "tails"),
+        ("stack.firsts", np.logical_not, "not marked"),
+        ("stack.loadings", lambda old: np.ones((1, 1, 2)), "loadings"),
         ("scale", np.zeros_like, "units"),
         ("header", lambda old: np.array("[1]"), "damaged"),
         ("header", lambda old: np.array(json.dumps(json.loads(str(old)) | {"depth": 10**12})), "damaged"),

@@ -58,7 +58,13 @@ def skewed():
 
 
 @pytest.mark.parametrize(
-    "model", [SoftN(2, warp=True, covariance_type="diag", n_init=1), AutoN(max_cells=3), ClusterN(2)]
+    "model",
+    [
+        SoftN(2, warp=True, covariance_type="diag", n_init=1),
+        SoftN(2, tails=True, covariance_type="factor", bounds={0: (0, None)}, n_init=1),
+        AutoN(max_cells=3),
+        ClusterN(2),
+    ],
 )
 def test_the_distribution_is_the_estimators_density_under_jit_grad_and_vmap(model, skewed, x64):
     density = model.set_params(random_state=0).fit(skewed).to_numpyro()

@@ -114,9 +114,10 @@ def test_a_saved_model_comes_back_whole(mixed, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "kind"), [("softn", SoftN), ("auton", AutoN)])
-def test_models_of_format_1_still_open(name, kind):
-    expected = pd.read_csv(FIXTURES / "rows.csv")
-    model = load(FIXTURES / f"{name}.npz")
+@pytest.mark.parametrize("folder", [FIXTURES, FIXTURES.with_name("format2")])
+def test_models_of_earlier_formats_still_open(name, kind, folder):
+    expected = pd.read_csv(folder / "rows.csv")
+    model = load(folder / f"{name}.npz")
     assert isinstance(model, kind)
     np.testing.assert_allclose(model.score_samples(expected[model.feature_names_in_]), expected[name], rtol=1e-10)
 

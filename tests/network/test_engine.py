@@ -42,6 +42,8 @@ OPTIONS = {
     "mixed, with gaps": (SoftN, MIXED, 0.15, {"link": "shape", "strength": (2, 1), "layers": (4, 2, 1), "n_init": 1}),
     "hard, with restarts": (HardN, FAMILIES["full"], 0, {"n_init": 3, "upper_weights": "learned", "layers": (4, 2, 1)}),
     "sparse, with dropout": (SoftN, FAMILIES["diag"], 0.1, {"dropout": 0.3, "max_parents": 2, "init": "global"}),
+    "factors and tails": (SoftN, FAMILIES["full"], 0, {"covariance_type": "factor", "tails": True, "init": "kmeans"}),
+    "discrete alone": (SoftN, FAMILIES["categorical"], 0, {"init": "kmeans"}),
     "natural gradient, from varied starts": (SoftN, FAMILIES["spherical"], 0, {"solver": "natural_gradient"}),
 }
 
@@ -70,13 +72,11 @@ def on_both(kind, frame, **arguments):
     return eager, compiled
 
 
-@pytest.mark.parametrize(
-    ("family", "link"),
-    [(family, link) for family in FAMILIES for link in LINKS if link != "shape" or "family" not in FAMILIES[family][1]],
-)
-def test_both_back_ends_make_the_same_fit_for_every_family_and_link(family, link):
-    columns, arguments = FAMILIES[family]
-    assert on_both(SoftN, people(columns), link=link, init="kmeans", **arguments)[0].n_iter_ > 2
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("table", [MIXED, FAMILIES["diag"], FAMILIES["spherical"]], ids=["mixed", "diag", "spherical"])
+def test_both_back_ends_make_the_same_fit_for_every_family_and_link(table, link):
+    """The mixed table has full covariances and the three discrete families, in one compilation."""
+    assert on_both(SoftN, people(table[0]), link=link, init="kmeans", **table[1])[0].n_iter_ > 2
 
 
 @pytest.mark.parametrize("case", OPTIONS)
@@ -91,7 +91,7 @@ def test_both_back_ends_agree_on_every_option_and_answer(case):
 
 def test_both_back_ends_agree_on_a_long_table_and_on_a_search():
     on_both(SoftN, blobs(40_000, 0).values, layers=(4, 1), init="kmeans", max_iter=5)
-    rows = blobs(40, 0).values
+    rows = blobs(150, 0).values
     eager, compiled = on_both(AutoN, rows, max_cells=3)
     np.testing.assert_allclose(eager.score_samples(rows), compiled.score_samples(rows), atol=1e-6)
 
