@@ -16,7 +16,7 @@ folds: null
 stratify: false
 measures: []  # besides those that are always taken
 show: null  # the measure in the tables and plots, if not test_nll
-tables: null  # with train_size=all, a folder of CSV files that have a column "label"; or that of dataset=binary
+tables: null  # with train_size=all, a folder of CSV files that have a column "label"
 out: null
 shards: 1
 reference: null

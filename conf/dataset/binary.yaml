@@ -1,6 +1,6 @@
-# A table of the binary density benchmark, in its standard split: tables=DIR dataset.table=plants
+# A table of the binary density benchmark, in its standard split: dataset.folder=DIR dataset.table=plants
 _target_: mdlbench.datasets.binary.standard_split
-folder: ${tables}
+folder: null
 table: nltcs
 family: bernoulli
 layers: [32, 1]

@@ -1,5 +1,5 @@
 # @package _global_
-# The binary density benchmark beside its published figures: tables=DIR holds its files
+# The binary density benchmark beside its published figures: dataset.folder=DIR holds its files
 repeats: 3
 reference: auton
 views: [binary]

@@ -35,7 +35,7 @@ Point = dict[str, str]
 
 GROUPS = ("dataset", "model", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
-_FILE_KEYS = ("path", "test_path", "validation_path", "sep", "decimal", "label", "sheet", "weight", "group")
+_FILE_KEYS = ("path", "test_path", "validation_path", "folder", "sep", "decimal", "label", "sheet", "weight", "group")
 _LITERAL = ("out", "model_file", "tables", *(f"dataset.{key}" for key in _FILE_KEYS))
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 

@@ -23,5 +23,7 @@ def _part(folder: Path, table: str, part: str) -> pd.DataFrame:
 def standard_split(folder: str | None, table: str) -> tuple[pd.DataFrame, ...]:
     """The training, validation and testing rows."""
     if folder is None:
-        raise InputError(f"The binary tables are not bundled. Pass tables=DIR, a folder that holds {table}.train.data.")
-    return tuple(_part(Path(folder).expanduser(), table.lower(), part) for part in ("train", "valid", "test"))
+        raise InputError(
+            f"The binary tables are not bundled. Pass dataset.folder=DIR, where DIR holds {table}.train.data."
+        )
+    return tuple(_part(Path(str(folder)).expanduser(), str(table).lower(), part) for part in ("train", "valid", "test"))

@@ -46,17 +46,17 @@ def test_figure6_scales_the_criteria_as_the_paper_does(command):
 
 def test_the_binary_benchmark_stands_beside_its_published_figures(command, no_figures):
     words = ["experiment=binary", "dataset.table=plants", "model.effort=1.0", "model.max_cells=1", "repeats=1", "out=o"]
-    assert "Pass tables=DIR" in command(*words)[2]
+    assert "Pass dataset.folder=DIR" in command(*words)[2]
     Path("tables/plants").mkdir(parents=True)
     for part in ("train.data.gz", "valid.data", "test.data"):
         pd.DataFrame([[0, 0], [0, 1], [1, 0], [1, 1]] * 25).to_csv(
             f"tables/plants/plants.{part}", header=False, index=False
         )
-    assert command(*words, "tables=tables", "hydra/launcher=basic")[0] == 0
+    assert command(*words, "dataset.folder=tables", "hydra/launcher=basic")[0] == 0
     (row,) = pd.read_csv("o/binary.csv").to_dict("records")
     assert (row["table"], row["ID-SPN"], row["log_likelihood"]) == ("plants", -12.54, pytest.approx(-1.386, abs=0.01))
     Path("tables/plants/plants.test.data").write_text("0,1\n1,2\n")
-    assert "Row 2 of" in command(*words, "tables=tables")[2]
+    assert "Row 2 of" in command(*words, "dataset.folder=tables")[2]
 
 
 def test_illustrations_are_drawn(command):

@@ -15,8 +15,7 @@ template: |
   keys (a list a,b,c sweeps one):
     train_size=0.3     a share or a count of the rows (default: the dataset's); all judges clusters instead
     folds=5            k-fold splits; stratify=true keeps the classes' shares in any split
-    tables=DIR         for experiment=clustering, a folder of CSV files with their classes in a column "label";
-                       for experiment=binary, the folder of its files
+    tables=DIR         for experiment=clustering, a folder of CSV files with their classes in a column "label"
     layers=[9,3,1]     cells in each layer; a flat model takes the first (default: the dataset's)
     repeats=100        splits; max_repeats=null lifts the limits of slow models and datasets
     seed=0             repeat r of a seed is the same split for every model
