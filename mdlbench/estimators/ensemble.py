@@ -53,24 +53,22 @@ class Ensemble:
         return rows * sum(self.costs[id(setup)] * candidate.cells for setup, candidate in jobs)
 
     def _run(self, jobs: list[Job], rows: np.ndarray | None) -> list[Trial]:
-        """Fit to these rows, or to all. Fits that break down are left out."""
+        """Fit to these rows; or to all, when one score shows if a fit is sound. Those that are not are left out."""
 
         def run(seeded: tuple[Job, int]) -> Trial:
             (setup, candidate), seed = seeded
             fits = (setup if rows is None else setup.some(rows)).fit([candidate], np.array([seed]), self.backend)
             held = setup.training.tables.numbers[:, self.validation if rows is not None else self.validation[:1]]
             self.progress.update()
-            return Trial(
-                candidate, setup, fits, fits.log_density(held)[0] + setup.training.schema.log_jacobian(held[0])
-            )
+            scores = fits.log_density(held)[0] + setup.training.schema.log_jacobian(held[0])
+            return Trial(candidate, setup, fits, scores)
 
         self.budget -= self._work(jobs, self.rows if rows is None else len(rows))
         trials = self.backend.each(run, list(zip(jobs, self.random.integers(2**62, size=len(jobs)), strict=True)))
         return [trial for trial in trials if np.isfinite(trial.held_out).all()]
 
-    def _ladder(self, jobs: list[Job], tuning: np.ndarray, weights: np.ndarray) -> list[Trial]:
+    def _ladder(self, jobs: list[Job], tuning: np.ndarray, weights: np.ndarray, most: float) -> list[Trial]:
         """Those with a good share double their width, while that gains, and leaves work for a fit to all rows."""
-        most = min(self.rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(self.effort, 1), self.most_cells)
         trials, last = [], -np.inf
         while rung := self._run(jobs, tuning):
             trials += rung
@@ -79,12 +77,8 @@ class Ensemble:
             going = (trial for trial, share in zip(rung, own, strict=True) if share >= min(own.max(), own.sum() / 3))
             jobs = [(trial.setup, trial.candidate._replace(cells=2 * trial.candidate.cells)) for trial in going]
             needed = self._work(jobs, len(tuning)) + self._work(jobs[:1], self.rows)
-            if (
-                own.sum() < _SHARE_TO_GO_ON
-                or score < last + _LEAST_GAIN
-                or jobs[0][1].cells > most
-                or needed > self.budget
-            ):
+            has_gained = own.sum() >= _SHARE_TO_GO_ON and score >= last + _LEAST_GAIN
+            if not has_gained or jobs[0][1].cells > most or needed > self.budget:
                 break
             last = score
         return trials
@@ -94,23 +88,21 @@ class Ensemble:
         counts, jobs = np.zeros(len(trials)), list[Job]()
         while len(jobs) < _STARTS_AN_EFFORT * self.effort:
             counts[chosen := np.argmax(shares / (counts + 1))] += 1
-            if (
-                self._work([*jobs, job := (trials[chosen].setup, trials[chosen].candidate)], self.rows) > self.budget
-                and jobs
-            ):
+            job = trials[chosen].setup, trials[chosen].candidate
+            if jobs and self._work([*jobs, job], self.rows) > self.budget:
                 break
             jobs.append(job)
         return jobs
 
     def climb(self, links: list[str], cells: int, most_cells: int | None) -> Blend | None:
         """From networks of so many cells. None if no fit is sound."""
-        self.most_cells = most_cells or self.rows
+        most = min(self.rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(self.effort, 1), most_cells or self.rows)
         pairs = product(self.setups, links)
         jobs = [(setup, Candidate(cells, link, each)) for setup, link in pairs for each in _strengths(link, setup)]
         size = max(int(_FIRST_RUNG_SHARE * self.budget / self._work(jobs, 1)), _FEWEST_TUNING_ROWS)
         tuning = self.order[len(self.validation) :][:size]
         weights = self.setups[0].training.tables.weights[0, self.validation]
-        if not (trials := self._ladder(jobs, tuning, weights)):
+        if not (trials := self._ladder(jobs, tuning, weights, most)):
             return None
         shares, members = blend(trials, weights)[0], list[View]()
         further = self._run(self._further_starts(trials, shares), None)

@@ -55,12 +55,12 @@ def guided_warps(trials: list[Trial], rounded: Training, turn: int) -> dict[int,
 def sharpened(plain: Setup, warps: dict[int, Warp], fits_tails: bool, standardize: bool) -> Setup:
     """With these warps, less blur unless the user has set it, and perhaps fitted tails."""
     schema, (varying,) = plain.training.schema, plain.training.tables.varying
-    shares = np.where(np.arange(len(varying)) < schema.continuous, np.where(varying, _MEASURED_BLUR, 1), _DISCRETE_BLUR)
+    measured = np.where(varying, _MEASURED_BLUR, 1)  # a constant column would only inflate the scores
+    shares = np.where(np.arange(len(varying)) < schema.continuous, measured, _DISCRETE_BLUR)
     training = plain.training.warped(warps, standardize) if warps else plain.training
     fits_tails = fits_tails and schema.continuous > 0
-    return plain._replace(
-        training=training, fits_tails=fits_tails, blur_shares=shares if np.isnan(plain.blur) else None
-    )
+    blur_shares = shares if np.isnan(plain.blur) else None
+    return plain._replace(training=training, fits_tails=fits_tails, blur_shares=blur_shares)
 
 
 def factored(setup: Setup) -> list[Setup]:

@@ -36,15 +36,11 @@ class Stacker:
         gappy = np.isnan(tables.numbers[0]).any(1)
         cost = len(schema.columns) + 30 * schema.observer.coupled**2 * gappy.mean()
         seen = self.folds.random.permutation(len(gappy))[: int(np.clip(_FOLD_NUMBERS / cost, 256, _FOLD_ROWS))]
-        plain = plain.some(
-            seen[np.argsort(gappy[seen], kind="stable")]
-        )  # so that the folds' gaps are in the same places
+        seen = seen[np.argsort(gappy[seen], kind="stable")]  # so that the folds' gaps are in the same places
+        plain, count = plain.some(seen), self.folds.count
         candidates, trials = selection.candidates(self.links, schema, len(seen), self.max_cells), list[Trial]()
         for room, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
-            if (
-                room > MOST_CAREFUL_CELLS
-                and selection.simplest_good(trials, self.folds.count).candidate.cells <= room // 4 + 2
-            ):
+            if room > MOST_CAREFUL_CELLS and selection.simplest_good(trials, count).candidate.cells <= room // 4 + 2:
                 break
             trials += self.folds.run(plain, list(batch))
             if not trials:
@@ -52,16 +48,14 @@ class Stacker:
         return trials
 
     def _with_view(self, trials: list[Trial], setup: Setup, folds: Folds) -> list[Trial]:
-        """Its widths are tried in batches, while the widest so far have a share of the stack."""
-        candidates = selection.further_candidates(
-            self.links, setup.training.schema, setup.training.rows, self.max_cells
-        )
+        """Its widths are tried in batches, while its widest, or other views' wider ones, have a share of the stack."""
+        schema, (weights,) = setup.training.schema, setup.training.tables.weights
+        candidates = selection.further_candidates(self.links, schema, len(weights), self.max_cells)
         for _, batch in groupby(candidates, lambda candidate: room_for(candidate.cells)):
             trials = trials + folds.run(setup, some := list(batch))
-            widest = [trial.setup is setup and trial.candidate.cells > some[-1].cells / 2 for trial in trials]
-            wider = [trial.candidate.cells > some[-1].cells for trial in trials]
-            shares = blend(trials, setup.training.tables.weights[0])[0]
-            if shares @ widest + shares @ wider * (not setup.training.schema.factors) < _SHARE_TO_GO_ON:
+            cells, is_own = np.transpose([(trial.candidate.cells, trial.setup is setup) for trial in trials])
+            are_wide = np.where(is_own, cells > some[-1].cells / 2, (cells > some[-1].cells) & (not schema.factors))
+            if blend(trials, weights)[0] @ are_wide < _SHARE_TO_GO_ON:
                 break
         return trials
 
