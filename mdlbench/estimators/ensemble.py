@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from mdlbench.estimators.candidates import Candidate, Setup, Trial
+from mdlbench.estimators.selection import pulled_columns
 from mdlbench.estimators.stacking import Blend, blend
 from mdlbench.estimators.views import View
 from mdlbench.network.backends import Backend
@@ -29,7 +30,7 @@ def _work_a_link(setup: Setup) -> float:
 
 
 def _strengths(link: str, setup: Setup) -> list[tuple[float, float]]:
-    d = float(setup.training.schema.observer.coupled or 8)
+    d = pulled_columns(setup.training.schema)
     return [(d / 2 + 1, 0.01), (4 * d, 0.3)] if link == "shape" else [(1.0, 0.0), (4.0, 0.0)]
 
 

@@ -14,6 +14,7 @@ from mdlbench.tables.schema import Schema
 FEW_ROWS, _MANY_COLUMNS = 150, 32
 _COARSE = (1, 2, 3, 4, 6, 9, 14)
 _SLIGHT, _SLIGHTEST, _NOISE_PULLS = 0.3, 0.01, (2.0, 8.0)
+_MOST_DIAGONAL_PULL = 8
 _CLEAR_GROUPS = 0.55
 
 
@@ -26,11 +27,15 @@ def widths(rows: int, most: int | None, every: bool = False) -> list[int]:
     ]
 
 
-def strengths(link: str, columns: int, place: int) -> list[tuple[float, float]]:
+def pulled_columns(schema: Schema) -> float:
+    """The unit of the shape link's strengths. A variance alone needs few rows, however many columns there are."""
+    return float(schema.observer.coupled or min(schema.continuous, _MOST_DIAGONAL_PULL))
+
+
+def strengths(link: str, d: float, place: int) -> list[tuple[float, float]]:
     """For the width at this place in the list. For "shape": rows borrowed from the full and the diagonal parent."""
     if link != "shape":
         return [(strength, 0.0) for strength in (0.3, 1.0, 3.0)]
-    d = float(columns)
     if place == 0:  # a single cell's full parent is itself
         return [(0.0, _SLIGHT), (0.0, d / 2), (0.0, 8 * d)]
     # Neighbouring widths take turns at two halves of the grid, which stacks almost as well as the whole.
@@ -45,7 +50,7 @@ def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None
     return [
         Candidate(width, link, strength)
         for (place, width), link in product(enumerate(widths(rows, most)), links)
-        for strength in strengths(link, schema.continuous, place)
+        for strength in strengths(link, pulled_columns(schema), place)
     ]
 
 
