@@ -65,6 +65,11 @@ class Stacker:
     def _warps(self, trials: list[Trial], rounded: Training, turn: int) -> dict[int, Warp]:
         return setups.guided_warps(trials, rounded, turn) if self.parts.warp else {}
 
+    def _factor_bases(self, plain: Setup, leader: Setup) -> list[Setup]:
+        """Diagonal cells cannot show that a warp spoils a relation between columns, so factors also try none."""
+        is_doubtful = leader.training.schema.warps and not leader.training.schema.observer.coupled
+        return [*([self._sharpened(plain, {})] if is_doubtful else []), leader] if self.parts.factors else []
+
     def _short(self, trials: list[Trial], rounded: Training) -> Blend:
         """Few rows get twice the turns and folds: they cost little, and their fits vary most."""
         plain, (weights,) = trials[0].setup, trials[0].setup.training.tables.weights
@@ -77,16 +82,17 @@ class Stacker:
             setup = self._sharpened(plain, self._warps(trials, rounded, turn))
             trials = self._with_view(trials, setup._replace(starts_white=can_whiten and (turns - turn) % 2 == 1), folds)
         leader = max(trials, key=lambda trial: trial.held_out @ weights).setup._replace(starts_white=False)
-        for setup in setups.factored(leader) if self.parts.factors else ():
-            trials = self._with_view(trials, setup, folds)
-            if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
-                break
+        for base in self._factor_bases(plain, leader):
+            for setup in setups.factored(base):
+                trials = self._with_view(trials, setup, folds)
+                if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
+                    break
         return of_folds(trials, _FEWER_STEPS) if is_few else of_folds(trials)
 
     def _long(self, plain: Setup, warps: dict[int, Warp], cells: int) -> Blend | None:
         views = [self._sharpened(plain, {}) if self.parts.warp or self.parts.fits_tails else plain]
         views += [self._sharpened(plain, warps)] if warps else []
-        views += setups.factored(views[-1]) if self.parts.factors else []
+        views += [setup for base in self._factor_bases(plain, views[-1]) for setup in setups.factored(base)]
         ensemble = Ensemble(views, self.effort, self.folds.backend, self.folds.random, self.folds.progress)
         return ensemble.climb(self.links, cells, self.max_cells)
 
