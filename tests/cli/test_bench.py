@@ -199,7 +199,7 @@ def test_the_documented_prior_and_simplification_run():
     names = {}
     for page in ("numpyro.md", "geometry.md"):
         exec(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[-1], names)
-    assert names["chain"].get_samples()["true"][:, 0].mean() == pytest.approx(4.2, abs=0.1)
+    assert names["chain"].get_samples()["true"][:, 0].mean() == pytest.approx(4.12, abs=0.06)  # in closed form
     assert names["big"].score(names["X"]) - names["small"].score(names["X"]) < 0.6
 
 

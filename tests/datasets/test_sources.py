@@ -25,6 +25,8 @@ SHAPES = {
     "olive": (572, 8),
     "diabetes": (442, 9),
     "cancer": (569, 30),
+    "colleges": (777, 17),
+    "spectra": (215, 103),
 }
 DISCRETE_SHAPES = {"students": (168, 11), "births": (189, 8), "personality": (2436, 25)}
 
@@ -32,7 +34,7 @@ DISCRETE_SHAPES = {"students": (168, 11), "births": (189, 8), "personality": (24
 @pytest.mark.parametrize("name", SHAPES)
 def test_every_dataset_loads_as_finite_float64(name):
     with configs.searching(None):
-        assert set(configs.choices("dataset")) == {*SHAPES, *DISCRETE_SHAPES, "file"}
+        assert set(configs.choices("dataset")) == {*SHAPES, *DISCRETE_SHAPES, "file", "binary"}
         values = open_source(configs.resolved(configs.compose({"dataset": name}))["dataset"]).example.values
     assert (values.shape, values.dtype) == (SHAPES[name], np.float64)
     assert np.isfinite(values).all()
