@@ -3,12 +3,15 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 # Most of the tests' time is compiling: skip LLVM's optimiser, and share a cache with subprocesses.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+if version("jaxlib").startswith("0.9."):  # later releases have no other emitters
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -91,7 +91,7 @@ def test_a_models_own_shape_is_the_one_reported(command, no_figures):
     assert set(load_results("o")["layers"]) == {"2"}
 
 
-def test_a_model_that_takes_no_shape_runs_once_and_shows_none(command):
+def test_a_model_that_takes_no_shape_runs_once_and_shows_none(command, no_figures):
     words = ["experiment=shapes", "model=gmm,kde", "layers=[3],[6]", "repeats=2", SERIAL, "out=o"]
     assert command(*words)[0] == 0
     summary = pd.read_csv("o/summary.csv", dtype=str, keep_default_na=False)

@@ -54,7 +54,7 @@ def own(tmp_path):
     return ["--config-dir", str(tmp_path / "own"), "dataset=faithful"]
 
 
-def test_failures_are_named_and_cost_nothing_else(command, own):
+def test_failures_are_named_and_cost_nothing_else(command, own, no_figures):
     status, _, errors = command(*own, "model=dies,gmm", "repeats=8", "out=o")
     assert (status, "Failed: dies " in errors) == (1, True)
     status, _, errors = command(*own, "model=absent,raises,infinite", "repeats=8", "hydra/launcher=basic", "out=o")
