@@ -1,7 +1,7 @@
 # @package _global_
-# Each link, sparse links, and the parts of AutoN, on three small-sample settings
+# Each link, sparse links, tails, factors and the parts of AutoN, on three small-sample settings
 repeats: 200
-reference: softn
+reference: softn covariance_type=full
 views: [ablation]
 sweeps:
   - dataset=moons train_size=0.005 model=soft1,softn,hardn
