@@ -158,9 +158,8 @@ class AutoN(MixtureEstimator):
         template._plan(training.schema, training.rows)  # which checks the blur
         search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
         links = self._links(training.schema)
-        self._adopt_search(
-            *(search.by_description_length() if self.criterion == "mdl" else self._by_error(search, links))
-        )
+        found = search.by_description_length() if self.criterion == "mdl" else self._by_error(search, links)
+        self._adopt_search(*found)
         for warning in findings(training, self._model.network, self.best_estimator_.link, auto=True)[0]:
             warnings.warn(warning, stacklevel=2)
         return self
@@ -168,10 +167,8 @@ class AutoN(MixtureEstimator):
     fit.__doc__ = SoftN.fit.__doc__
 
     def _by_error(self, search: Search, links: list[str]) -> Found:
-        training = search.training
-        parts = Parts(
-            self.warp and self.blur == "auto", self.tails not in (False, "fixed"), self.covariance_type == "auto"
-        )
+        training, fits_tails = search.training, self.tails not in (False, "fixed")
+        parts = Parts(self.warp and self.blur == "auto", fits_tails, factors=self.covariance_type == "auto")
         with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
             folds = Folds(min(FOLDS, training.rows), choose_backend(self.backend), search.random, progress)
             stacker = Stacker(folds, links, parts, self.effort, self.max_cells, self.standardize)

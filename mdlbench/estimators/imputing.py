@@ -23,8 +23,11 @@ def _joints(views: Views, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.n
 
 
 def _conditionals(view: View, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Of the measurements given the others: the `(cells, rows, columns)` centres and Gaussian variances, and the
-    `(cells, rows)` degrees of freedom and the factor by which tails multiply those variances."""
+    """Each cell's law of the missing measurements, given the others.
+
+    Returns `(cells, rows, columns)` centres and Gaussian variances; then `(cells, rows)` degrees of freedom, and the
+    factors by which tails multiply those variances.
+    """
     centres, variances, distances = view.density.ask("unknown", numbers[None])[0].transpose(1, 2, 0, 3)
     dof = _GAUSSIAN_DOF if view.density.dof is None else view.density.dof.T
     known = np.zeros(centres.shape[:2]) + np.isfinite(numbers[:, : centres.shape[2]]).sum(1)
@@ -67,6 +70,9 @@ def means(views: Views, values: np.ndarray) -> np.ndarray:
             for some in np.array_split(np.arange(len(rows)), pieces) if schema.continuous else ():
                 measured[some] += _measured_means(view, values[rows[some]], own[:, some])
         modes = (family.typical(posterior.T @ own) for family, own in zip(families, cells, strict=True))  # type: ignore[attr-defined]
+        for place, column in schema.bent.items():  # rounding can carry a mean just past a bound
+            if column.bounds:
+                measured[:, place] = measured[:, place].clip(column.bounds.low, column.bounds.high)
         guesses = np.hstack([measured, *modes])
         guesses[:, list(schema.spikes.values())] = 0  # the mean has already allowed for the zeros
         filled[rows] = np.where(schema.lacking(values[rows]), guesses, values[rows])

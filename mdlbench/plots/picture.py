@@ -47,7 +47,10 @@ class Picture(NamedTuple):
 def entry_names(schema: Schema, names: Sequence) -> list[str]:
     """From the names of the table's own columns."""
     names = [*names, *(f"{names[column.marks]} is 0" for column in schema.columns if column.marks is not None)]
-    return [str(names[i]) if level is None else f"{names[i]} = {level}" for i, level in schema.entries()]
+    return [
+        str(names[i]) if level is None or i >= len(schema.shown) else f"{names[i]} = {level}"
+        for i, level in schema.entries()
+    ]
 
 
 def _as_entries(

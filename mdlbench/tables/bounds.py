@@ -25,12 +25,8 @@ class Bounds(NamedTuple):
         distinct = np.unique(values)
         lengths += [np.ptp(np.quantile(distinct, [0.25, 0.75])) / 2] if len(distinct) > 1 else []
         softness = float(min(lengths, default=1 if low is None or high is None else (high - low) / 4))
-        return cls(
-            low,
-            high,
-            softness,
-            float(np.clip(np.diff(distinct).min(initial=np.inf) / 4, _LEAST_MARGIN * softness, softness / 2)),
-        )
+        step = np.diff(distinct).min(initial=np.inf)
+        return cls(low, high, softness, float(np.clip(step / 4, _LEAST_MARGIN * softness, softness / 2)))
 
     def _sides(self) -> list[tuple[float, int]]:
         """Each bound, and the direction inward from it."""

@@ -25,9 +25,7 @@ def _position(argument: str, key: object, columns: list[Column]) -> int:
 def _ends(name: str | int, pair: object) -> tuple[float | None, float | None]:
     ends = list(pair) if isinstance(pair, Collection) else []
     if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
-        low, high = (
-            default if end is None else float(end) for end, default in zip(ends, (-np.inf, np.inf), strict=True)
-        )
+        low, high = -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1])
         if low < high:
             return (low if low > -np.inf else None), (high if high < np.inf else None)
     raise InputError(f"The bounds of column {name!r} must be (low, high), with None for an open end; got {pair!r}.")
@@ -51,9 +49,8 @@ def declared_columns(
         values = KINDS[GAUSSIAN].encode(column, frame.iloc[:, position])
         values = values[np.isfinite(values) & ((values != 0) | (position not in spikes))]
         if not len(values):
-            raise InputError(
-                f"Column {column.name!r} has no observed value{' but 0' * (position in spikes)}. Leave it out."
-            )
+            lack = "no value but 0" if position in spikes else "no observed value"
+            raise InputError(f"Column {column.name!r} has {lack}. Leave it out.")
         if ends != (None, None):
             own[position] = replace(column, bounds=(found := Bounds.around(*ends, values)))
             if position in spikes and found.outside(np.zeros(1)):
