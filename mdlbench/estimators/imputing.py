@@ -72,7 +72,7 @@ def means(views: Views, values: np.ndarray) -> np.ndarray:
         modes = (family.typical(posterior.T @ own) for family, own in zip(families, cells, strict=True))  # type: ignore[attr-defined]
         for place, column in schema.bent.items():  # rounding can carry a mean just past a bound
             if column.bounds:
-                measured[:, place] = measured[:, place].clip(column.bounds.low, column.bounds.high)
+                measured[:, place] = np.clip(measured[:, place], column.bounds.low, column.bounds.high)
         guesses = np.hstack([measured, *modes])
         guesses[:, list(schema.spikes.values())] = 0  # the mean has already allowed for the zeros
         filled[rows] = np.where(schema.lacking(values[rows]), guesses, values[rows])

@@ -82,6 +82,8 @@ class Stacker:
             setup = self._sharpened(plain, self._warps(trials, rounded, turn))
             trials = self._with_view(trials, setup._replace(starts_white=can_whiten and (turns - turn) % 2 == 1), folds)
         leader = max(trials, key=lambda trial: trial.held_out @ weights).setup._replace(starts_white=False)
+        if is_sharpened and leader.training is plain.training:  # the plain blur would hide what factors can find
+            leader = self._sharpened(plain, {})
         for base in self._factor_bases(plain, leader):
             for setup in setups.factored(base):
                 trials = self._with_view(trials, setup, folds)
