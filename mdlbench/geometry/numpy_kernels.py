@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -9,9 +10,12 @@ from scipy.linalg import lapack
 from scipy.special import digamma as digamma
 from scipy.special import gammaln as gammaln
 
+from mdlbench.geometry import blas
+
 xp = np
 State = TypeVar("State")
 _SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than eliminating in all at once
+_THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
 
 def while_loop(going: Callable[[State], np.ndarray], advance: Callable[[State], State], state: State) -> State:
@@ -100,10 +104,11 @@ def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     else:
         cholesky, finish = lapack.get_lapack_funcs(("potrf", "potri"), (flat,))
         inverses = np.empty_like(flat)
-        for index, matrix in enumerate(flat):
-            root, failed = cholesky(matrix.T)
-            pivots[index] = np.nan if failed else root.diagonal() ** 2
-            inverses[index] = finish(root, overwrite_c=True)[0].T
+        with blas.one_thread() if size < _THREADED else nullcontext():
+            for index, matrix in enumerate(flat):
+                root, failed = cholesky(matrix.T)
+                pivots[index] = np.nan if failed else root.diagonal() ** 2
+                inverses[index] = finish(root, overwrite_c=True)[0].T
         inverses += np.tril(inverses, -1).mT
     return inverses.reshape(matrices.shape), np.log(pivots).sum(1).reshape(matrices.shape[:-2])
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from mdlbench.geometry import trees
+from mdlbench.geometry import blas, trees
 from mdlbench.network.backends import Given, Result
 from mdlbench.network.problem import Block
 
@@ -15,18 +14,13 @@ COMPILES, BLOCK = False, (2**20, 1024, 16384)
 _NUMBERS_IN_LANES = 2**20
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 def each(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
     """The results in order, from as many threads as BLAS may use, while BLAS itself has one."""
-    threads = min((pool.num_threads for pool in _blas().lib_controllers), default=1) if len(items) > 1 else 1
+    threads = blas.threads() if len(items) > 1 else 1
     if threads == 1:
         yield from map(function, items)
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with blas.one_thread(), ThreadPoolExecutor(threads) as pool:
         yield from pool.map(function, items)
 
 
