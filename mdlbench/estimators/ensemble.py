@@ -1,13 +1,13 @@
 """The stack of a long table: ever wider networks judged on validation rows, then more starts on all rows."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
+from scipy.special import logsumexp
 from tqdm import tqdm
 
 from mdlbench.estimators.candidates import Candidate, Setup, Trial
-from mdlbench.estimators.selection import pulled_columns
+from mdlbench.estimators.selection import long_candidates
 from mdlbench.estimators.stacking import Blend, blend
 from mdlbench.estimators.views import View
 from mdlbench.network.backends import Backend
@@ -27,11 +27,6 @@ def _work_a_link(setup: Setup) -> float:
     solves = _WORK_A_GAP * schema.observer.coupled**2 + schema.factors**2 * schema.continuous
     work = schema.observer.family.dimension + _WORK_A_LINK * (1 + setup.fits_tails) + gappy * solves
     return float(setup.max_iter * work * np.dtype(setup.training.dtype).itemsize / 8)
-
-
-def _strengths(link: str, setup: Setup) -> list[tuple[float, float]]:
-    d = pulled_columns(setup.training.schema)
-    return [(d / 2 + 1, 0.01), (4 * d, 0.3)] if link == "shape" else [(1.0, 0.0), (4.0, 0.0)]
 
 
 @dataclass
@@ -73,7 +68,8 @@ class Ensemble:
         trials, last = [], -np.inf
         while rung := self._run(jobs, tuning):
             trials += rung
-            shares, score = blend(trials, weights)
+            shares, scores = blend(trials, weights), [trial.held_out for trial in trials]
+            score = np.average(logsumexp(scores, 0, shares[:, None]), weights=weights)
             own = shares[-len(rung) :]
             going = (trial for trial, share in zip(rung, own, strict=True) if share >= min(own.max(), own.sum() / 3))
             jobs = [(trial.setup, trial.candidate._replace(cells=2 * trial.candidate.cells)) for trial in going]
@@ -98,14 +94,13 @@ class Ensemble:
     def climb(self, links: list[str], cells: int, most_cells: int | None) -> Blend | None:
         """From networks of so many cells. None if no fit is sound."""
         most = min(self.rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(self.effort, 1), most_cells or self.rows)
-        pairs = product(self.setups, links)
-        jobs = [(setup, Candidate(cells, link, each)) for setup, link in pairs for each in _strengths(link, setup)]
+        jobs = [(setup, each) for setup in self.setups for each in long_candidates(links, setup.training.schema, cells)]
         size = max(int(_FIRST_RUNG_SHARE * self.budget / self._work(jobs, 1)), _FEWEST_TUNING_ROWS)
         tuning = self.order[len(self.validation) :][:size]
         weights = self.setups[0].training.tables.weights[0, self.validation]
         if not (trials := self._ladder(jobs, tuning, weights, most)):
             return None
-        shares, members = blend(trials, weights)[0], list[View]()
+        shares, members = blend(trials, weights), list[View]()
         further = self._run(self._further_starts(trials, shares), None)
         for trial, share in zip(trials, shares, strict=True):
             again = [other for other in further if other.setup is trial.setup and other.candidate == trial.candidate]

@@ -27,7 +27,7 @@ def widths(rows: int, most: int | None, every: bool = False) -> list[int]:
     ]
 
 
-def pulled_columns(schema: Schema) -> float:
+def _pulled_columns(schema: Schema) -> float:
     """The unit of the shape link's strengths. A variance alone needs few rows, however many columns there are."""
     return float(schema.observer.coupled or min(schema.continuous, _MOST_DIAGONAL_PULL))
 
@@ -50,7 +50,7 @@ def candidates(links: Sequence[str], schema: Schema, rows: int, most: int | None
     return [
         Candidate(width, link, strength)
         for (place, width), link in product(enumerate(widths(rows, most)), links)
-        for strength in strengths(link, pulled_columns(schema), place)
+        for strength in strengths(link, _pulled_columns(schema), place)
     ]
 
 
@@ -70,6 +70,13 @@ def further_candidates(links: Sequence[str], schema: Schema, rows: int, most: in
         for candidate in candidates(links, schema, rows, most)
         if candidate.cells in _COARSE or candidate.cells >= 16
     ]
+
+
+def long_candidates(links: Sequence[str], schema: Schema, cells: int) -> list[Candidate]:
+    """Where a long table's search starts: a slight and a strong pull for each link."""
+    d = _pulled_columns(schema)
+    shaped, others = [(d / 2 + 1, _SLIGHTEST), (4 * d, _SLIGHT)], [(1.0, 0.0), (4.0, 0.0)]
+    return [Candidate(cells, link, each) for link in links for each in (shaped if link == "shape" else others)]
 
 
 def simplest_good(trials: Sequence[Trial], folds: int) -> Trial:

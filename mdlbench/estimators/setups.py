@@ -25,6 +25,10 @@ class Parts(NamedTuple):
     fits_tails: bool
     factors: bool
 
+    @property
+    def sharpen(self) -> bool:
+        return self.warp or self.fits_tails
+
 
 def without_repeats(training: Training, random: np.random.Generator) -> Training:
     """With rounded measurements spread over their step, in the same units."""

@@ -55,44 +55,50 @@ class Stacker:
             trials = trials + folds.run(setup, some := list(batch))
             cells, is_own = np.transpose([(trial.candidate.cells, trial.setup is setup) for trial in trials])
             are_wide = np.where(is_own, cells > some[-1].cells / 2, (cells > some[-1].cells) & (not schema.factors))
-            if blend(trials, weights)[0] @ are_wide < _SHARE_TO_GO_ON:
+            if blend(trials, weights) @ are_wide < _SHARE_TO_GO_ON:
                 break
         return trials
 
     def _sharpened(self, plain: Setup, warps: dict[int, Warp]) -> Setup:
+        if not self.parts.sharpen:
+            return plain
         return setups.sharpened(plain, warps, self.parts.fits_tails, self.standardize)
 
     def _warps(self, trials: list[Trial], rounded: Training, turn: int) -> dict[int, Warp]:
         return setups.guided_warps(trials, rounded, turn) if self.parts.warp else {}
 
     def _factor_bases(self, plain: Setup, leader: Setup) -> list[Setup]:
-        """Diagonal cells cannot show that a warp spoils a relation between columns, so factors also try none."""
-        is_doubtful = leader.training.schema.warps and not leader.training.schema.observer.coupled
-        return [*([self._sharpened(plain, {})] if is_doubtful else []), leader] if self.parts.factors else []
+        """All sharpened, since the plain blur would hide what factors can find.
+
+        Diagonal cells cannot show that a warp spoils a relation between columns, so then factors also try none.
+        """
+        if not self.parts.factors:
+            return []
+        unwarped, schema = self._sharpened(plain, {}), leader.training.schema
+        if not schema.warps:
+            return [unwarped]
+        return [leader] if schema.observer.coupled else [unwarped, leader]
 
     def _short(self, trials: list[Trial], rounded: Training) -> Blend:
         """Few rows get twice the turns and folds: they cost little, and their fits vary most."""
         plain, (weights,) = trials[0].setup, trials[0].setup.training.tables.weights
-        is_sharpened = self.parts.warp or self.parts.fits_tails
-        is_few = is_sharpened and len(weights) < selection.FEW_ROWS
+        is_few = self.parts.sharpen and len(weights) < selection.FEW_ROWS
         folds = replace(self.folds, count=min(self.folds.count * (1 + is_few), len(weights)))
-        turns = is_sharpened * max(int(self.effort * (1 + is_few)), 1)
+        turns = self.parts.sharpen * max(int(self.effort * (1 + is_few)), 1)
         can_whiten = 0 < _ROWS_A_WHITENED_COLUMN * plain.training.schema.observer.coupled <= len(weights)
         for turn in range(turns):
             setup = self._sharpened(plain, self._warps(trials, rounded, turn))
             trials = self._with_view(trials, setup._replace(starts_white=can_whiten and (turns - turn) % 2 == 1), folds)
         leader = max(trials, key=lambda trial: trial.held_out @ weights).setup._replace(starts_white=False)
-        if is_sharpened and leader.training is plain.training:  # the plain blur would hide what factors can find
-            leader = self._sharpened(plain, {})
         for base in self._factor_bases(plain, leader):
             for setup in setups.factored(base):
                 trials = self._with_view(trials, setup, folds)
-                if blend(trials, weights)[0] @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
+                if blend(trials, weights) @ [trial.setup is setup for trial in trials] < _SHARE_TO_GO_ON:
                     break
         return of_folds(trials, _FEWER_STEPS) if is_few else of_folds(trials)
 
     def _long(self, plain: Setup, warps: dict[int, Warp], cells: int) -> Blend | None:
-        views = [self._sharpened(plain, {}) if self.parts.warp or self.parts.fits_tails else plain]
+        views = [self._sharpened(plain, {})]
         views += [self._sharpened(plain, warps)] if warps else []
         views += [setup for base in self._factor_bases(plain, views[-1]) for setup in setups.factored(base)]
         ensemble = Ensemble(views, self.effort, self.folds.backend, self.folds.random, self.folds.progress)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from mdlbench.estimators.candidates import Trial
 from mdlbench.estimators.views import View, Views
@@ -29,17 +29,15 @@ def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, 
     return shares / shares.sum()
 
 
-def blend(trials: Sequence[Trial], weights: np.ndarray, steps: int = _STEPS) -> tuple[np.ndarray, float]:
-    """Each trial's share, and the blend's mean held-out log-density, for held-out rows of these weights."""
-    scores = np.array([trial.held_out for trial in trials])
-    shares = stacking_shares(scores, weights, steps, _SMALLEST_SHARE)
-    return shares, float(np.average(logsumexp(scores, 0, shares[:, None]), weights=weights))
+def blend(trials: Sequence[Trial], weights: np.ndarray, steps: int = _STEPS) -> np.ndarray:
+    """Each trial's share, for held-out rows of these weights."""
+    return stacking_shares(np.array([trial.held_out for trial in trials]), weights, steps, _SMALLEST_SHARE)
 
 
 def of_folds(trials: list[Trial], steps: int = _STEPS) -> Blend:
     """The blend whose members are the trials' own fits."""
     (weights,) = trials[0].setup.training.tables.weights
-    shares = blend(trials, weights, steps)[0]
+    shares = blend(trials, weights, steps)
     return Blend(
         trials, weights, shares, [trial.view(share) for trial, share in zip(trials, shares, strict=True) if share]
     )
