@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def test_it_finds_nine_cells_in_three_groups():
     sample = blobs(3000, 0)
-    auto = AutoN(max_cells=16, random_state=0).fit(sample.values)
+    auto = AutoN(random_state=0).fit(sample.values)
     assert auto.best_estimator_.layers == (9, 3, 1)
     assert adjusted_rand_score(sample.groups, auto.predict(sample.values, layer=2)) > 0.99
     results = pd.DataFrame(auto.cv_results_)

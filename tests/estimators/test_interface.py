@@ -22,10 +22,10 @@ from mdlbench.tables.scaling import centre_and_scale
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("model", [SoftN(), HardN(), AutoN(max_cells=4)], ids=repr)
-def test_scikit_learns_checks(model):
+@pytest.mark.parametrize("kind", [SoftN, HardN, AutoN])
+def test_scikit_learns_checks(kind):
     shuffled = {"check_sample_weight_equivalence_on_dense_data": "the start depends on the order of rows"}
-    results = check_estimator(model, expected_failed_checks=shuffled)
+    results = check_estimator(kind(), expected_failed_checks=shuffled)
     assert sum(result["status"] == "passed" for result in results) > 35
 
 
