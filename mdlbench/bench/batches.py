@@ -18,7 +18,8 @@ from mdlbench.datasets.sample import Repeats
 from mdlbench.errors import InputError
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.model import Model
-from mdlbench.estimators.networks import BROKE_DOWN, HardN, Network, SoftN
+from mdlbench.estimators.networks import HardN, Network, SoftN
+from mdlbench.estimators.streaming import BROKE_DOWN
 from mdlbench.estimators.training import Training
 from mdlbench.geometry import trees
 from mdlbench.network.backends import choose_backend

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlbench.errors import InputError, RowError, check_choice, check_number
@@ -17,7 +17,7 @@ from mdlbench.estimators.training import Training
 from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
 from mdlbench.tables.checks import check_memory, check_weights
-from mdlbench.tables.columns import describe_columns, plain_table
+from mdlbench.tables.columns import as_frame, describe_columns, plain_table
 from mdlbench.tables.declared import declared_columns
 from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
 from mdlbench.tables.schema import Schema
@@ -56,10 +56,7 @@ class TableEstimator(BaseEstimator):
         X = plain_table(X)
         if continuous and only_numbers(X):
             return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        if not isinstance(X, pd.DataFrame):
-            values = np.array(X, object) if isinstance(X, list) else X  # or NumPy turns numbers into text
-            X = pd.DataFrame(check_array(values, dtype=None, ensure_all_finite=False)).infer_objects()
-        if X.empty:
+        if (X := as_frame(X)).empty:
             raise InputError(f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
@@ -93,11 +90,15 @@ class TableEstimator(BaseEstimator):
         check_choice("dtype", self.dtype, ("float64", "float32"))
         check_choice("backend", self.backend, BACKENDS)
 
+    def _forget(self) -> None:
+        """A fit that fails leaves the estimator unfitted."""
+        vars(self).pop("_model", None)
+
     def _training(
         self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
     ) -> tuple[Training, np.ndarray]:
         """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
-        self.__dict__.pop("_model", None)  # a fit that fails leaves the estimator unfitted
+        self._forget()
         table = self._table(X, self.family == GAUSSIAN, reset=True)
         weights = check_weights(sample_weight, len(table))
         kept = np.ones(len(table), bool) if weights is None else weights > 0
@@ -120,7 +121,9 @@ class TableEstimator(BaseEstimator):
 
     def _values(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)
-        schema = self._model.schema
+        return self._read(self._model.schema, X)
+
+    def _read(self, schema: Schema, X: TableLike) -> np.ndarray:
         return schema.read(self._table(X, schema.continuous == len(schema.shown), reset=False))
 
     def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:

@@ -86,7 +86,7 @@ def _check(model: Model) -> None:
 def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN | ClusterN:
     if lacking := set(header.get("arrays", ())) - arrays.keys():
         raise ValueError(f"it lacks {min(lacking)}")
-    for name in filter(re.compile(r"layer|stack|centre|scale").match, arrays):
+    for name in filter(re.compile(r"layer|stack|centre|scale|footing").match, arrays):
         if not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} is not finite")
     _check(model := saving.from_arrays(header, arrays))

@@ -13,26 +13,26 @@ from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import restarts
-from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.given import given_model
 from mdlbench.estimators.inputs import Bounding, Seed, TableLike
 from mdlbench.estimators.intervals import Refit
 from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
 from mdlbench.estimators.model import Model
+from mdlbench.estimators.streaming import Streaming
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.warping import with_best_warps
 from mdlbench.network.backends import choose_backend
 from mdlbench.network.blocks import round_up
 from mdlbench.network.driver import LONGER, fit_networks
 from mdlbench.network.iteration import LINKS
+from mdlbench.network.passes import fit_long, is_long
 from mdlbench.network.problem import Plan, Settings
 from mdlbench.network.shapes import check_layers
 from mdlbench.network.start import PROBED_COLUMNS
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema
 
-BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
 _SHORTEST_HISTORY = 1024
 
 
@@ -42,7 +42,7 @@ def check_shape_link(schema: Schema, mend: str) -> None:
         raise InputError(f'The "shape" link ties covariances, and {cause}. Use {mend}.')
 
 
-class Network(MixtureEstimator):
+class Network(Streaming):
     """Stacked mixtures, learned together: layer 1 is the density, and the layers above regularise it.
 
     Parameters
@@ -321,24 +321,35 @@ class Network(MixtureEstimator):
         widths = self._check_settings()
         training, kept = self._training(X, sample_weight, widths[0], widths, self._starts())
         links = None if isinstance(self.init, str) else self._starting_links(kept, widths[0])
-        fit = partial(self._fitted, rooms=widths, seed=self._seed(), links=links)
-        training, model = with_best_warps(training, fit, self.standardize) if self.warp else (training, fit(training))
-        self._adopt(model)
-        for warning in findings(training, self._model.network, self.link)[0]:
-            warnings.warn(warning, stacklevel=2)
+        self._finish(*self._learned(training, self._seed(), links))
         return self
+
+    def _learned(self, training: Training, seed: int, links: np.ndarray | None = None) -> tuple[Training, Model]:
+        fit = partial(self._fitted, rooms=check_layers(self.layers), seed=seed, links=links)
+        return with_best_warps(training, fit, self.standardize) if self.warp else (training, fit(training))
+
+    def _finish(self, training: Training, model: Model) -> None:
+        self._adopt(model)
+        for warning in findings(training, model.network, self.link)[0]:
+            warnings.warn(warning, stacklevel=3)
+
+    def _leaps(self, plan: Plan, rows: int) -> bool:
+        """Only a default fit of a long table does. Any other makes plain iterations, as the paper's protocol needs."""
+        default = self.n_init == "auto" and isinstance(self.init, str) and self.init == "auto" and self.tol > 0
+        return default and is_long(plan, rows)
 
     def _fitted(self, training: Training, rooms: tuple[int, ...], seed: int, links: np.ndarray | None = None) -> Model:
         """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
         plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
         if plan.finalists:  # a table that is large anyway is not searched for gaps
             plan = self._plan(training.schema, training.rows, int(np.isnan(training.tables.numbers).any(2).sum()))
-        backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
-        fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, settings, backend)
-        network = restarts.from_varied_starts(fit, plan, training.tables, seed) if plan.finalists else fit(links)
-        if not network.sound[0]:
-            raise InputError(BROKE_DOWN.format(self.dtype))
-        return Model(training.schema, network)
+        if self._leaps(plan, training.rows):
+            network = fit_long(plan, training.tables, settings, self._backend_for_passes(plan, training.rows))
+        else:
+            backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
+            fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, settings, backend)
+            network = restarts.from_varied_starts(fit, plan, training.tables, seed) if plan.finalists else fit(links)
+        return self._sound(Model(training.schema, network))
 
 
 def _documented(name: str, summary: str) -> str:

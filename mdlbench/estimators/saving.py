@@ -15,8 +15,9 @@ from mdlbench.errors import InputError
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.views import View
 from mdlbench.geometry import trees
+from mdlbench.geometry.gaussian_rows import NormalBlur
 from mdlbench.network.density import Density
-from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.fitted import FittedNetwork, Footing
 from mdlbench.network.problem import Layer
 from mdlbench.tables.bounds import Bounds
 from mdlbench.tables.kinds import Column
@@ -106,12 +107,23 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     }
     if network.start_costs is not None:
         arrays["start_costs"] = network.start_costs
+    if footing := network.footing:
+        blurs = {f"blur.{kind.name}": np.array(own) for kind, own in zip(schema.parts, footing.blur, strict=True)}
+        arrays |= prefixed("footing", blurs | {name: getattr(footing, name) for name in Footing._fields[1:]})
     for depth, (layer, links) in enumerate(zip(network.layers, (*network.links, None), strict=True), 1):
         arrays |= prefixed(f"layer{depth}", mixture(layer.weights, layer.cells, links=links, dof=layer.dof))
     for index, (_, (_, scaling, weights, cells, dof), firsts) in enumerate(stack):
         units = {} if np.array_equal(scaling, network.scaling) else {"centre": scaling[0], "scale": scaling[1]}
         arrays |= prefixed(_view_name(index), mixture(weights, cells, dof=dof, firsts=firsts, **units))
     return header, arrays
+
+
+def _footing(schema: Schema, arrays: Arrays) -> Footing | None:
+    if not arrays:
+        return None
+    blurs = ((kind, arrays[f"blur.{kind.name}"]) for kind in schema.parts)
+    blur = tuple(NormalBlur(*own) if kind.continuous else own for kind, own in blurs)
+    return Footing(blur, *(arrays[name] for name in Footing._fields[1:]))
 
 
 def from_arrays(header: Header, arrays: Arrays) -> Model:
@@ -131,7 +143,8 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
     layers, links = tuple(map(layer, names)), tuple(arrays[f"{name}.links"] for name in names[:-1])
     collapsed = np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"])
     ending = np.array(len(history)), np.array(header["converged"]), collapsed, np.array(True)
-    network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending, arrays.get("start_costs"))
+    more = arrays.get("start_costs"), _footing(schema, under("footing", arrays))
+    network = FittedNetwork(schema.observer, scaling, layers, links, history, *ending, *more)
     views = header.get("views", [header] if under("stack", arrays) else [])
     return trees.take(Model(schema, network, tuple(starmap(view, enumerate(views)))), None)
 

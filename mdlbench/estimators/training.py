@@ -50,8 +50,7 @@ class Training(NamedTuple):
 
     def some(self, rows: np.ndarray | slice) -> "Training":
         """Some rows, in the same units."""
-        numbers, weights = self.tables[:2]
-        return self._replace(tables=self.tables._replace(numbers=numbers[:, rows], weights=weights[:, rows]))
+        return self._replace(tables=self.tables.some(rows))
 
     @property
     def rows(self) -> int:

@@ -8,7 +8,7 @@ from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor, fill_empty
 
-_LARGEST_AUTO_BLUR, _FADED_SHARE = 0.2, 1e-3
+_LARGEST_AUTO_BLUR = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,8 +104,8 @@ class DiscreteObserver(Observer):
     def lessened(self, blur: Array, shares: Array) -> Array:
         return blur * shares.mean(-1)
 
-    def faded(self, blur: Array) -> Array:
-        return namespace(blur).maximum(blur * _FADED_SHARE, blur_floor(blur))
+    def faded(self, blur: Array, share: float) -> Array:
+        return namespace(blur).maximum(blur * share, blur_floor(blur))
 
     def embed(self, values: Array) -> Array:
         xp, points = namespace(values), self.family.locate(self.family.statistic(values.mT))

@@ -82,8 +82,8 @@ class Observer(ABC):
     def lessened(self, blur: Blur, shares: Array) -> Blur:
         """These `(fits, columns)` shares of the blur."""
 
-    def faded(self, blur: Blur) -> Blur:
-        """The "auto" blur, made too slight to keep a fit from the likelihood's maximum. A Gaussian's already is."""
+    def faded(self, blur: Blur, share: float) -> Blur:
+        """This share of a discrete "auto" blur. A Gaussian's is too slight to keep a fit from the maximum."""
         return blur
 
     def cancellation(self, cells: Cells) -> np.ndarray | float:

@@ -131,8 +131,8 @@ class ProductObserver(Observer):
             self.parts, "lessened", blur, (part.values[..., 0] for part in self.split(Rows(shares[..., None])))
         )
 
-    def faded(self, blur: tuple) -> tuple:
-        return _each(self.parts, "faded", blur)
+    def faded(self, blur: tuple, share: float) -> tuple:
+        return _each(self.parts, "faded", blur, share=share)
 
     def cancellation(self, cells: tuple) -> np.ndarray | float:
         return self.parts[0].cancellation(cells[0])

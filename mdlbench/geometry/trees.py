@@ -21,6 +21,17 @@ def apply(function: Callable, tree: Any, *others: Any) -> Any:
     return function(tree, *others) if hasattr(tree, "ndim") else tree
 
 
+def leaves(tree: Any) -> list[Array]:
+    found: list[Array] = []
+    apply(found.append, tree)
+    return found
+
+
+def cast(tree: Tree, dtype: str | type) -> Tree:
+    """With its real numbers in this precision."""
+    return apply(lambda leaf: leaf.astype(dtype, "C") if leaf.dtype.kind == "f" else leaf, tree)
+
+
 def total(*trees: Tree) -> Tree:
     return apply(lambda *leaves: reduce(add, leaves), *trees)
 

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 class Backend(Protocol):
     COMPILES: bool  # if so, arrays are padded to few shapes
     BLOCK: tuple[int, int, int]  # the numbers that a block should hold, and its fewest and most rows
+    PIECE: int  # the numbers of a table that a pass lays out at a time
 
     def run(self, function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
         """`function(*static, *arrays)`, from and to NumPy arrays. `heavy` says that running outweighs compiling."""

@@ -27,6 +27,9 @@ class Tables(NamedTuple):
     scaling: Scaling
     varying: np.ndarray  # (tables, columns) whether a column has more than one value
 
+    def some(self, rows: np.ndarray | slice) -> "Tables":
+        return self._replace(numbers=self.numbers[:, rows], weights=self.weights[:, rows])
+
 
 def round_up(count: int, digits: int) -> int:
     """The next number with only this many leading binary digits."""

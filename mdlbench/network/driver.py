@@ -9,20 +9,19 @@ import numpy as np
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.centroids import shares
-from mdlbench.geometry.product import ProductObserver
-from mdlbench.network import numpy_backend
 from mdlbench.network.assignment import cheapest
 from mdlbench.network.backends import Backend, backend_of
-from mdlbench.network.blocks import Tables, lay_out, row_numbers, sweep
-from mdlbench.network.density import cancels
-from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.blocks import Scaling, Tables, lay_out, row_numbers, sweep
+from mdlbench.network.density import NUMPY, cancels
+from mdlbench.network.fitted import FittedNetwork, Footing
 from mdlbench.network.iteration import collect, link_cells, merge, update
-from mdlbench.network.problem import Blocks, Layer, Plan, Settings, State
-from mdlbench.network.sampling import sample_rows, sample_size, start_draws
+from mdlbench.network.problem import Blocks, Layer, Plan, Settings, State, Statistics
+from mdlbench.network.sampling import Sampler, sample_size, sampler, start_draws
 from mdlbench.network.start import init, repeated
 
 _LARGEST_BATCH, _NUMBERS_A_BATCH, _MANY_ROWS = 512, 2**22, 2**16
 _FINER, LONGER = 1000, 5  # a last run's `tol` and `max_iter`
+_FADED_SHARE = 1e-3
 _RESOLUTION = 1e9  # costs that differ by rounding alone must tie
 
 
@@ -38,8 +37,12 @@ def batch_size(plan: Plan, rows: int, held: int = 0, shares_rows: bool = False) 
     return min(2 ** int(math.log2(max(room, 1))), _LARGEST_BATCH)
 
 
+def collect_all(plan: Plan, blocks: Blocks, state: State) -> Statistics:
+    return sweep(plan, blocks, lambda block: collect(plan, block, state), merge)
+
+
 def step(plan: Plan, blocks: Blocks, state: State) -> State:
-    return update(plan, sweep(plan, blocks, lambda block: collect(plan, block, state), merge), state)
+    return update(plan, collect_all(plan, blocks, state), state)
 
 
 def _run(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
@@ -68,7 +71,7 @@ def _last_run(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
     tol = xp.maximum(settings.tol / _FINER, 64 * xp.finfo(costs.dtype).eps)
     max_iter = settings.max_iter * xp.where(onward, LONGER, 1)
     settings = settings._replace(tol=xp.minimum(tol, settings.tol), max_iter=max_iter)
-    blur = plan.observer.faded(state.blur) if plan.fades_blur else state.blur
+    blur = plan.observer.faded(state.blur, _FADED_SHARE) if plan.fades_blur else state.blur
     cost = xp.where(onward, xp.inf, state.cost)
     again = state._replace(settings=settings, blur=blur, cost=cost, converged=xp.zeros_like(onward))
     ended = _run(plan, blocks, again, fits)
@@ -90,30 +93,50 @@ def _converge(
     return state, link_cells(plan, state)[1], start_costs
 
 
-def _record(plan: Plan, tables: Tables, state: State, upward: tuple[Array, ...], start_costs: Array) -> FittedNetwork:
+def record(
+    plan: Plan,
+    scaling: Scaling,
+    varying: Array,
+    mass: Array,
+    state: State,
+    upward: tuple[Array, ...],
+    start_costs: Array | None,
+) -> FittedNetwork:
     """Without the spare room, and in float64."""
     used = [np.s_[:width] for width in state.settings.cells.max(0)]
     layers = [trees.take(layer, np.s_[:, cells]) for layer, cells in zip(state.layers, used, strict=True)]
     links = tuple(each.mT[:, used[depth], used[depth + 1]] for depth, each in enumerate(upward))
     head, (weights, cells, *_) = plan.observer.parts[0], layers[0]
-    collapsed = head.collapsed(cells[0], state.blur[0], tables.varying[:, : head.family.width]) & (weights > 0)
+    collapsed = head.collapsed(cells[0], state.blur[0], varying[:, : head.family.width]) & (weights > 0)
     sound = np.isfinite(state.cost) & ~cancels(plan.observer, cells, plan.dtype)
     bare = tuple(Layer(layer.weights, plan.family.bare(layer.cells), dof=layer.dof) for layer in layers)
-    bare, links, history = trees.apply(lambda leaf: leaf.astype(float, "C"), (bare, links, state.history))
+    kept = bare, links, state.history, start_costs, state.blur, state.settings.unit
+    bare, links, history, start_costs, blur, unit = trees.cast(kept, float)
     if plan.dtype == "float32":
         bare = tuple(layer._replace(weights=shares(layer.weights)) for layer in bare)
         links = tuple(map(shares, links))
-    ending = state.iterations, state.converged, collapsed, sound, start_costs.astype(float)
-    return FittedNetwork(plan.observer, tables.scaling, bare, links, history, *ending)
+    footing = Footing(blur, unit, np.broadcast_to(varying, unit.shape), np.broadcast_to(mass, len(unit)))
+    ending = state.iterations, state.converged, collapsed, sound, start_costs, footing
+    return FittedNetwork(plan.observer, scaling, bare, links, history, *ending)
 
 
 def fit_networks(
-    plan: Plan, tables: Tables, settings: Settings, backend: Backend, links: np.ndarray | None = None
+    plan: Plan,
+    tables: Tables,
+    settings: Settings,
+    backend: Backend,
+    links: np.ndarray | None = None,
+    draw: Sampler | None = None,
 ) -> FittedNetwork:
-    """A network for each entry of `settings`. `links`, as in a `Block`, replace the k-means start of layer 1."""
+    """A network for each entry of `settings`. `links`, as in a `Block`, replace the k-means start of layer 1.
+
+    A long table starts from a sample of its rows, or from one that `draw` gives.
+    """
     rows = tables.numbers.shape[1]
     (draws, offsets), size = start_draws(plan, settings.seed, rows), sample_size(plan, rows)
-    sample = lay_out(plan, sample_rows(plan, tables, offsets, size), backend) if size and links is None else None
+    sample = None
+    if size and links is None:
+        sample = lay_out(plan, (draw or sampler(plan, tables))(offsets, size), backend)
     if not backend.COMPILES:  # spare room only serves to share compiled code
         plan = replace(plan, widths=tuple(settings.cells.max(0).tolist()))
     draws = tuple(each[:, :, :width] for each, width in zip(draws, plan.widths, strict=True))
@@ -122,12 +145,12 @@ def fit_networks(
     def attempt(plan: Plan, max_iter: np.ndarray) -> FittedNetwork:
         arrays = blocks, sample, settings._replace(draws=draws, max_iter=max_iter)
         ended = backend.run(_converge, (plan,), *arrays, heavy=rows >= _MANY_ROWS)
-        return numpy_backend.run(_record, (plan, tables), *ended)
+        return NUMPY.run(record, (plan, tables.scaling, tables.varying, tables.weights.sum(1)), *ended)
 
     fitted = attempt(plan, settings.max_iter)
     if not fitted.sound.all():
-        precise = replace(plan, observer=ProductObserver.of(*plan.observer.parts, precise=True))
-        fitted = trees.select(fitted.sound, fitted, attempt(precise, np.where(fitted.sound, 0, settings.max_iter)))
+        again = attempt(plan.precise(), np.where(fitted.sound, 0, settings.max_iter))
+        fitted = trees.select(fitted.sound, fitted, again)
     if backend.COMPILES:
         gc.collect(0)  # JAX holds on to its copy of the table until a collection
     return fitted

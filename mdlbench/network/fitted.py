@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlbench.geometry.family import Family
+from mdlbench.geometry.observer import Blur
 from mdlbench.geometry.prior import novelty
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import numpy_backend
@@ -22,6 +23,15 @@ def free_parameters(family: Family, cells: int) -> int:
     return cells * (family.dimension - family.shared_dimension + 1) - 1 + family.shared_dimension
 
 
+class Footing(NamedTuple):
+    """What a fit needs, besides its layers, to go on with more rows."""
+
+    blur: Blur
+    unit: np.ndarray  # see `Settings`
+    varying: np.ndarray  # see `Tables`
+    mass: np.ndarray  # (fits,) the weight of the rows that it stands for
+
+
 class FittedNetwork(NamedTuple):
     """Float64 NumPy arrays in the fitted units, each with a leading axis of fits. A lone fit is a batch of one."""
 
@@ -35,6 +45,7 @@ class FittedNetwork(NamedTuple):
     collapsed: np.ndarray  # (fits, cells) of layer 1
     sound: np.ndarray  # False where the arithmetic broke down
     start_costs: np.ndarray | None = None  # (fits, restarts) where each ended, before any last run
+    footing: Footing | None = None
 
     @property
     def density(self) -> Density:

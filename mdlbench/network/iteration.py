@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from mdlbench.geometry import tails, trees
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.geometry.arrays import Array, namespace, ratio
 from mdlbench.geometry.centroids import Side
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.network.assignment import assign, drop
@@ -88,8 +88,25 @@ def _with_own(layer: Layer, ground: tuple | None, dof: Array | None) -> Layer:
     return layer._replace(cells=(head, *others), dof=dof if ground else None)
 
 
-def update(plan: Plan, statistics: Statistics, state: State) -> State:
-    """Set the links above layer 1, and relocate every layer from the bottom up."""
+def _part_way(plan: Plan, old: Layer, new: Layer, rate: Array) -> Layer:
+    """A step in η from one layer 1 towards another, which is a step along the natural gradient. Weights are masses."""
+    xp = namespace(rate)
+    masses = xp.stack([(1 - rate) * old.weights * new.weights.sum(-1, keepdims=True), rate * new.weights], axis=2)
+    shares = ratio(masses, masses.sum(2, keepdims=True), 0.5)[:, :, None]
+    both = trees.apply(lambda *pair: xp.stack(pair, axis=2), *map(plan.family.bare, (old.cells, new.cells)))
+    head, *others = trees.take(plan.family.pool(both, shares), (slice(None), slice(None), 0))
+    if isinstance(head, Normal) and both[0].loadings is not None:
+        head = head._replace(loadings=trees.mix(shares, both[0].loadings)[:, :, 0])
+    mean_rate = (rate * old.weights).sum(-1, keepdims=True)
+    dof = trees.apply(lambda before, after: 1 / ((1 - mean_rate) / before + mean_rate / after), old.dof, new.dof)
+    return Layer(masses.sum(2), (head, *others), dof=dof)
+
+
+def update(plan: Plan, statistics: Statistics, state: State, rate: Array | None = None) -> State:
+    """Set the links above layer 1, and relocate every layer from the bottom up.
+
+    With a `(fits, cells)` rate, the statistics are an estimate from some of the rows, and cells go that far to them.
+    """
     xp, (_, first, _, dof) = namespace(state.cost), state.layers[0]
     mass = xp.where(statistics.mass > _EMPTY, statistics.mass, 0)
     if dof is None:
@@ -97,6 +114,9 @@ def update(plan: Plan, statistics: Statistics, state: State) -> State:
     else:
         estimated, dof = tails.estimate(plan.observer, statistics.sums, mass, first, state.blur, dof)
     ground = Side(mass, trees.select(mass > 0, estimated, first))
+    if rate is not None:
+        mass, cells, _, dof = _part_way(plan, state.layers[0], Layer(*ground, dof=dof), rate)
+        ground = Side(ratio(mass, rate), cells)  # so that the parents' pull is cut by the rate too
     cell_cost, upward = link_cells(plan, state)
 
     layers: list[Layer] = []

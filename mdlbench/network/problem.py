@@ -1,6 +1,6 @@
 """What a fit is given, and what it keeps. Every array begins with an axis of fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mdlbench.geometry.arrays import Array
@@ -35,6 +35,9 @@ class Plan:
     @property
     def family(self) -> Product:
         return self.observer.family
+
+    def precise(self) -> "Plan":
+        return replace(self, observer=ProductObserver.of(*self.observer.parts, precise=True))
 
 
 class Settings(NamedTuple):

@@ -1,6 +1,7 @@
 """What the seed decides before a fit begins: the k-means draws, and the rows that stand for a long table."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,18 +10,23 @@ from mdlbench.network.draws import uniform
 from mdlbench.network.kmeans import seeding_trials
 from mdlbench.network.problem import Plan
 
-_SAMPLE_NUMBERS = 2**20
+Sampler = Callable[[np.ndarray, int], Tables]  # from an offset in [0, 1) for each fit, and a number of rows
+_SAMPLE_NUMBERS, _NUMBERS_AT_A_TIME = 2**20, 2**17
 _SAMPLE_EFFORT = 8  # seeding a long table's sample costs little beside its fit, so it gets more trials
 
 
-def sample_size(plan: Plan, rows: int) -> int | None:
-    """8,192 rows, or 256 a cell; of wide rows fewer, down to 32 a cell. None unless the table has twice as many."""
+def start_rows(plan: Plan) -> int:
+    """8,192 rows, or 256 a cell; of wide rows fewer, down to 32 a cell."""
     cells = plan.widths[0]
     room = max(plan.family.width, cells * plan.observer.footprint()[1] // 16)
-    size = max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), 512, 32 * cells)
     if plan.starts_roughly:
-        size = max(1024, cells * max(8, 2 * plan.observer.coupled))
-    return size if rows > 2 * size else None
+        return max(1024, cells * max(8, 2 * plan.observer.coupled))
+    return max(min(max(8192, 256 * cells), _SAMPLE_NUMBERS // room), 512, 32 * cells)
+
+
+def sample_size(plan: Plan, rows: int) -> int | None:
+    """None unless the table has twice as many."""
+    return size if rows > 2 * (size := start_rows(plan)) else None
 
 
 def start_draws(plan: Plan, seeds: np.ndarray, rows: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
@@ -33,20 +39,26 @@ def start_draws(plan: Plan, seeds: np.ndarray, rows: int) -> tuple[tuple[np.ndar
     return (drawn[:, :, 0], *upper), drawn[:, 0, -1, 0, 0]
 
 
-def sample_rows(plan: Plan, tables: Tables, offsets: np.ndarray, size: int) -> Tables:
-    """Weighted rows for each fit. Far rows are favoured, so that none is missed.
+def sampler(plan: Plan, tables: Tables) -> Sampler:
+    """Draws weighted rows for each fit. Far rows are favoured, so that none is missed.
 
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
-    (centre, scale), reach = tables.scaling, np.empty((len(tables.numbers), rows := tables.numbers.shape[1]))
-    for some in (np.s_[:, first : first + size] for first in range(0, rows, size)):
+    (centre, scale), reach = tables.scaling, np.empty(tables.numbers.shape[:2])
+    step = max(_NUMBERS_AT_A_TIME // tables.numbers[:, 0].size, 128)
+    for some in (np.s_[:, first : first + step] for first in range(0, reach.shape[1], step)):
         points = plan.observer.embed(((tables.numbers[some] - centre[:, None]) / scale[:, None]).mT)
-        reach[some] = np.nansum(points * points, 1)
+        points = np.nan_to_num(points) if np.isnan(points).any() else points
+        reach[some] = np.einsum("tfr,tfr->tr", points, points)
     mean = (reach * tables.weights).sum(1, keepdims=True) / tables.weights.sum(1, keepdims=True)
-    odds = np.broadcast_to(tables.weights * (1 + reach / np.maximum(mean, np.finfo(float).tiny)), (len(offsets), rows))
+    odds = tables.weights * (1 + reach / np.maximum(mean, np.finfo(float).tiny))
     cumulative = odds.cumsum(1)
-    stride = cumulative[:, -1:] / size
-    marks = np.minimum((np.arange(1, size + 1) - offsets[:, None]) * stride, cumulative[:, -1:])
-    chosen = np.array([np.searchsorted(*pair) for pair in zip(cumulative, marks, strict=True)])
-    weights = np.take_along_axis(tables.weights, chosen, 1) * stride / np.take_along_axis(odds, chosen, 1)
-    return tables._replace(numbers=tables.numbers[np.arange(len(tables.numbers))[:, None], chosen], weights=weights)
+
+    def draw(offsets: np.ndarray, size: int) -> Tables:
+        stride = cumulative[:, -1:] / size
+        marks = np.minimum((np.arange(1, size + 1) - offsets[:, None]) * stride, cumulative[:, -1:])
+        chosen = np.array([np.searchsorted(cumulative[fit % len(odds)], own) for fit, own in enumerate(marks)])
+        weights = np.take_along_axis(tables.weights, chosen, 1) * stride / np.take_along_axis(odds, chosen, 1)
+        return tables._replace(numbers=tables.numbers[np.arange(len(tables.numbers))[:, None], chosen], weights=weights)
+
+    return draw

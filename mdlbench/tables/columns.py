@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
 
 from mdlbench.errors import InputError
 from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL, Column, plain
@@ -20,6 +21,15 @@ def plain_table(table: Any) -> Any:
             np.ma.getmaskarray(table), np.nan, table.data.astype(float if table.dtype.kind in "biuf" else object)
         )
     return table.to_pandas() if hasattr(table, "to_pandas") and hasattr(table, "columns") else table
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """A plain table as a data frame, which may share its memory."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    values = np.array(table, object) if isinstance(table, list) else table  # or NumPy turns numbers into text
+    frame = pd.DataFrame(values := check_array(values, dtype=None, ensure_all_finite=False), copy=False)
+    return frame.infer_objects() if values.dtype == object else frame
 
 
 def _infer_kind(name: str | int, values: pd.Series) -> str:
@@ -56,7 +66,7 @@ def _looks_ordinal(values: pd.Series) -> bool:
     return bool(2 < len(levels) <= values.count() / _ROWS_A_LEVEL and (levels % 1 == 0).all())
 
 
-def _asked(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Series, str]]:
+def asked_kinds(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Series, str]]:
     """`family` is one name for all columns, or a mapping from names (or else positions); the rest are "auto"."""
     names: Sequence = [plain(name) for name in frame.columns]
     if not isinstance(family, Mapping):
@@ -71,13 +81,13 @@ def _asked(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Ser
 
 def ordinal_looking(frame: pd.DataFrame, family: str | Mapping) -> list:
     """The names of such columns, among those whose family is left to "auto"."""
-    return [name for name, values, kind in _asked(frame, family) if kind == "auto" and _looks_ordinal(values)]
+    return [name for name, values, kind in asked_kinds(frame, family) if kind == "auto" and _looks_ordinal(values)]
 
 
 def with_ordinals(frame: pd.DataFrame, family: str | Mapping) -> dict:
     ordinal = dict.fromkeys(ordinal_looking(frame, family), ORDINAL)
-    return {name: kind for name, _, kind in _asked(frame, family)} | ordinal
+    return {name: kind for name, _, kind in asked_kinds(frame, family)} | ordinal
 
 
 def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:
-    return tuple(starmap(_describe, _asked(frame, family)))
+    return tuple(starmap(_describe, asked_kinds(frame, family)))

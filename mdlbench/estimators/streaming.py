@@ -1,0 +1,246 @@
+"""Fitting a network to rows that are never all in memory: by passes over batches, or online."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from functools import partial, reduce
+from hashlib import sha256
+from itertools import chain
+from numbers import Integral
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdlbench.errors import InputError, RowError, check_choice
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.checkpoints import Checkpoint, read_checkpoint
+from mdlbench.estimators.inputs import TableLike
+from mdlbench.estimators.model import Model
+from mdlbench.estimators.training import Training
+from mdlbench.limits import check_limit
+from mdlbench.network.backends import Backend, choose_backend
+from mdlbench.network.blocks import Tables
+from mdlbench.network.density import NUMPY
+from mdlbench.network.iteration import merge
+from mdlbench.network.onward import statistics_of, stepped, with_footing
+from mdlbench.network.passes import PASSES_SAVED, Progress, passes
+from mdlbench.network.problem import Plan, Settings, State, Statistics
+from mdlbench.network.sampling import sampler, start_rows
+from mdlbench.network.team import Team
+from mdlbench.tables.checks import check_weights
+from mdlbench.tables.columns import as_frame, plain_table
+from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.schema import Schema
+from mdlbench.tables.stream import Piece, Stream, joined
+from mdlbench.tables.survey import CATEGORIES, Survey, of_all, survey
+
+BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
+ROWS_A_CELL = 64  # at least, in a stream's sample
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def counted_in(piece: Piece) -> Iterator[None]:
+    """A fault in a row of the piece names that row's place in the stream."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(int(piece.positions[error.args[0]]), error.args[1]) from None
+
+
+class Streaming(MixtureEstimator):
+    """The part of a network that takes its rows in batches."""
+
+    init: str | ArrayLike
+    _first_rows: tuple  # of `partial_fit`: the parts of a `Piece`, and how many of its rows the last start saw
+
+    def _forget(self) -> None:
+        super()._forget()
+        vars(self).pop("_first_rows", None)
+
+    def _check_settings(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    def _plan(self, schema: Schema, rows: int) -> Plan:
+        raise NotImplementedError
+
+    def _settings(self, training: Training, seeds: np.ndarray) -> Settings:
+        raise NotImplementedError
+
+    def _starts(self) -> int:
+        raise NotImplementedError
+
+    def _learned(self, training: Training, seed: int, links: np.ndarray | None = None) -> tuple[Training, Model]:
+        raise NotImplementedError
+
+    def _finish(self, training: Training, model: Model) -> None:
+        raise NotImplementedError
+
+    def _backend_for_passes(self, plan: Plan, rows: int) -> Backend:
+        return choose_backend(self.backend, 1, rows // PASSES_SAVED, plan.widths[0], plan.observer.coupled)
+
+    def _stream_widths(self) -> tuple[int, ...]:
+        if not isinstance(self.init, str):
+            raise InputError('An init array belongs to the rows of one table. For batches, use init="auto".')
+        return self._check_settings()
+
+    def fit_batches(
+        self,
+        make_batches: Callable[[], Iterable[TableLike]],
+        distributed: bool = False,
+        *,
+        weight_column: str | int | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
+        """Fit a table that is too large for memory, by a few passes over its rows, which may be in any order.
+
+        Parameters
+        ----------
+        make_batches : callable
+            Each call gives a fresh iterable of arrays or DataFrames, with the same rows as the last.
+        distributed : bool, default=False
+            Every process that `jax.distributed.initialize` has joined makes this call, each with its own rows, and
+            all end with the model of all rows.
+        weight_column : str or int, optional
+            A column that is not modelled, but says how many times each row counts.
+        checkpoint : str or Path, optional
+            A file that is written after each pass. The same fit of the same rows goes on from it.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("distributed", distributed, (True, False))
+        team, stream = Team(distributed), Stream(make_batches, weight_column)
+        self._forget()
+        if len(set(team.each(self._arguments))) > 1:
+            raise InputError("The processes of a distributed fit must give their estimators the same arguments.")
+        seed, fewest = team.first(partial(self._seed_of, checkpoint)), ROWS_A_CELL * self._stream_widths()[0]
+        random, digests = np.random.default_rng([seed, team.index]), checkpoint is not None
+        surveys = team.each(lambda: survey(stream, self.family, fewest, random, digests))
+        return self._fit_surveyed(stream, of_all(surveys, self.family, fewest), seed, checkpoint, team)
+
+    def _arguments(self) -> str:
+        """Those that decide the model. A fit may go on with another `max_iter`."""
+        self._stream_widths()
+        return json.dumps(self._description()["arguments"] | {"max_iter": None, "class": type(self).__name__})
+
+    def _seed_of(self, checkpoint: str | Path | None) -> int:
+        saved = read_checkpoint(checkpoint)
+        return saved.seed if saved and not isinstance(self.random_state, Integral) else self._seed()
+
+    def _training_of(self, sample: Piece) -> Training:
+        widths = self._stream_widths()
+        with counted_in(sample):
+            return self._training(sample.frame, sample.sample_weight, widths[0], widths, self._starts())[0]
+
+    def _fit_surveyed(self, stream: Stream, found: Survey, seed: int, path: str | Path | None, team: Team) -> Self:
+        training = self._training_of(found.standing_for_all())
+        if found.whole:
+            self._finish(*team.first(lambda: self._learned(training, seed)))
+            return self
+        check_limit(CATEGORIES, max(len(column.levels) for column in training.schema.columns))
+        digest = sha256(repr((self._arguments(), training.schema, found.rows, found.digest)).encode()).hexdigest()
+
+        def start() -> Checkpoint:
+            if (saved := read_checkpoint(path)) and saved.fit == digest:
+                _log.info("Going on from pass %d, in %s.", saved.progress.network.iterations[0], path)
+                return saved
+            if saved:
+                _log.warning("%s is of other rows or arguments, so the fit starts afresh.", path)
+            model = self._learned(training, seed)[1]
+            return Checkpoint(digest, seed, model.schema, Progress.starting(model.network))
+
+        begun = team.first(start)
+        training = training.warped(begun.schema.warps, self.standardize) if begun.schema.warps else training
+        plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
+        tables = training.tables._replace(scaling=begun.progress.network.scaling)
+        backend = self._backend_for_passes(plan, found.rows // team.size)
+
+        def of_own_rows(plan: Plan, state: State) -> list[Statistics]:
+            total: list[Statistics] = []
+            for piece in stream:
+                with counted_in(piece):
+                    numbers = training.schema.mapped(self._read(training.schema, piece.frame))
+                own = tables._replace(numbers=numbers[None], weights=piece.weights[None])
+                total = [reduce(merge, total, statistics_of(plan, state, own, backend))]
+            return total
+
+        def over_all(plan: Plan, state: State) -> Statistics:
+            return reduce(merge, chain.from_iterable(team.each(partial(of_own_rows, plan, state))))
+
+        for progress in passes(plan, settings, over_all, sampler(plan, tables), begun.progress):
+            if path is not None:
+                team.first(partial(begun._replace(progress=progress).write, path))
+        self._finish(training, self._sound(Model(training.schema, progress.network)))
+        return self
+
+    def partial_fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from one more batch of rows, by a step along the natural gradient. Batches must be alike: shuffle.
+
+        The first rows, mostly 8,192, are held for the start, which is made again whenever they have doubled. They
+        decide the categories and the units, and cells may change places until then.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        y : None
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        self._stream_widths()
+        if not hasattr(self, "_model") or hasattr(self, "_first_rows"):
+            self._hold(X, sample_weight)
+        else:
+            self._step(X, sample_weight)
+        return self
+
+    def _hold(self, X: TableLike, sample_weight: ArrayLike | None) -> None:
+        first, fitted = not hasattr(self, "_model"), 0
+        self._table(X, self.family == GAUSSIAN, reset=first)
+        frame = as_frame(plain_table(X)).copy()
+        weights = check_weights(sample_weight, len(frame))
+        pieces = [Piece(frame, np.ones(len(frame)) if weights is None else weights.copy(), np.arange(len(frame)))]
+        if not first:
+            *held, fitted = self._first_rows
+            pieces = [Piece(*held), pieces[0]._replace(frame=frame.set_axis(held[0].columns, axis=1))]
+        piece = joined(pieces)
+        rows, enough = len(piece.weights), 0 if first else start_rows(self._plan(self._model.schema, 1))
+        if rows < min(2 * fitted, enough):
+            with suppress(RowError):  # perhaps a new category, which a new start can take
+                self._step(X, sample_weight)
+                self._first_rows = (*piece, fitted)
+                return
+        fresh = copy(self)  # so that a bad batch loses nothing
+        training, model = fresh._learned(fresh._training_of(piece), self._seed())
+        self._forget()
+        if rows >= start_rows(self._plan(model.schema, 1)):
+            self._finish(training, model)
+        else:
+            self._adopt(model)
+            self._first_rows = (*piece, rows)
+
+    def _step(self, X: TableLike, sample_weight: ArrayLike | None) -> None:
+        (numbers, backend), (schema, network, _) = self._query(X), self._model
+        weights, plan = check_weights(sample_weight, numbers.shape[1]), self._plan(schema, 1)
+        fitted = tuple(len(layer.weights) for layer in self.layers_), self.dof_ is not None
+        kinds = schema.covariance_type, "diag" if self.covariance_type == "factor" else self.covariance_type
+        if (plan.widths, plan.tails) != fitted or kinds[0] != kinds[1]:
+            raise InputError("layers, covariance_type or tails differ from the fitted model's. Start anew with fit.")
+        weights, unit = np.ones(numbers.shape[1]) if weights is None else weights, np.ones_like(network.scaling[1])
+        training = Training(schema, Tables(numbers, weights[None], network.scaling, unit > 0), unit, self.dtype)
+        settings = self._settings(training, np.zeros(1, int))
+        network = NUMPY.run(stepped, (plan, with_footing(network, settings), settings, training.tables, backend))
+        self._adopt(self._sound(Model(schema, network)))
+
+    def _sound(self, model: Model) -> Model:
+        if not model.network.sound[0]:
+            raise InputError(BROKE_DOWN.format(self.dtype))
+        return model

@@ -1,0 +1,110 @@
+"""A table that comes in batches, again and again, as pieces of a size that suits the work."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.errors import InputError
+from mdlbench.tables.checks import check_weights
+from mdlbench.tables.columns import as_frame, plain_table
+
+_NUMBERS_A_PIECE, _FEWEST_ROWS = 2**21, 2048
+
+
+class Piece(NamedTuple):
+    frame: pd.DataFrame
+    weights: np.ndarray
+    positions: np.ndarray  # of the rows in their stream
+
+    def take(self, rows: np.ndarray | slice) -> "Piece":
+        return Piece(self.frame.iloc[rows], self.weights[rows], self.positions[rows])
+
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        return None if (self.weights == 1).all() else self.weights
+
+
+def check_same_columns(found: pd.Index, expected: pd.Index, which: str) -> None:
+    if not found.equals(expected):
+        odd = found.symmetric_difference(expected, sort=False).tolist()
+        fault = f"only one of them has {odd[:10]}" if odd else "their order differs"
+        raise InputError(f"{which} has other columns than the first: {fault}.")
+
+
+def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
+    """Batches may declare different ones, which `concat` would turn into plain values."""
+    declared = {column.dtype: None for column in columns if isinstance(column.dtype, pd.CategoricalDtype)}
+    if (len(declared) == 1 and all(column.dtype in declared for column in columns)) or not declared:
+        return None
+    if any(kind.ordered for kind in declared):
+        raise InputError(f"Column {columns[0].name!r} is ordered, so every batch must declare the same categories.")
+    each = [column.astype("category").cat.categories for column in columns]
+    return pd.CategoricalDtype(pd.Categorical(each[0].append(each[1:])).categories)
+
+
+def joined(pieces: list[Piece]) -> Piece:
+    if len(pieces) == 1:
+        return pieces[0]
+    frames, weights, positions = zip(*pieces, strict=True)
+    declared = {name for frame in frames for name, kind in frame.dtypes.items() if kind == "category"}
+    kinds = {name: kind for name in declared if (kind := _common_categories([frame[name] for frame in frames]))}
+    frame = pd.concat([frame.astype(kinds) for frame in frames] if kinds else frames, ignore_index=True)
+    return Piece(frame, np.concatenate(weights), np.concatenate(positions))
+
+
+@dataclass
+class Stream:
+    make_batches: Callable[[], Iterable[Any]]
+    weight_column: str | int | None = None
+    rows: int | None = None  # known after the first pass
+
+    def _batches(self) -> Iterator[Piece]:
+        batches = self.make_batches() if callable(self.make_batches) else None
+        if not isinstance(batches, Iterable) or isinstance(batches, np.ndarray | pd.DataFrame):
+            raise InputError("make_batches must be a function that gives an iterable of tables, such as lambda: [X].")
+        rows, columns = 0, None
+        for number, batch in enumerate(map(plain_table, batches)):
+            try:
+                if not len(batch):
+                    continue
+                frame, weights = self._weighed(as_frame(batch))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"Batch {number} (counting from 0): {error}") from error
+            columns = frame.columns if columns is None else columns
+            check_same_columns(frame.columns, columns, f"Batch {number} (counting from 0)")
+            yield Piece(frame, weights, np.arange(rows, rows := rows + len(frame)))
+        if self.rows not in (None, rows):
+            raise InputError(
+                f"The batches held {self.rows:,} rows at first, and now {rows:,}. Each call of make_batches must give "
+                "the same rows from their start: make the generator or the reader inside it."
+            )
+        self.rows = rows
+
+    def _weighed(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        if self.weight_column is None:
+            return frame, np.ones(len(frame))
+        if self.weight_column not in frame:
+            raise InputError(f"weight_column is {self.weight_column!r}, but the columns are {list(frame)[:20]}.")
+        weights = frame[self.weight_column].to_numpy(float, copy=True, na_value=np.nan)
+        if weights.any():
+            check_weights(weights, len(frame))
+        return frame.drop(columns=self.weight_column), weights
+
+    def __iter__(self) -> Iterator[Piece]:
+        """One pass, without the rows of weight 0."""
+        held, rows = [], 0
+        for batch in self._batches():
+            batch = batch if batch.weights.all() else batch.take(batch.weights > 0)
+            size = max(_NUMBERS_A_PIECE // max(batch.frame.shape[1], 1), _FEWEST_ROWS)
+            for first in range(0, len(batch.weights), size):
+                piece = batch.take(np.s_[first : first + size])
+                if (rows := rows + len(piece.weights)) < size // 2:
+                    held.append(piece._replace(frame=piece.frame.copy()))  # its maker may fill one buffer again
+                else:
+                    yield joined([*held, piece])
+                    held, rows = [], 0
+        if held:
+            yield joined(held)

@@ -1,0 +1,109 @@
+"""One pass over a stream, for a bounded sample that stands for all its rows, in whatever order they come."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.errors import InputError
+from mdlbench.limits import LIMITS
+from mdlbench.tables.columns import asked_kinds
+from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.stream import Piece, Stream, check_same_columns, joined
+
+MOST_ROWS, _MOST_NUMBERS, _FEWEST_ROWS = 2**18, 2**22, 8192
+_EXTREMES, _FEW_VALUES = 16, 16
+CATEGORIES = "categories in a column of a stream"
+
+
+class Survey(NamedTuple):
+    """The rows of lowest key are a priority sample (Duffield, Lund and Thorup, 2007). Notable rows are always kept."""
+
+    piece: Piece
+    keys: np.ndarray  # a uniform draw, over the row's weight
+    notable: np.ndarray
+    rows: int
+    mass: float
+    digest: int  # of all rows, if it was asked for
+    threshold: float = np.inf  # the lowest key that was not drawn
+
+    @property
+    def whole(self) -> bool:
+        return self.threshold == np.inf
+
+    def drawn(self) -> Piece:
+        """The random rows alone, weighted as a table of their own."""
+        piece = self.piece.take(self.keys < self.threshold)
+        weights = np.maximum(piece.weights, 1 / self.threshold)
+        alike = weights.min() == weights.max() and not self.whole
+        return piece._replace(
+            weights=np.ones_like(weights) if alike else weights * self.mass / self.rows / weights.mean()
+        )
+
+    def standing_for_all(self) -> Piece:
+        """Every kept row, with the weight of those that it stands for."""
+        if self.whole:
+            return self.piece
+        weights = np.where(self.notable, self.piece.weights, np.maximum(self.piece.weights, 1 / self.threshold))
+        return self.piece._replace(weights=weights * (self.mass / weights.sum()))
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of so many of the least values that are not NaN. The earlier wins a tie."""
+    bound = np.partition(values, count)[count]
+    near = np.flatnonzero(values <= (np.inf if np.isnan(bound) else bound))
+    return near[np.argsort(values[near], kind="stable")[:count]]
+
+
+def _notable(frame: pd.DataFrame, family: str | Mapping, extremes: int) -> Iterator[np.ndarray]:
+    """The ends of each column of numbers, where distant groups lie; and the first row of each category."""
+    for _, values, kind in asked_kinds(frame, family):
+        numbers = values.dtype.kind in "iuf" and kind in (GAUSSIAN, "poisson", "auto")
+        if numbers:
+            own = np.ascontiguousarray(values.to_numpy(float, na_value=np.nan))
+            yield from (_least(own, extremes), _least(-own, extremes))
+        # Numbers of many values are no categories, which the first rows mostly show.
+        if not numbers or (kind == "auto" and values.iloc[: 8 * _FEW_VALUES].nunique() < _FEW_VALUES):
+            yield np.flatnonzero(~values.duplicated())[: _FEW_VALUES if numbers else LIMITS[CATEGORIES][0] + 2]
+
+
+def combined(surveys: list[Survey], family: str | Mapping, fewest: int) -> Survey:
+    """The survey of their rows, one stream after another. It keeps at least `fewest` of them."""
+    pieces, keys, notables, rows, masses, digests, thresholds = zip(*surveys, strict=True)
+    piece, key, notable, threshold = (
+        joined(list(pieces)),
+        np.concatenate(keys),
+        np.concatenate(notables),
+        min(thresholds),
+    )
+    width = max(piece.frame.shape[1], 1)
+    if len(key) > (size := max(min(MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS)), fewest)):
+        threshold, notable = min(threshold, np.partition(key, size)[size]), np.zeros(len(key), bool)
+        for some in _notable(piece.frame, family, min(size // (16 * width) + 1, _EXTREMES)):
+            notable[some] = True
+        kept = np.flatnonzero(notable | (key < threshold))
+        piece, key, notable = piece.take(kept), key[kept], notable[kept]
+    return Survey(piece, key, notable, sum(rows), sum(masses), sum(digests) % 2**64, threshold)
+
+
+def survey(
+    stream: Stream, family: str | Mapping, fewest: int, random: np.random.Generator, digests: bool = False
+) -> Survey | None:
+    """None if it has no rows. How the rows are cut into batches makes no difference."""
+    found = []
+    for piece in stream:
+        rows, mass = len(piece.weights), float(piece.weights.sum())
+        digest = int(pd.util.hash_pandas_object(piece.frame, index=False).to_numpy().sum()) if digests else 0
+        own = Survey(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
+        found = [combined([*found, own if found else own._replace(piece=piece.take(np.arange(rows)))], family, fewest)]
+    return found[0] if found else None
+
+
+def of_all(surveys: list[Survey | None], family: str | Mapping, fewest: int) -> Survey:
+    """From that of each process."""
+    if not (found := {index: own for index, own in enumerate(surveys) if own}):
+        raise InputError("The batches hold no rows, or none with any weight.")
+    for index, own in found.items():
+        check_same_columns(own.piece.frame.columns, found[min(found)].piece.frame.columns, f"Process {index}")
+    return combined(list(found.values()), family, fewest)
