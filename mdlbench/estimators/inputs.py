@@ -92,7 +92,7 @@ class TableEstimator(BaseEstimator):
 
     def _forget(self) -> None:
         """A fit that fails leaves the estimator unfitted."""
-        vars(self).pop("_model", None)
+        self.__dict__.pop("_model", None)
 
     def _training(
         self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int

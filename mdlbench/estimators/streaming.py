@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
+from dataclasses import replace
 from functools import partial, reduce
 from hashlib import sha256
 from itertools import chain
@@ -27,7 +28,7 @@ from mdlbench.network.blocks import Tables
 from mdlbench.network.density import NUMPY
 from mdlbench.network.iteration import merge
 from mdlbench.network.onward import statistics_of, stepped, with_footing
-from mdlbench.network.passes import PASSES_SAVED, Progress, passes
+from mdlbench.network.passes import PASSES_SAVED, Progress, first_sample, passes
 from mdlbench.network.problem import Plan, Settings, State, Statistics
 from mdlbench.network.sampling import sampler, start_rows
 from mdlbench.network.team import Team
@@ -40,6 +41,7 @@ from mdlbench.tables.survey import CATEGORIES, Survey, of_all, survey
 
 BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
 ROWS_A_CELL = 64  # at least, in a stream's sample
+_STARTS = 4
 _log = logging.getLogger(__name__)
 
 
@@ -52,15 +54,23 @@ def counted_in(piece: Piece) -> Iterator[None]:
         raise RowError(int(piece.positions[error.args[0]]), error.args[1]) from None
 
 
+def _checkpoint_of(path: str | Path | None, digest: str) -> Checkpoint | None:
+    if (saved := read_checkpoint(path)) and saved.fit != digest:
+        _log.warning("%s is of other rows or arguments, so the fit starts afresh.", path)
+        return None
+    return saved
+
+
 class Streaming(MixtureEstimator):
     """The part of a network that takes its rows in batches."""
 
     init: str | ArrayLike
+    n_init: int | str
     _first_rows: tuple  # of `partial_fit`: the parts of a `Piece`, and how many of its rows the last start saw
 
     def _forget(self) -> None:
         super()._forget()
-        vars(self).pop("_first_rows", None)
+        self.__dict__.pop("_first_rows", None)
 
     def _check_settings(self) -> tuple[int, ...]:
         raise NotImplementedError
@@ -138,6 +148,20 @@ class Streaming(MixtureEstimator):
         with counted_in(sample):
             return self._training(sample.frame, sample.sample_weight, widths[0], widths, self._starts())[0]
 
+    def _start(self, training: Training, seed: int, team: Team) -> Model:
+        """The likeliest of a few fits to a part of the sample, which cost little beside a pass. Processes share them."""
+        plan, (numbers, (weights,), *_) = self._plan(training.schema, training.rows), training.tables
+        some = first_sample(plan, self._settings(training, np.array([seed])), sampler(plan, training.tables))
+        part = training._replace(tables=some) if some.weights.size < training.rows else training
+        seeds = np.random.default_rng(seed).integers(2**31, size=_STARTS if self.n_init == "auto" else 1)
+
+        def tried(start: int) -> tuple[float, int, Model]:
+            model = self._learned(part, int(seeds[start]))[1]
+            return -model.log_likelihoods(model.schema.warped(numbers)) @ weights, start, model
+
+        found = team.each(lambda: list(map(tried, range(team.index, len(seeds), team.size))))
+        return min(chain.from_iterable(found))[2]
+
     def _fit_surveyed(self, stream: Stream, found: Survey, seed: int, path: str | Path | None, team: Team) -> Self:
         training = self._training_of(found.standing_for_all())
         if found.whole:
@@ -146,16 +170,11 @@ class Streaming(MixtureEstimator):
         check_limit(CATEGORIES, max(len(column.levels) for column in training.schema.columns))
         digest = sha256(repr((self._arguments(), training.schema, found.rows, found.digest)).encode()).hexdigest()
 
-        def start() -> Checkpoint:
-            if (saved := read_checkpoint(path)) and saved.fit == digest:
-                _log.info("Going on from pass %d, in %s.", saved.progress.network.iterations[0], path)
-                return saved
-            if saved:
-                _log.warning("%s is of other rows or arguments, so the fit starts afresh.", path)
-            model = self._learned(training, seed)[1]
-            return Checkpoint(digest, seed, model.schema, Progress.starting(model.network))
-
-        begun = team.first(start)
+        if begun := team.first(partial(_checkpoint_of, path, digest)):
+            _log.info("Going on from pass %d, in %s.", begun.progress.network.iterations[0], path)
+        else:
+            schema, network, _ = self._start(training, seed, team)
+            begun = Checkpoint(digest, seed, schema, Progress.starting(network, training.tables))
         training = training.warped(begun.schema.warps, self.standardize) if begun.schema.warps else training
         plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
         tables = training.tables._replace(scaling=begun.progress.network.scaling)
@@ -235,8 +254,8 @@ class Streaming(MixtureEstimator):
         if (plan.widths, plan.tails) != fitted or kinds[0] != kinds[1]:
             raise InputError("layers, covariance_type or tails differ from the fitted model's. Start anew with fit.")
         weights, unit = np.ones(numbers.shape[1]) if weights is None else weights, np.ones_like(network.scaling[1])
-        training = Training(schema, Tables(numbers, weights[None], network.scaling, unit > 0), unit, self.dtype)
-        settings = self._settings(training, np.zeros(1, int))
+        training = Training(schema, Tables(numbers, weights[None], network.scaling, unit > 0), unit, "float64")
+        settings, plan = self._settings(training, np.zeros(1, int)), replace(plan, dtype=training.dtype)
         network = NUMPY.run(stepped, (plan, with_footing(network, settings), settings, training.tables, backend))
         self._adopt(self._sound(Model(schema, network)))
 

@@ -1,15 +1,17 @@
 """Compiling with JAX, without touching its global settings. See `backends.Backend`."""
 
+import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from importlib import import_module
 from pathlib import Path
 from typing import cast
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array
@@ -61,6 +63,21 @@ def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: 
 
 
 def fold(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
+    """The devices of this process, as many as the largest power of two, each take a share of a long block."""
+    devices = jax.local_devices()[: 2 ** int(math.log2(jax.local_device_count()))]
+    rows, rest = divmod(block.weights.shape[-1], len(devices))
+    if len(devices) == 1 or rest or rows < size:
+        return _in_turn(function, merge, block, size)
+
+    def shared_out(leaf: jax.Array) -> jax.Array:
+        shares = jnp.moveaxis(leaf.reshape(*leaf.shape[:-1], len(devices), rows), -2, 0)
+        return jax.lax.with_sharding_constraint(shares, NamedSharding(Mesh(devices, "rows"), PartitionSpec("rows")))
+
+    results = jax.vmap(partial(_in_turn, function, merge, size=math.gcd(rows, size)))(trees.apply(shared_out, block))
+    return reduce(merge, (trees.take(results, device) for device in range(len(devices))))
+
+
+def _in_turn(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
     count, rest = divmod(block.weights.shape[-1], size)
     if rest or count == 1:
         return function(block)

@@ -74,7 +74,10 @@ def statistics_of(plan: Plan, state: State, tables: Tables, backend: Backend = N
 
 
 def stepped(plan: Plan, network: FittedNetwork, settings: Settings, tables: Tables, backend: Backend) -> FittedNetwork:
-    """After one step of stepwise EM (Cappé and Moulines, 2009) towards these rows, as if all so far were like them."""
+    """After one step of stepwise EM (Cappé and Moulines, 2009) towards these rows, as if all so far were like them.
+
+    The plan must be in float64, or the rounding of many small steps would add up.
+    """
     footing = network.footing
     assert footing is not None
     mass = footing.mass + (added := tables.weights.sum(1))
@@ -82,8 +85,8 @@ def stepped(plan: Plan, network: FittedNetwork, settings: Settings, tables: Tabl
     # The "auto" blur of discrete columns is worth one row.
     blur = plan.observer.faded(footing.blur, old_share) if np.isnan(settings.blur).all() else footing.blur
     plan, state = resumed(plan, network := network._replace(footing=footing._replace(blur=blur, mass=mass)), settings)
-    statistics = trees.cast(trees.scale(mass / added, statistics_of(plan, state, tables, backend)), plan.dtype)
+    statistics = trees.scale(mass / added, statistics_of(plan, state, tables, backend))
     rate = np.full_like(statistics.mass, -np.expm1(_FORGETTING * np.log1p(-added / mass)).item())
     state = update(plan, statistics, state, rate)
-    ending = {"history": state.cost[None].astype(float), "iterations": np.ones(1, int), "converged": np.zeros(1, bool)}
-    return recorded(plan, state, network)._replace(**ending)
+    network = network._replace(history=state.cost[None], iterations=state.iterations)
+    return recorded(plan, state, network._replace(converged=state.converged))

@@ -36,7 +36,10 @@ class Progress(NamedTuple):
     leaps: np.ndarray  # False once a leap has failed
 
     @classmethod
-    def starting(cls, network: FittedNetwork) -> "Progress":
+    def starting(cls, network: FittedNetwork, tables: Tables) -> "Progress":
+        """From the fit of a sample of these rows."""
+        assert network.footing is not None
+        network = network._replace(footing=network.footing._replace(mass=tables.weights.sum(1)))
         network = network._replace(history=np.empty((1, 0)), iterations=np.zeros(1, int), converged=np.zeros(1, bool))
         return cls(network, network, np.array(1), np.array(True))
 
@@ -91,11 +94,16 @@ def passes(plan: Plan, settings: Settings, over_all: Pass, draw: Sampler, progre
         yield (progress := NUMPY.run(_after_pass, (plan, settings, over_all, draw), progress))
 
 
+def first_sample(plan: Plan, settings: Settings, draw: Sampler) -> Tables:
+    """The rows on which the fit converges before its first pass."""
+    return draw(uniform(settings.seed, np.zeros(1, int), np.array([-1])), _FIRST_SAMPLE * start_rows(plan))
+
+
 def fit_long(plan: Plan, tables: Tables, settings: Settings, backend: Backend) -> FittedNetwork:
     """One fit of a long table in memory."""
-    draw, offset = sampler(plan, tables), uniform(settings.seed, np.zeros(1, int), np.array([-1]))
-    start = fit_networks(plan, draw(offset, _FIRST_SAMPLE * start_rows(plan)), settings, NUMPY, draw=draw)
+    draw = sampler(plan, tables)
+    start = fit_networks(plan, first_sample(plan, settings, draw), settings, NUMPY, draw=draw)
     if not start.sound[0]:
         return start
     over_all = partial(statistics_of, tables=tables, backend=backend)
-    return deque(passes(plan, settings, over_all, draw, Progress.starting(start)), 1)[0].network
+    return deque(passes(plan, settings, over_all, draw, Progress.starting(start, tables)), 1)[0].network

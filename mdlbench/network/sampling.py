@@ -44,9 +44,9 @@ def sampler(plan: Plan, tables: Tables) -> Sampler:
 
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
-    (centre, scale), reach = tables.scaling, np.empty(tables.numbers.shape[:2])
+    (centre, scale), reach = tables.scaling, np.empty((len(tables.numbers), rows := tables.numbers.shape[1]))
     step = max(_NUMBERS_AT_A_TIME // tables.numbers[:, 0].size, 128)
-    for some in (np.s_[:, first : first + step] for first in range(0, reach.shape[1], step)):
+    for some in (np.s_[:, first : first + step] for first in range(0, rows, step)):
         points = plan.observer.embed(((tables.numbers[some] - centre[:, None]) / scale[:, None]).mT)
         points = np.nan_to_num(points) if np.isnan(points).any() else points
         reach[some] = np.einsum("tfr,tfr->tr", points, points)

@@ -1,6 +1,9 @@
 """The processes that share a fit, and how they tell one another things."""
 
+import atexit
+import os
 import pickle
+import sys
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -13,12 +16,20 @@ from mdlbench.network.blocks import round_up
 Result = TypeVar("Result")
 
 
+def _exit_at_once() -> None:
+    """Or JAX would wait 100 seconds to take leave of the dead, and then bury our message under a stack dump."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(1)
+
+
 def _all_gathered(own: np.ndarray) -> np.ndarray:
     from jax.experimental.multihost_utils import process_allgather
 
     try:
         return process_allgather(own)
     except (RuntimeError, ValueError) as error:
+        atexit.register(_exit_at_once)
         cause = str(error).partition("\n")[0][:300]
         raise ConnectionError(
             f"Another process of this distributed fit has died, or cannot be reached ({cause}). Look for the cause in "

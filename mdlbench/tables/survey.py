@@ -91,7 +91,7 @@ def survey(
     stream: Stream, family: str | Mapping, fewest: int, random: np.random.Generator, digests: bool = False
 ) -> Survey | None:
     """None if it has no rows. How the rows are cut into batches makes no difference."""
-    found = []
+    found: list[Survey] = []
     for piece in stream:
         rows, mass = len(piece.weights), float(piece.weights.sum())
         digest = int(pd.util.hash_pandas_object(piece.frame, index=False).to_numpy().sum()) if digests else 0
