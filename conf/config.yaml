@@ -22,6 +22,7 @@ shards: 1
 reference: null
 retry_failed: false
 model_file: null
+stream: auto  # whether task=fit reads its table piece by piece; auto does for a folder or a large file
 unseen: error  # or missing: what task=apply makes of a category that the model has not seen
 
 # What an experiment is made of

@@ -11,7 +11,7 @@ from mdlbench.errors import InputError
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _ALWAYS_UNPACKED, _MOST_SWELLING = 2**28, 100  # fitted numbers hardly pack at all
-_A_SAMPLE = "Use a sample of the rows, or load them in Python and call an estimator."
+_A_SAMPLE = "Use a sample of the rows; task=fit and task=apply can stream a CSV or Parquet file of any length."
 LIMITS = {
     "bytes in a file": (4 * 10**9, _A_SAMPLE),
     "cells in a table": (5 * 10**8, _A_SAMPLE),

@@ -1,7 +1,8 @@
 """Score new rows with a saved model, matching columns by name."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,24 +12,35 @@ from mdlbench.bench.configs import named_files
 from mdlbench.cli.columns import print_uses
 from mdlbench.cli.command import Command
 from mdlbench.cli.rows import describe_rows
-from mdlbench.datasets.files import Table
-from mdlbench.datasets.own import carried_columns, read_file
-from mdlbench.datasets.source import target_config
-from mdlbench.errors import InputError, RowError, check_choice
+from mdlbench.cli.streams import naming_rows, open_stream
+from mdlbench.datasets.own import carried_columns
+from mdlbench.errors import InputError, check_choice
 from mdlbench.estimators.loading import load
-from mdlbench.report.spreadsheets import write_csv
+from mdlbench.report.spreadsheets import writing_csv
 
 
-def _without_unseen(values: pd.Series, known: pd.Index, row_numbers: Any, policy: str) -> pd.Series:
-    if (unseen := (values.notna() & ~values.isin(known)).to_numpy()).any():
-        first = f"Row {row_numbers[unseen][0]}, column {values.name!r}: {values[unseen].tolist()[0]!r}"
-        if policy == "error":
-            mend = "Correct it, or pass unseen=missing to treat such values as missing"
-            raise InputError(f"{first} is an unseen category (the model knows {known.tolist()[:8]}). {mend}.")
-        print(
-            f"{first} is an unseen category. Unseen values in this column, {unseen.sum():,} in all, count as missing."
-        )
-    return values.mask(unseen)
+class _Unseen:
+    """Refuses the categories that a model does not know, or makes them missing and counts them."""
+
+    def __init__(self, policy: str, several_files: bool) -> None:
+        self.policy, self.several_files = policy, several_files
+        self.firsts: dict[object, str] = {}
+        self.counts: Counter = Counter()
+
+    def without(self, values: pd.Series, known: pd.Index, file: Path, row_numbers: Any) -> pd.Series:
+        if (unseen := (values.notna() & ~values.isin(known)).to_numpy()).any():
+            row = f"Row {row_numbers[unseen][0]}{f' of {file}' if self.several_files else ''}"
+            first = f"{row}, column {values.name!r}: {values[unseen].tolist()[0]!r} is an unseen category"
+            if self.policy == "error":
+                mend = "Correct it, or pass unseen=missing to treat such values as missing"
+                raise InputError(f"{first} (the model knows {known.tolist()[:8]}). {mend}.")
+            self.firsts.setdefault(values.name, first)
+            self.counts[values.name] += int(unseen.sum())
+        return values.mask(unseen)
+
+    def tell(self) -> None:
+        for name, first in self.firsts.items():
+            print(f"{first}. Unseen values in this column, {self.counts[name]:,} in all, count as missing.")
 
 
 def _apply(config: dict[str, Any], out: Path) -> None:
@@ -37,25 +49,26 @@ def _apply(config: dict[str, Any], out: Path) -> None:
     names = {key: str(key) if named else f"x{key}" for key in model.families_}
     levels = {names[key]: table.columns for key, table in model.probabilities_.items() if key in names}
     text = [name for name, values in levels.items() if values.inferred_type in ("string", "boolean")]
-    options = {key: value for key, value in target_config(config["dataset"]).items() if key != "_target_"}
-    options |= {"columns": list(names.values()), "categorical": text}
-    options["numeric"] = [name for name in names.values() if name not in text]
-    table = cast(Table, read_file(**options))
-    frame = table.frame
-    for name in text:
-        if levels[name].inferred_type == "boolean":
-            frame[name] = frame[name].replace({"true": True, "false": False})
-    for name, known in levels.items():
-        frame[name] = _without_unseen(frame[name], known, table.row_numbers, config["unseen"])
-    left_out = dict.fromkeys(table.left_out, "not in the model")
+    numeric = [name for name in names.values() if name not in text]
+    source = open_stream(config["dataset"], out, columns=list(names.values()), categorical=text, numeric=numeric)
+    left_out = dict.fromkeys(source.first.left_out, "not in the model")
     print_uses({names[key]: kind for key, kind in model.families_.items()}, left_out)
-    try:
-        rows = describe_rows(model, frame if named else frame.set_axis(list(names), axis=1), carried_columns(table))
-    except RowError as error:
-        raise error.in_file(table.row_numbers) from None
-    write_csv(rows, out / "rows.csv")
-    mean = np.average(rows["log_density"], weights=table.weights)
-    print(f"Scored {len(rows):,} rows: mean log-density {mean:.4f}.\nWrote {out / 'rows.csv'}")
+    unseen, count, total, mass = _Unseen(config["unseen"], len(source.files) > 1), 0, 0.0, 0.0
+    with naming_rows(source), writing_csv(out / "rows.csv") as add:
+        for file, table in source.tables("Scoring"):
+            frame = table.frame
+            for name, known in levels.items():
+                if known.inferred_type == "boolean":
+                    frame[name] = frame[name].replace({"true": True, "false": False})
+                frame[name] = unseen.without(frame[name], known, file, table.row_numbers)
+            frame = frame if named else frame.set_axis(list(names), axis=1)
+            add(rows := describe_rows(model, frame, carried_columns(table), count))
+            weights = np.ones(len(rows)) if table.weights is None else table.weights.to_numpy()
+            count, total, mass = count + len(rows), total + weights @ rows["log_density"], mass + weights.sum()
+        if not mass:
+            raise InputError(f"Every weight in column {config['dataset']['weight']!r} is 0.")
+    unseen.tell()
+    print(f"Scored {count:,} rows: mean log-density {total / mass:.4f}.\nWrote {out / 'rows.csv'}")
 
 
 def run(command: Command) -> int:

@@ -23,9 +23,10 @@ def print_uses(families: Mapping[str, str], left_out: Mapping[str, str]) -> None
     _print_groups("Left out ({})", left_out)
 
 
-def print_columns(sample: Sample) -> None:
+def print_columns(sample: Sample, rows: int | None = None) -> None:
+    """`rows` counts the whole table, if the sample is a part of it."""
     parts = (f"{len(sample.roles.rows_of(part)):,} for {name}" for part, name in PART_NAMES.items())
-    print(f"Read {len(sample.values):,} rows{'' if sample.parts is None else ': ' + ', '.join(parts)}.")
+    print(f"Read {rows or len(sample.values):,} rows{'' if sample.parts is None else ': ' + ', '.join(parts)}.")
     print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)
     if names := sample.ordinal_looking:
         _print_groups("These look {}", dict.fromkeys(names, ORDINAL))

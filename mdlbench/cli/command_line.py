@@ -71,11 +71,11 @@ def _prepare_process(debug: bool) -> None:
     Origin.here({}).allow_imports()
 
 
-def _check_file(path: object) -> None:
+def _check_file(path: object, whole: bool) -> None:
     """Refuse an oversized file before the seconds that a task takes to import."""
     if (file := Path(str(path)).expanduser()).is_file():
         try:
-            import_module("mdlbench.datasets.files.formats").check_file(file)
+            import_module("mdlbench.datasets.files.formats").check_file(file, whole)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -103,7 +103,8 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
     if not configs.is_search(config):
         configs.parse_sweep(arguments.overrides)
     if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:
-        _check_file(configs.parse(f"dataset.path={paths[0]}").value())
+        may_stream = config.task == "apply" or (config.task == "fit" and config.stream is not False)
+        _check_file(configs.parse(f"dataset.path={paths[0]}").value(), not may_stream)
     if config.model_file is not None:
         check_unpacked_size(str(config.model_file))
     listed = any(len(values) > 1 for values in sweep.values()) or config.sweeps or config.parts

@@ -2,19 +2,30 @@
 
 import pandas as pd
 
+from mdlbench.errors import RowError
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clustering.estimator import ClusterN
 
 
-def describe_rows(model: MixtureEstimator, table: pd.DataFrame, carried: pd.DataFrame | None) -> pd.DataFrame:
-    """The identifiers and labels in `carried`, then each layer's cluster, the scores and the memberships."""
+def describe_rows(
+    model: MixtureEstimator, table: pd.DataFrame, carried: pd.DataFrame | None, before: int
+) -> pd.DataFrame:
+    """The identifiers and labels in `carried`, then each layer's cluster, the scores and the memberships.
+
+    An error counts so many rows `before` these.
+    """
+    try:
+        scores = model.score_samples(table)
+    except RowError as error:
+        raise RowError(before + error.args[0], error.args[1]) from None
     found, memberships = {"cluster": model.predict(table)}, model.predict_proba(table)
     if isinstance(model, ClusterN):
         found["cell"], strangeness = model.predict(table, 1), model.outlier_scores(table)
     else:
         found |= {f"cluster_{layer}": model.predict(table, layer) for layer in range(2, len(model.layers_) + 1)}
-        strangeness = -model.score_samples(model.impute(table))  # filled, so that rows with and without gaps compare
-    found |= {"probability": memberships.max(1), "log_density": model.score_samples(table)}
+        # Filled, so that rows with and without gaps compare.
+        strangeness = -(model.score_samples(model.impute(table)) if table.isna().any(axis=None) else scores)
+    found |= {"probability": memberships.max(1), "log_density": scores}
     found |= {"outlier_score": strangeness, **{f"probability_{i}": own for i, own in enumerate(memberships.T)}}
     if carried is None:
         return pd.DataFrame(found)

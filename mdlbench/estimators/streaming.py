@@ -40,7 +40,6 @@ from mdlbench.tables.stream import Piece, Stream, joined
 from mdlbench.tables.survey import CATEGORIES, Survey, of_all, survey
 
 BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
-ROWS_A_CELL = 64  # at least, in a stream's sample
 _STARTS = 4
 _log = logging.getLogger(__name__)
 
@@ -129,10 +128,10 @@ class Streaming(MixtureEstimator):
         self._forget()
         if len(set(team.each(self._arguments))) > 1:
             raise InputError("The processes of a distributed fit must give their estimators the same arguments.")
-        seed, fewest = team.first(partial(self._seed_of, checkpoint)), ROWS_A_CELL * self._stream_widths()[0]
+        seed = team.first(partial(self._seed_of, checkpoint))
         random, digests = np.random.default_rng([seed, team.index]), checkpoint is not None
-        surveys = team.each(lambda: survey(stream, self.family, fewest, random, digests))
-        return self._fit_surveyed(stream, of_all(surveys, self.family, fewest), seed, checkpoint, team)
+        surveys = team.each(lambda: survey(stream, self.family, random, digests))
+        return self._fit_surveyed(stream, of_all(surveys, self.family), seed, checkpoint, team)
 
     def _arguments(self) -> str:
         """Those that decide the model. A fit may go on with another `max_iter`."""
@@ -149,7 +148,7 @@ class Streaming(MixtureEstimator):
             return self._training(sample.frame, sample.sample_weight, widths[0], widths, self._starts())[0]
 
     def _start(self, training: Training, seed: int, team: Team) -> Model:
-        """The likeliest of a few fits to a part of the sample, which cost little beside a pass. Processes share them."""
+        """The likeliest of a few fits to a part of the sample, which cost little beside a pass, shared out."""
         plan, (numbers, (weights,), *_) = self._plan(training.schema, training.rows), training.tables
         some = first_sample(plan, self._settings(training, np.array([seed])), sampler(plan, training.tables))
         part = training._replace(tables=some) if some.weights.size < training.rows else training

@@ -32,7 +32,7 @@ class Backend(Protocol):
         """Map, in whatever way uses all cores."""
 
     def fold(self, function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
-        """Merge the results for each `size` rows of a block."""
+        """Merge the results for each `size` rows of a block. Merging must be adding, which devices do together."""
 
     def loop_each(
         self, going: Callable, advance: Callable[[Given, Result], Result], given: Given, state: Result, numbers: int

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import cast
@@ -74,7 +74,7 @@ def fold(function: Callable[[Block], Result], merge: Callable, block: Block, siz
         return jax.lax.with_sharding_constraint(shares, NamedSharding(Mesh(devices, "rows"), PartitionSpec("rows")))
 
     results = jax.vmap(partial(_in_turn, function, merge, size=math.gcd(rows, size)))(trees.apply(shared_out, block))
-    return reduce(merge, (trees.take(results, device) for device in range(len(devices))))
+    return trees.apply(lambda leaf: leaf.sum(0), results)
 
 
 def _in_turn(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:

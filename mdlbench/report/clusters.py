@@ -13,14 +13,15 @@ from mdlbench.plots import style
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import in_short, number, short_number
+from mdlbench.report.tally import Tally
 from mdlbench.tables.kinds import GAUSSIAN
 
 _VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
 _PANELS, _PROFILE_ROWS = 12, 200
 
 
-def headline(model: ClusterN) -> str:
-    rows, outliers = len(model.labels_), np.count_nonzero(model.outlier_scores_ > model.noise_level_)
+def headline(model: ClusterN, tally: Tally) -> str:
+    rows, outliers = tally.rows, tally.groups["outliers"].sum()
     verb = "form" if model.n_clusters == "auto" else "were divided, as asked, into"
     text = f"The {rows:,} rows {verb} {model.n_clusters_} clusters. "
     if model.n_clusters_ == 1 and model.n_clusters == "auto":
@@ -38,15 +39,15 @@ def _with_intervals(estimates: pd.DataFrame) -> list[str]:
     return [text(*row) for row in estimates[["quantity", "estimate", "low", "high"]].itertuples(index=False)]
 
 
-def _sizes(model: ClusterN, rows: pd.DataFrame, estimates: pd.DataFrame) -> Section:
-    members = rows.groupby("cluster")["probability"].agg(["size", "mean"]).reindex(range(model.n_clusters_))
+def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
+    members = tally.by("cluster", model.n_clusters_)
     verdicts = [next(word for least, word in _VERDICTS if share >= least) for share in model.stability_]
     table = pd.DataFrame(
         {
             "cluster": members.index,
-            "rows": members["size"].fillna(0).map("{:,.0f}".format),
+            "rows": members["rows"].map("{:,.0f}".format),
             "share [95%]": _with_intervals(estimates[estimates["quantity"] == "size"]),
-            "certainty": members["mean"].map("{:.0%}".format),
+            "certainty": (members["probability"] / members["rows"]).map("{:.0%}".format),
             "stability": [f"{share:.0%}" for share in model.stability_],
             "verdict": verdicts,
         }
@@ -108,11 +109,11 @@ def _counts(model: ClusterN) -> Section:
 
 
 def sections(
-    out: Path, model: ClusterN, table: pd.DataFrame, rows: pd.DataFrame, weights: np.ndarray | None
+    out: Path, model: ClusterN, table: pd.DataFrame, tally: Tally, weights: np.ndarray | None
 ) -> Iterator[Section]:
     estimates = model.bootstrap(table, weights)
     write_csv(estimates.assign(stability=model.stability_[estimates["cluster"]]), out / "clusters.csv")
     write_csv(model.selection_, out / "selection.csv")
-    yield _sizes(model, rows, estimates)
+    yield _sizes(model, tally, estimates)
     yield _profiles(out, estimates)
     yield _counts(model)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from mdlbench import __version__, plots
@@ -17,17 +16,17 @@ from mdlbench.report import clusters
 from mdlbench.report.page import Section, write_page
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import for_terminal, in_short, readable
+from mdlbench.report.tally import Tally
 
-_UNUSUAL_ROWS, _CLASSES_SHOWN, _COLUMNS_PRINTED = 10, 30, 11
+_CLASSES_SHOWN, _COLUMNS_PRINTED = 30, 11
 
 
-def _cells(model: MixtureEstimator, table: pd.DataFrame, weights: np.ndarray | None) -> pd.DataFrame:
+def _cells(model: MixtureEstimator, tally: Tally) -> pd.DataFrame:
     """Each cell's size, parent, and mean or commonest value of each column."""
-    first, own = model.layers_[0], model.predict(table, 1)
-    count = len(first.weights)
-    about = {"cell": range(count), "weight": first.weights, "rows": np.bincount(own, minlength=count)}
-    if weights is not None:
-        about["weighted_rows"] = np.bincount(own, weights, count)
+    first, own = model.layers_[0], tally.by("cell", len(model.weights_))
+    about = {"cell": range(len(own)), "weight": first.weights, "rows": own["rows"].to_numpy()}
+    if tally.weighted:
+        about["weighted_rows"] = own["weight"].to_numpy()
     if first.links is not None:
         about["parent"] = first.links.argmax(1)
     profile = pd.DataFrame(first.cells.means, columns=list(model.families_))
@@ -38,18 +37,21 @@ def _cells(model: MixtureEstimator, table: pd.DataFrame, weights: np.ndarray | N
     return pd.concat([pd.DataFrame(about), profile], axis=1)
 
 
-def _headline(model: MixtureEstimator, rows: pd.DataFrame, sample: Sample) -> str:
-    shape = shape_text(len(layer.weights) for layer in model.layers_)
-    text = f"{type(model).__name__} with layers {shape}, fitted to {len(rows):,} rows. "
+def _headline(model: MixtureEstimator, tally: Tally, sampled: int | None) -> str:
+    shape, groups = shape_text(len(layer.weights) for layer in model.layers_), tally.groups
+    text = f"{type(model).__name__} with layers {shape}, fitted to {tally.rows:,} rows. "
     if isinstance(model, ClusterN):
-        text = clusters.headline(model)
-    if sample.weights is not None:
-        text += f"Their weights sum to {sample.weights.sum():,.10g}, and count in what follows. "
+        text = clusters.headline(model, tally)
+    if tally.weighted:
+        text += f"Their weights sum to {groups['weight'].sum():,.10g}, and count in what follows. "
     if not isinstance(model, ClusterN):
-        text += f"Their mean log-density is {np.average(rows['log_density'], weights=sample.weights):.3f}. "
-    if sample.labels is not None:
-        found = pd.factorize(rows["cluster"])[0]
-        (agreement,) = adjusted_rand(sample.labels[None], found[None], sample.weights)
+        text += f"Their mean log-density is {groups['log_density'].sum() / groups['weight'].sum():.3f}. "
+    if sampled:
+        text += f"The model itself is learned from a random sample of {sampled:,} of them. "
+    if groups["label"].notna().any():
+        labels, found = (pd.factorize(groups[name])[0][None] for name in ("label", "cluster"))
+        weights = groups["weight"].to_numpy()
+        (agreement,) = adjusted_rand(labels, found, weights * max(groups["rows"][weights > 0].sum() / weights.sum(), 1))
         text += f"The adjusted Rand index against the labels is {agreement:.3f} (1 is a perfect match, 0 is chance)."
     return text.strip()
 
@@ -66,26 +68,24 @@ def _layers(out: Path, model: MixtureEstimator, cells: pd.DataFrame) -> Iterator
     yield Section("Layers", text, [style.save(figure, out, "layers")])
 
 
-def _against_labels(rows: pd.DataFrame, sample: Sample) -> Iterator[Section]:
-    if sample.labels is None:
+def _against_labels(tally: Tally) -> Iterator[Section]:
+    if (groups := tally.groups)["label"].isna().all():
         return
-    classes = pd.Series(sample.labels).map(dict(enumerate(sample.classes)) if sample.classes else str)
-    classes = classes.where(sample.labels >= 0, "(none)")
-    classes = classes.where(classes.isin(classes.value_counts().index[:_CLASSES_SHOWN]), "(others)")
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
-    counts = pd.crosstab(classes, rows["cluster"], weights, aggfunc="sum").fillna(0)
+    classes = groups["label"].astype(object).fillna("(none)")
+    shown = groups["rows"].groupby(classes).sum().nlargest(_CLASSES_SHOWN).index
+    classes = classes.where(classes.isin(shown), "(others)")
+    counts = pd.crosstab(classes, groups["cluster"], groups["weight"], aggfunc="sum").fillna(0)
     counts = counts.map("{:,.0f}".format).rename(columns=style.cluster_name).rename_axis(index="label", columns=None)
     text = "How many rows of each label fell in each cluster. The model never saw the labels."
     yield Section("Labels", text, table=counts.reset_index())
 
 
-def _unusual(model: MixtureEstimator, table: pd.DataFrame, rows: pd.DataFrame) -> Section:
-    highest = rows["outlier_score"].nlargest(_UNUSUAL_ROWS).index
-    own = rows.loc[highest, :"outlier_score"].drop(columns=["probability", "log_density"])
+def _unusual(model: MixtureEstimator, tally: Tally) -> Section:
+    highest = tally.unusual.index
     text = "The highest outlier scores. Rows are counted from 1, as in rows.csv."
     if isinstance(model, ClusterN):
         text += f" Above {model.noise_level_:.1f}, a row is an outlier: check it for a mistyped value."
-    shown = pd.concat([pd.Series(highest + 1, highest, name="row"), own, table.loc[highest]], axis=1)
+    shown = pd.concat([pd.Series(highest + 1, highest, name="row"), tally.unusual], axis=1)
     return Section("Unusual rows", text, table=in_short(shown))
 
 
@@ -94,18 +94,22 @@ def report_fit(
     name: str,
     model: MixtureEstimator,
     table: pd.DataFrame,
-    rows: pd.DataFrame,
+    tally: Tally,
     sample: Sample,
     warnings: list[str],
+    sampled: int | None = None,
 ) -> None:
-    cells, headline = _cells(model, table, sample.weights), _headline(model, rows, sample)
+    """The `table` and the `sample` hold all the tallied rows, or a random part. `sampled` counts the rows that the
+    model learned from, if not all.
+    """
+    cells, headline = _cells(model, tally), _headline(model, tally, sampled)
     write_csv(cells, out / "cells.csv")
     with style.theme():
         figure, (ax,) = style.panels(1, 7.5, 5)
         plots.plot_network(model, table, ax=ax)
         picture = style.save(figure, out, "network")
         if isinstance(model, ClusterN):
-            own = list(clusters.sections(out, model, table, rows, sample.weights))
+            own = list(clusters.sections(out, model, table, tally, sample.weights))
         else:
             own = list(_layers(out, model, cells))
     uses: dict = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
@@ -113,8 +117,8 @@ def report_fit(
     sections = [
         Section("Clusters", " ".join([headline, *(f"Warning: {warning}" for warning in warnings)]), [picture]),
         *own,
-        *_against_labels(rows, sample),
-        _unusual(model, table, rows),
+        *_against_labels(tally),
+        _unusual(model, tally),
         Section("Columns", "What each column was used as.", table=columns),
     ]
     write_page(out, name, sections, [repr(model), f"mdlbench {__version__}"])

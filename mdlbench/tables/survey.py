@@ -32,9 +32,13 @@ class Survey(NamedTuple):
     def whole(self) -> bool:
         return self.threshold == np.inf
 
+    @property
+    def is_drawn(self) -> np.ndarray:
+        return self.keys < self.threshold
+
     def drawn(self) -> Piece:
         """The random rows alone, weighted as a table of their own."""
-        piece = self.piece.take(self.keys < self.threshold)
+        piece = self.piece.take(self.is_drawn)
         weights = np.maximum(piece.weights, 1 / self.threshold)
         alike = weights.min() == weights.max() and not self.whole
         return piece._replace(
@@ -68,8 +72,8 @@ def _notable(frame: pd.DataFrame, family: str | Mapping, extremes: int) -> Itera
             yield np.flatnonzero(~values.duplicated())[: _FEW_VALUES if numbers else LIMITS[CATEGORIES][0] + 2]
 
 
-def combined(surveys: list[Survey], family: str | Mapping, fewest: int) -> Survey:
-    """The survey of their rows, one stream after another. It keeps at least `fewest` of them."""
+def combined(surveys: list[Survey], family: str | Mapping) -> Survey:
+    """The survey of their rows, one stream after another."""
     pieces, keys, notables, rows, masses, digests, thresholds = zip(*surveys, strict=True)
     piece, key, notable, threshold = (
         joined(list(pieces)),
@@ -78,7 +82,7 @@ def combined(surveys: list[Survey], family: str | Mapping, fewest: int) -> Surve
         min(thresholds),
     )
     width = max(piece.frame.shape[1], 1)
-    if len(key) > (size := max(min(MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS)), fewest)):
+    if len(key) > (size := min(MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS))):
         threshold, notable = min(threshold, np.partition(key, size)[size]), np.zeros(len(key), bool)
         for some in _notable(piece.frame, family, min(size // (16 * width) + 1, _EXTREMES)):
             notable[some] = True
@@ -87,23 +91,21 @@ def combined(surveys: list[Survey], family: str | Mapping, fewest: int) -> Surve
     return Survey(piece, key, notable, sum(rows), sum(masses), sum(digests) % 2**64, threshold)
 
 
-def survey(
-    stream: Stream, family: str | Mapping, fewest: int, random: np.random.Generator, digests: bool = False
-) -> Survey | None:
+def survey(stream: Stream, family: str | Mapping, random: np.random.Generator, digests: bool = False) -> Survey | None:
     """None if it has no rows. How the rows are cut into batches makes no difference."""
     found: list[Survey] = []
     for piece in stream:
         rows, mass = len(piece.weights), float(piece.weights.sum())
         digest = int(pd.util.hash_pandas_object(piece.frame, index=False).to_numpy().sum()) if digests else 0
         own = Survey(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
-        found = [combined([*found, own if found else own._replace(piece=piece.take(np.arange(rows)))], family, fewest)]
+        found = [combined([*found, own if found else own._replace(piece=piece.take(np.arange(rows)))], family)]
     return found[0] if found else None
 
 
-def of_all(surveys: list[Survey | None], family: str | Mapping, fewest: int) -> Survey:
+def of_all(surveys: list[Survey | None], family: str | Mapping) -> Survey:
     """From that of each process."""
     if not (found := {index: own for index, own in enumerate(surveys) if own}):
         raise InputError("The batches hold no rows, or none with any weight.")
     for index, own in found.items():
         check_same_columns(own.piece.frame.columns, found[min(found)].piece.frame.columns, f"Process {index}")
-    return combined(list(found.values()), family, fewest)
+    return combined(list(found.values()), family)

@@ -140,8 +140,6 @@ class RawColumn:
     def weights(self) -> np.ndarray:
         if (wrong := ~((values := self.numbers()) >= 0)).any():
             raise InputError(f"{self._cell(wrong)} is no weight. Give every row one, of 0 or more.")
-        if not values.any():
-            raise InputError(f"Every weight in column {self.name!r} is 0.")
         return values
 
     def likely_codes(self) -> list[float]:
@@ -160,10 +158,12 @@ class RawColumn:
     def categories(self) -> np.ndarray:
         return cells.to_categories(self.text, self.decimal)
 
-    def checked_categories(self) -> np.ndarray:
-        """Refuse labels that are nearly the same: red and Red are a slip, but Aa and aa are genotypes."""
+    def checked_categories(self, spellings: dict[str, str]) -> np.ndarray:
+        """Refuse labels that are nearly the same: red and Red are a slip, but Aa and aa are genotypes.
+
+        `spellings` keeps the first of each, from piece to piece.
+        """
         labels = self.categories()
-        spellings: dict[str, str] = {}
         for label in pd.Series(labels, dtype=object).value_counts(sort=True).index:
             if re.match(cells.SHEET_ERROR, label):
                 raise InputError(f"{self._cell(labels == label)} is a spreadsheet's error. {self._or_missing(label)}")

@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import ZipFile
 
+import pyarrow as pa
+
 from mdlbench.datasets.files.grids import Grid, without_totals
 from mdlbench.datasets.files.long_text import read_long_text
 from mdlbench.datasets.files.options import Reading
 from mdlbench.datasets.files.text import read_text
-from mdlbench.datasets.files.typed import TYPED, read_typed
+from mdlbench.datasets.files.typed import PARQUET, TYPED, read_typed
 from mdlbench.datasets.files.workbooks import read_workbook
 from mdlbench.errors import InputError, describe_error
 from mdlbench.limits import check_limit
@@ -25,9 +27,18 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHERS = ".xls .xlsb .ods .numbers .json .jsonl .npz .pkl .feather .h5 .rds .rdata .mat .pdf .tar .tgz .7z .zst"
 
 
+def is_text(suffix: str) -> bool:
+    return suffix not in (*TYPED, *_WORKBOOKS)
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """The extension and content of the file, or of the one that it holds, if its start is within the limits."""
+def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int]]:
+    """The extension, content and rough size of the file, or of the one that it holds, if it is within the limits.
+
+    Text and Parquet may be of any length, unless they are to be read `whole`.
+    """
+    if path.is_dir():
+        raise InputError("This is a folder, which only task=apply, and task=fit without stream=false, can read.")
     if not (size := path.stat().st_size):
         raise InputError("The file is empty.")
     with path.open("rb") as file:
@@ -45,14 +56,15 @@ def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
                 raise InputError(f"{suffix} files are not read. Save the table as CSV, Parquet or xlsx.")
             # The first megabytes tell how large the whole will be, long before it is unpacked.
             start = stream.read(2**24)
-            check_limit("bytes in a file", whole := size * len(start) // file.tell())
-            if suffix not in (*TYPED, *_WORKBOOKS) and (lines := (start := start[: 2**22]).splitlines()):
+            size, whole = size * len(start) // file.tell(), whole or not (is_text(suffix) or suffix in PARQUET)
+            check_limit("bytes in a file", size * whole)
+            if is_text(suffix) and (lines := (start := start[: 2**22]).splitlines()):
                 check_limit("bytes in a row", max(map(len, lines)))
                 mark = max(b",;\t|", key=lines[len(lines) // 2].count)
                 check_limit("columns", lines[len(lines) // 2].count(mark))
-                check_limit("cells in a table", start.count(mark) * whole // len(start))
+                check_limit("cells in a table", start.count(mark) * size // len(start) * whole)
             stream.seek(0)
-            yield suffix, stream
+            yield suffix, stream, size
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the libraries raise all kinds
@@ -60,8 +72,8 @@ def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
             raise InputError(f"The file cannot be read as {path.suffix} and may be damaged ({cause}).") from error
 
 
-def check_file(path: Path) -> None:
-    with _opened(path):
+def check_file(path: Path, whole: bool) -> None:
+    with opened(path, whole):
         pass
 
 
@@ -75,12 +87,13 @@ def _whole(stream: IO[bytes]) -> io.BytesIO:
 
 def read_grid(path: Path, reading: Reading) -> tuple[Grid, int]:
     """The grid, and how many of its first columns are a stored index."""
-    with _opened(path) as (suffix, stream):
+    with opened(path) as (suffix, stream, _):
         if suffix in TYPED:
             return read_typed(suffix, _whole(stream), reading)
         if suffix in _WORKBOOKS:
             grid = read_workbook(_whole(stream), reading)
         else:
-            quick = read_long_text(path, reading) if suffix == path.suffix.lower() else None
+            unpacked = suffix == path.suffix.lower()
+            quick = read_long_text(pa.memory_map(str(path)).read_buffer(), reading) if unpacked else None
             grid = quick or read_text(_whole(stream), reading)[0]
         return without_totals(grid, reading.decimal), 0

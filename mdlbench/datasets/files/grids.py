@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,11 @@ HEAD_ROWS = 100
 _log = logging.getLogger(__name__)
 
 
+def check_skipped(absent: list[int]) -> None:
+    if absent:
+        raise InputError(f"dataset.skip names row {absent[0]}, but no row starts there.")
+
+
 class Grid(NamedTuple):
     table: pa.Table  # columns of typed-in text, or of what a format declares: numbers, or text as a dictionary
     row_numbers: np.ndarray
@@ -27,8 +32,7 @@ class Grid(NamedTuple):
         return self if kept.all() else Grid(self.table.filter(kept), self.row_numbers[kept])
 
     def without(self, skip: list[int]) -> "Grid":
-        if absent := [number for number in skip if number not in self.row_numbers]:
-            raise InputError(f"dataset.skip names row {absent[0]}, but no row starts there.")
+        check_skipped([number for number in skip if number not in self.row_numbers])
         if skip:
             _log.info("Skipped the rows in %s.", option("skip", skip))
         return self.where(~np.isin(self.row_numbers, skip))
@@ -80,12 +84,16 @@ def find_table(sheet: Grid, reading: Reading) -> Grid:
     return Grid(table.select(used).rename_columns(names), numbers)
 
 
-def without_totals(grid: Grid, decimal: str | None) -> Grid:
-    """Drop a last row that is called a total and does hold a sum of the rows above."""
+def without_totals(grid: Grid, decimal: str | None, earlier: Callable[[], Iterable[Grid]] = tuple) -> Grid:
+    """Drop a last row that is called a total and does hold a sum of the rows above, some of which may be `earlier`."""
     last_row = (str(column[-1]) for column in grid.table.columns)
-    if any(re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt):?", cell) for cell in last_row):
-        for values, _ in (to_numbers(column, decimal) for column in grid.table.columns):
-            if len(values) > 2 and values[-1] != 0 and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3):
-                _log.info("Skipped row %d, which holds totals.", grid.row_numbers[-1])
-                return Grid(grid.table[:-1], grid.row_numbers[:-1])
-    return grid
+    if not any(re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt):?", cell) for cell in last_row):
+        return grid
+    above, rows, sums = Grid(grid.table[:-1], grid.row_numbers[:-1]), 0, np.zeros(grid.table.num_columns)
+    for table, _ in chain(earlier(), [above]):
+        rows, sums = rows + len(table), sums + [np.nansum(to_numbers(column, decimal)[0]) for column in table.columns]
+    totals = np.concatenate([to_numbers(column[-1:], decimal)[0] for column in grid.table.columns])
+    if rows < 2 or not (np.isclose(totals, sums, rtol=1e-3) & (totals != 0)).any():
+        return grid
+    _log.info("Skipped row %d, which holds totals.", grid.row_numbers[-1])
+    return above

@@ -1,9 +1,8 @@
 """A long text file whose rows are all like its first ones, read several times sooner: decimals never become text."""
 
 import io
+import re
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from mdlbench.datasets.files.grids import Grid
 from mdlbench.datasets.files.options import Reading
 from mdlbench.datasets.files.text import UNIT_SEPARATOR, read_text
 
-_FIRST_LINES = 1000
+FIRST_LINES = 1000
 
 
 def _typed(name: str, column: pa.ChunkedArray, reading: Reading) -> pa.Array:
@@ -25,28 +24,28 @@ def _typed(name: str, column: pa.ChunkedArray, reading: Reading) -> pa.Array:
     return pa.array(values) if decimals and fold(name) not in map(fold, reading.texts) else column
 
 
-def read_long_text(path: Path, reading: Reading) -> Grid | None:
+def read_long_text(content: pa.Buffer, reading: Reading) -> Grid | None:
     """What `read_text` would give, or None if that takes `read_text` itself."""
-    with path.open("rb") as file:
-        head = b"".join(islice(file, _FIRST_LINES))
-        # Without its last line break, the file may have been cut inside quotes.
-        if file.seek(-1, io.SEEK_END) < len(head) or file.read() != b"\n" or not reading.encoding.startswith("utf-8"):
-            return None
+    view = memoryview(content).cast("B")
+    found = re.match(rb"(?:[^\n]*+\n){%d}" % FIRST_LINES, view)
+    # Without its last line break, the file may have been cut inside quotes.
+    if not found or found.end() == len(view) or view[-1:] != b"\n" or not reading.encoding.startswith("utf-8"):
+        return None
+    head = found[0]
     with suppress(ValueError):
         (start, numbers), sep = read_text(io.BytesIO(head), reading)
         typed = {str(i): _typed(name, start[i], reading) for i, name in enumerate(start.column_names)}
         decimals = [key for key, column in typed.items() if column.type == pa.float64()]
-        if sep == UNIT_SEPARATOR or numbers[-1] != _FIRST_LINES or not decimals:
+        if sep == UNIT_SEPARATOR or numbers[-1] != FIRST_LINES or not decimals:
             return None
         start, names, mark = pa.table(typed), start.column_names, reading.decimal or "."
         kinds = ConvertOptions(column_types=start.schema, null_values=MISSING + MISSING_NUMBER, decimal_point=mark)
         rules = ParseOptions(delimiter=sep, ignore_empty_lines=False)
-        (source := pa.OSFile(str(path))).seek(len(head))
-        rest = read_csv(source, ReadOptions(column_names=list(typed)), rules, kinds)
+        rest = read_csv(pa.BufferReader(content[len(head) :]), ReadOptions(column_names=list(typed)), rules, kinds)
         perhaps_blank = pc.coalesce(*rest.select(decimals).columns).null_count
         if perhaps_blank or any(matches(rest[key], r'^ +"|[\r\n]').any() for key in typed.keys() - decimals):
             return None
         rest = pa.table({key: rest[key] if key in decimals else pc.utf8_trim_whitespace(rest[key]) for key in typed})
-        numbers = np.append(numbers, _FIRST_LINES + 1 + np.arange(len(rest)))
+        numbers = np.append(numbers, reading.in_file(FIRST_LINES + 1 + np.arange(len(rest))))
         return Grid(pa.concat_tables([start, rest]).rename_columns(names), numbers)
     return None

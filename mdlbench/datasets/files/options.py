@@ -4,6 +4,8 @@ import re
 import shlex
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Reading(NamedTuple):
     sep: str | None
@@ -15,6 +17,10 @@ class Reading(NamedTuple):
     expected: list[str]  # the names that the caller asks for
     texts: list[str]  # the names of the label and the stated categories
     missing: list[str]  # the codes of all columns
+    cut: tuple[int, int] = (0, 0)  # after so many lines of the text, so many of its file's are absent
+
+    def in_file(self, lines: np.ndarray) -> np.ndarray:
+        return lines + self.cut[1] * (lines > self.cut[0])
 
 
 def option(name: str, value: str | int | list) -> str:

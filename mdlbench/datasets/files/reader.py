@@ -2,10 +2,12 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +39,24 @@ class Table:
     """Where each row is in the file, counted from 1."""
     groups: pd.Series | None = None
     """The column that says which rows belong together, as text."""
+
+
+class Request(NamedTuple):
+    """The caller's options, checked."""
+
+    reading: Reading
+    roles: dict[str, list[str]]  # the columns that are named for each
+    codes: dict[str, list[str]]  # of missing values, by column
+
+
+@dataclass
+class Decisions:
+    """What the pieces of a table so far have made of its columns, by place. An empty one is still open."""
+
+    numbers: set[int] = field(default_factory=set)
+    spellings: dict[int, dict[str, str]] = field(default_factory=dict)  # of the columns of text
+    reasons: dict[int, str] = field(default_factory=dict)  # of those left out
+    suspects: set[tuple[str, float]] = field(default_factory=set)  # likely codes, of which the user has been warned
 
 
 def read_table(
@@ -92,6 +112,42 @@ def read_table(
     >>> read_table("my.csv").frame["age"].tolist()
     [31.0, 48.0]
     """
+    asked = request(
+        columns, label, sep, decimal, encoding, sheet, header, categorical, numeric, missing, weight, skip, group
+    )
+    with naming(path):
+        table = interpret(*read_grid(Path(path).expanduser(), asked.reading), asked, Decisions())
+        if table.weights is not None and not table.weights.any():
+            raise InputError(f"Every weight in column {table.weights.name!r} is 0.")
+    return table
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Errors say which file they are about."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def request(
+    columns: Iterable[str] | None,
+    label: str | None,
+    sep: str | None,
+    decimal: str | None,
+    encoding: str,
+    sheet: str | None,
+    header: int | None,
+    categorical: Iterable[str],
+    numeric: Iterable[str],
+    missing: Iterable[str | float] | Mapping | None,
+    weight: str | None,
+    skip: Iterable[int] | None,
+    group: str | None,
+) -> Request:
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is {option('decimal', ',')} or {option('decimal', '.')}.")
     if header is not None and (type(header) is not int or header < 0):
@@ -105,12 +161,7 @@ def read_table(
     sheet, rows = None if sheet is None else str(sheet), list(map(int, _names(skip)))
     expected, texts = names.get("used", []), names["label"] + names["group"] + names["categorical"]
     reading = Reading(sep, decimal, encoding, sheet, header, rows, expected, texts, [] if codes else _names(missing))
-    try:
-        return _interpret(*read_grid(Path(path).expanduser(), reading), reading, names, codes)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    return Request(reading, names, codes)
 
 
 def _names(names: object) -> list[str]:
@@ -120,9 +171,8 @@ def _names(names: object) -> list[str]:
     return [] if names is None else [str(names)]
 
 
-def _interpret(
-    grid: Grid, index_levels: int, reading: Reading, roles: dict[str, list[str]], codes: dict[str, list[str]]
-) -> Table:
+def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions) -> Table:
+    reading, roles, codes = wanted
     names, index = grid.table.column_names, pd.RangeIndex(len(grid.table))
     named = _locate(names, [name for own in roles.values() for name in own])
     at = {role: {named[name]: name for name in own} for role, own in roles.items()}
@@ -142,11 +192,10 @@ def _interpret(
     used, left_out, identifiers, faults, suspects, series = {}, {}, {}, [], {}, {}
     for place in [*candidates, *sorted(set(range(len(names))) - set(candidates))]:
         missing, as_text = codes_at.get(place, reading.missing), place in at["categorical"]
-        column = RawColumn(
-            names[place], grid.table[place], grid.row_numbers, reading.decimal, missing, place in numeric
-        )
-        reason = None
-        if not (as_text or column.numeric or place in apart):
+        must_be_numbers, reason = place in numeric or place in decided.numbers, decided.reasons.get(place)
+        column = RawColumn(names[place], grid.table[place], grid.row_numbers, reading.decimal, missing, must_be_numbers)
+        is_text = as_text or place in apart or place in decided.spellings
+        if not (is_text or column.numeric or reason):
             reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
         if place in asked and reason == DATES and not column.holds_numbers:
             mend = f"Convert them to numbers, or pass {option('categorical', [column.name])} to use each as a category"
@@ -154,14 +203,18 @@ def _interpret(
         try:
             if place not in candidates or reason == EMPTY or (reason and place not in asked):
                 left_out[column.name] = reason or NOT_CHOSEN
+                if reason != EMPTY:
+                    decided.reasons[place] = left_out[column.name]
                 if reason in (IDENTIFIER, ROW_NAMES):
                     identifiers[column.name] = to_text(column.content).fill_null("").to_numpy()
             elif place in at["weight"]:
                 series["weight"] = pd.Series(column.weights(), name=candidates[place])
-            elif not as_text and place not in apart and (column.numeric or column.holds_numbers):
+            elif not is_text and (column.numeric or column.holds_numbers):
+                decided.numbers.add(place)
                 used[candidates[place]], suspects[column.name] = column.numbers(), column.likely_codes()
             else:
-                values = column.categories() if as_text else column.checked_categories()
+                spellings = decided.spellings.setdefault(place, {})
+                values = column.categories() if as_text else column.checked_categories(spellings)
                 for role in (role for role in ("label", "group") if place in at[role]):
                     series[role] = pd.Series(values, name=candidates[place], dtype=object)
                 if place not in apart:
@@ -176,7 +229,10 @@ def _interpret(
             f"No column is left to model. Left out: {reasons or 'the label'}. Name the ones to use in "
             f"dataset.columns, or set the separator, as in {option('sep', ';')}."
         )
-    if found := [(name, f"{code:.10g}") for name, own in suspects.items() for code in own]:
+    if found := [
+        (name, f"{code:.10g}") for name, own in suspects.items() for code in own if (name, code) not in decided.suspects
+    ]:
+        decided.suspects.update((name, code) for name, own in suspects.items() for code in own)
         where = ", ".join(f"{code} in column {name!r}" for name, code in found[:5]) + ", …" * (len(found) > 5)
         mend = option("missing", [*reading.missing, *dict.fromkeys(code for _, code in found)])
         warnings.warn(

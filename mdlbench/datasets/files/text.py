@@ -3,7 +3,10 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from statistics import mode
+from typing import IO
 
 import clevercsv
 import numpy as np
@@ -22,14 +25,23 @@ _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 UNIT_SEPARATOR = "\x1f"  # stands in for what the parser cannot split on
 
 
-def decoded(file: io.BytesIO, encoding: str) -> str:
+@contextmanager
+def decoding(file: IO[bytes], encoding: str) -> Iterator[IO[str]]:
     try:
-        return io.TextIOWrapper(file, encoding).read()
+        text = io.TextIOWrapper(file, encoding)
+    except LookupError as error:
+        raise InputError(f"{option('encoding', encoding)} is not a known text encoding.") from error
+    try:
+        with text:
+            yield text
     except UnicodeError as error:
         examples = f"{option('encoding', 'cp1252')} (Windows) or {option('encoding', 'utf-16')}"
         raise InputError(f"The file is not {encoding.removesuffix('-sig')} text. Pass {examples}.") from error
-    except LookupError as error:
-        raise InputError(f"{option('encoding', encoding)} is not a known text encoding.") from error
+
+
+def decoded(file: IO[bytes], encoding: str) -> str:
+    with decoding(file, encoding) as text:
+        return text.read()
 
 
 def read_text(file: io.BytesIO, reading: Reading) -> tuple[Grid, str]:
@@ -50,10 +62,10 @@ def read_text(file: io.BytesIO, reading: Reading) -> tuple[Grid, str]:
         text, sep = text.replace(sep, UNIT_SEPARATOR), UNIT_SEPARATOR
     if '"' in text and ' "' in text:  # the first search is much the faster
         text = re.sub(rf"(?m)(^|{re.escape(sep)}) *+({_QUOTED})", r"\1\2", text)
-    return find_table(_split(text, sep), reading), sep
+    return find_table(_split(text, sep, reading), reading), sep
 
 
-def _split(text: str, sep: str) -> Grid:
+def _split(text: str, sep: str, reading: Reading) -> Grid:
     """A cell is null where its row has ended. Rows of another width than most, such as titles, are put back."""
     head = re.sub(_QUOTED, "", text[:_BLOCK]).split("\n", HEAD_ROWS)[:HEAD_ROWS]
     width, odd = mode([line.count(sep) + 1 for line in head if line] or [1]), {}
@@ -71,26 +83,26 @@ def _split(text: str, sep: str) -> Grid:
     try:
         table = read_csv(pa.BufferReader(text.encode()), blocks, rules, ConvertOptions(column_types=types))
     except pa.ArrowInvalid:
-        _first_lines(text, sep)
+        _first_lines(text, sep, reading)
         raise
     places = np.arange(len(table) + len(odd))
-    numbers = places + 1 if len(places) == lines else _first_lines(text, sep)
+    numbers = places + 1 if len(places) == lines else _first_lines(text, sep, reading)
     if odd:
         others = list(csv.reader(odd.values(), delimiter=sep))
         check_table_size(lines, max(map(len, others)))
         table = pa.concat_tables([table, table_of_rows(others)], promote_options="default")
         table = table.take(np.argsort(np.append(np.delete(places, list(odd)), list(odd))))
-    return Grid(table, numbers)
+    return Grid(table, reading.in_file(numbers))
 
 
-def _first_lines(text: str, sep: str) -> np.ndarray:
+def _first_lines(text: str, sep: str, reading: Reading) -> np.ndarray:
     """The line on which each row starts. A cell that spans lines may be a stray quote, which is refused."""
     reader, starts = csv.reader(io.StringIO(text), delimiter=sep, strict=True), [1]
     try:
         starts.extend(reader.line_num + 1 for _ in reader)
     except csv.Error as error:
-        mend = "Check its quotation marks, and dataset.sep"
-        raise InputError(f"Row {starts[-1]} cannot be split into cells ({error}). {mend}.") from error
+        row, mend = reading.in_file(np.array(starts[-1])), "Check its quotation marks, and dataset.sep"
+        raise InputError(f"Row {row} cannot be split into cells ({error}). {mend}.") from error
     return np.array(starts[:-1])
 
 

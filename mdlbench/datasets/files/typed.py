@@ -19,6 +19,8 @@ from mdlbench.datasets.files.text import decoded
 from mdlbench.errors import InputError
 from mdlbench.limits import check_table_size
 
+PARQUET = (".parquet", ".pq")
+
 
 def _parquet(file: io.BytesIO, encoding: str) -> pd.DataFrame:
     stored = pq.ParquetFile(file, page_checksum_verification=True)
@@ -48,7 +50,7 @@ def _readstat(kind: str, file: io.BytesIO, **options: object) -> pd.DataFrame:
 
 
 TYPED: dict[str, Callable[[io.BytesIO, str], pd.DataFrame]] = {
-    **dict.fromkeys([".parquet", ".pq"], _parquet),
+    **dict.fromkeys(PARQUET, _parquet),
     **dict.fromkeys([".sav", ".zsav"], lambda file, _: _readstat("sav", file, apply_value_formats=True)),
     ".npy": _array,
     ".arff": _arff,
@@ -70,15 +72,20 @@ def _column(values: pd.Series) -> pa.Array:
         return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string())
 
 
-def read_typed(suffix: str, file: io.BytesIO, reading: Reading) -> tuple[Grid, int]:
+def typed_grid(frame: pd.DataFrame, skip: list[int], first_row: int = 1) -> tuple[Grid, int]:
     """The grid, and how many of its first columns are a stored index."""
-    frame = TYPED[suffix](file, reading.encoding)
-    check_table_size(*frame.shape)
     levels = 0 if isinstance(frame.index, pd.RangeIndex) else frame.index.nlevels
     if levels:
         frame = frame.reset_index(names=[name or "rownames" for name in frame.index.names], allow_duplicates=True)
     names = [tidy(str(name)) or f"x{i}" for i, name in enumerate(frame.columns)]
-    grid = Grid(pa.table([_column(values) for _, values in frame.items()], names), np.arange(len(frame)) + 1)
-    if not len((grid := grid.without(reading.skip)).table):
+    grid = Grid(pa.table([_column(values) for _, values in frame.items()], names), np.arange(len(frame)) + first_row)
+    return grid.without(skip), levels
+
+
+def read_typed(suffix: str, file: io.BytesIO, reading: Reading) -> tuple[Grid, int]:
+    frame = TYPED[suffix](file, reading.encoding)
+    check_table_size(*frame.shape)
+    grid, levels = typed_grid(frame, reading.skip)
+    if not len(grid.table):
         raise InputError("The file has no rows of data.")
     return grid, levels

@@ -1,0 +1,102 @@
+"""A user's table piece by piece, from a file or a folder, with every column used alike in all pieces."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tqdm import tqdm
+
+from mdlbench.datasets.files.cells import fold
+from mdlbench.datasets.files.columns import EMPTY
+from mdlbench.datasets.files.grids import Grid
+from mdlbench.datasets.files.pieces import Cut, cuts, files_in, unlogged
+from mdlbench.datasets.files.reader import Decisions, Table, interpret, naming, read_table, request
+from mdlbench.errors import InputError
+
+_DECIDING_ROWS = 50_000
+
+
+def _with_names(grid: Grid, names: list[str], first: Path) -> Grid:
+    if (own := grid.table.column_names) == names:
+        return grid
+    places = {fold(name): place for place, name in enumerate(own)}
+    if len(own) != len(names) or sorted(places) != sorted(map(fold, names)):
+        odd = sorted(set(own) ^ set(names))[:10]
+        raise InputError(f"The columns differ from those at the start of {first}: only one of them has {odd}.")
+    return grid._replace(table=grid.table.select([places[fold(name)] for name in names]).rename_columns(names))
+
+
+def _joined(found: list[tuple[Path, Cut]]) -> Grid:
+    """Rows of other files than the first say so in their numbers."""
+    tables, columns = [cut.grid.table for _, cut in found], []
+    for each in zip(*(table.columns for table in tables), strict=True):
+        kind = each[0].type if len({column.type for column in each}) == 1 else pa.string()
+        columns.append(pa.chunked_array([chunk for column in each for chunk in column.cast(kind).chunks], kind))
+    numbers = [
+        cut.grid.row_numbers
+        if path == found[0][0]
+        else np.array([f"{n} of {path}" for n in cut.grid.row_numbers], object)
+        for path, cut in found
+    ]
+    return Grid(pa.table(columns, tables[0].column_names), np.concatenate(numbers))
+
+
+class StreamedTable:
+    """The first rows decide what each column is; for one that is empty there, the first piece in which it is not.
+
+    `options` are those of `read_table`.
+    """
+
+    def __init__(self, path: str | Path, **options: Any) -> None:
+        self._request, self._decisions = request(**(read_table.__kwdefaults__ or {}) | options), Decisions()
+        with naming(path):
+            self.files = files_in(Path(path).expanduser())
+            self._sizes = {file: file.stat().st_size for file in self.files}
+        found, rows, rest = [], 0, self._cuts(quiet=False)
+        for file, cut in rest:
+            found.append((file, cut))
+            if (rows := rows + len(cut.grid.table)) >= _DECIDING_ROWS:
+                break
+        if not rows:
+            raise InputError(f"{path}: The {'folder' if Path(path).is_dir() else 'file'} has no rows of data.")
+        self.first = self._table(found[0][0], found[0][1]._replace(grid=_joined(found)))
+        self._is_whole = len(self.files) == 1 and cut.share == 1
+        while EMPTY in self.first.left_out.values() and (more := next(rest, None)):
+            self.first = self._table(*more)
+
+    def _cuts(self, quiet: bool = True) -> Iterator[tuple[Path, Cut]]:
+        names: list[str] = []
+        for file in self.files:
+            with naming(file):
+                rest = cuts(file, self._request.reading)
+                while True:
+                    with unlogged(quiet or file != self.files[0]):
+                        if not (cut := next(rest, None)):
+                            break
+                    names = names or cut.grid.table.column_names
+                    yield file, cut._replace(grid=_with_names(cut.grid, names, self.files[0]))
+
+    def _table(self, file: Path, cut: Cut) -> Table:
+        with naming(file):
+            return interpret(cut.grid, cut.index_levels, self._request, self._decisions)
+
+    def tables(self, title: str | None = None) -> Iterator[tuple[Path, Table]]:
+        """One pass, with each piece's file. With a title, a table of several pieces shows a progress bar."""
+        if self._is_whole:
+            yield self.files[0], self.first
+            return
+        before = dict(zip(self.files, np.cumsum([0, *self._sizes.values()]).tolist(), strict=False))
+        with tqdm(desc=title, total=sum(self._sizes.values()), unit="B", unit_scale=True, disable=not title) as bar:
+            for file, cut in self._cuts():
+                yield file, self._table(file, cut)
+                bar.update(before[file] + round(cut.share * self._sizes[file]) - bar.n)
+
+    def row_name(self, position: int) -> str:
+        """The number in its file of a row that is counted from 0 through all pieces."""
+        for file, cut in self._cuts():
+            if position < len(numbers := cut.grid.row_numbers):
+                return f"{numbers[position]}{f' of {file}' if len(self.files) > 1 else ''}"
+            position -= len(numbers)
+        raise IndexError(position)
