@@ -1,11 +1,14 @@
 """From a file to clusters, and from a saved model to new rows."""
 
+import re
+import signal
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 from mdlbench import load, plots
@@ -94,3 +97,36 @@ def test_number_codes_are_categories_when_the_user_says_so(tmp_path, last):
 def test_text_that_is_called_gaussian_is_named(table):
     with pytest.raises(InputError, match="column 'town': 'north' is not a number"):
         as_sample(read_table("my table.csv"), {"town": "gaussian"})
+
+
+def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no_figures):
+    monkeypatch.setattr("mdlbench.tables.survey.MOST_ROWS", 100)
+    Path("parts").mkdir()
+    table["count"] = np.arange(300) % 3
+    for i in range(3):
+        table[100 * i : 100 * i + 100].to_parquet(f"parts/{i}.parquet", index=False)
+    words = ["dataset=file", "dataset.path=parts", "dataset.label=kind", "dataset.weight=count"]
+    with monkeypatch.context() as killed:
+        killed.setattr("mdlbench.cli.fit.describe_rows", lambda *arguments: signal.raise_signal(signal.SIGINT))
+        assert command("task=fit", *words, "out=fit")[0] == 130
+    status, printed, bars = command("task=fit", *words, "out=fit")
+    assert status == 0 and "Going on from pass" in printed + bars and "Pass 1" not in bars and "Writing: 100%" in bars
+    assert not Path("fit/checkpoint.npz").exists()
+    rows, model = pd.read_csv("fit/rows.csv"), load("fit/model.npz")
+    scores = model.score_samples(used := table[model.feature_names_in_])
+    np.testing.assert_allclose(rows["log_density"], scores)
+    mean, whole = np.average(scores, weights=table["count"]), clone(model).fit(used, sample_weight=table["count"])
+    assert mean == pytest.approx(whole.score(used, sample_weight=table["count"]), abs=0.01)
+    assert (
+        f"300 rows. Their weights sum to 300, and count in what follows. Their mean log-density is {mean:.3f}"
+        in printed
+    )
+    counts = rows.groupby("cluster")["count"].agg(["size", "sum"])
+    np.testing.assert_array_equal(pd.read_csv("fit/cells.csv")[["rows", "weighted_rows"]], counts)
+    strangest = rows["outlier_score"].idxmax()
+    assert re.search(
+        rf">\s*{strangest + 1}\s*</td>\s*<td[^>]*>\s*=P{strangest}\s*<", Path("fit/report.html").read_text("utf-8")
+    )
+    assert command("task=apply", *words, "model_file=fit/model.npz", "out=applied")[0] == 0
+    pd.testing.assert_frame_equal(pd.read_csv("applied/rows.csv"), rows)
+    assert "is inside parts" in command("task=apply", *words, "model_file=fit/model.npz", "out=parts/out")[2]

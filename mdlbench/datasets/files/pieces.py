@@ -68,13 +68,12 @@ def unlogged(quiet: bool) -> Iterator[None]:
 
 def _to_end_of_row(file: IO[str], text: str) -> str:
     """Quotes that stay open past the longest row are inch marks."""
-    most, quotes, more = LIMITS["bytes in a row"][0], text.count('"'), ""
+    most, quotes, more = LIMITS["bytes in a row"][0], text.count('"'), io.StringIO()
     while line := file.readline(most + 1):
-        check_limit("bytes in a row", len(line))
-        more, quotes = more + line, quotes + line.count('"')
-        if quotes % 2 == 0 or len(more) > most:
+        check_limit("bytes in a row", more.write(line))
+        if (quotes := quotes + line.count('"')) % 2 == 0 or more.tell() > most:
             break
-    return text + more
+    return text + more.getvalue()
 
 
 def _text_cuts(stream: IO[bytes], size: int, reading: Reading) -> Iterator[Cut]:

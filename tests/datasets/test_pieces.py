@@ -1,0 +1,97 @@
+"""A table that is read piece by piece is the table that is read whole."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mdlbench.datasets.files import read_table
+from mdlbench.datasets.files.streamed import StreamedTable
+from mdlbench.errors import InputError
+from mdlbench.limits import LIMITS
+
+ROWS = 3300
+FRAME = pd.DataFrame(
+    {
+        "id": np.arange(ROWS) + 1,
+        "size": np.random.default_rng(0).normal(5, size=ROWS).round(3),
+        "late": np.where(np.arange(ROWS) > 3000, np.arange(ROWS) % 7 / 2, np.nan),
+        "town": np.repeat(["Bern", "Zug", "8001"], ROWS // 3),
+        "count": np.repeat([1, 1, 0], ROWS // 3),
+    }
+)
+TEXT = FRAME.to_csv(index=False, lineterminator="\n")
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr("mdlbench.datasets.files.pieces.CHARACTERS", 1)
+    monkeypatch.setitem(LIMITS, "bytes in a row", (2000, ""))
+    monkeypatch.setattr("mdlbench.datasets.files.pieces.CELLS", 4000)
+    monkeypatch.setattr("mdlbench.datasets.files.streamed._DECIDING_ROWS", 500)
+
+
+def streamed(path, **options):
+    tables = [table for _, table in StreamedTable(path, **options).tables()]
+    assert len(tables) > 1
+    parts = [pd.concat([table.identifiers, table.frame, table.weights], axis=1) for table in tables]
+    return pd.concat(parts, ignore_index=True), np.concatenate([table.row_numbers for table in tables])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("a.csv", TEXT, {"weight": "count"}),
+        ("a.CSV.gz", TEXT.rstrip(), {"skip": [5, 2500, ROWS + 1]}),
+        ("a.csv", "Survey\r\n\r\n" + TEXT.replace(",", ";").replace("0\n", "0\n;;;;\n").replace("\n", "\r\n"), {}),
+        ("a.txt", TEXT.replace(",", "\t").replace(".", ","), {"decimal": ",", "encoding": "utf-16"}),
+        ("a.csv", TEXT.replace("Bern", '"Be\n\n""rn"').replace("Zug", '"Z\nug"'), {}),
+        ("a.csv", TEXT.replace("Zug", '5" Zug', 1), {}),
+        ("a.csv", TEXT + f"Total,{FRAME['size'].sum()},,,\n\n", {}),
+        ("a.parquet", None, {"skip": [1, 2500]}),
+    ],
+    ids=["plain", "packed", "titled", "utf-16", "line breaks", "inch mark", "totals", "parquet"],
+)
+def test_pieces_add_up_to_the_whole(tmp_path, name, content, options):
+    if content is None:
+        FRAME.set_index(FRAME["id"] * 2).rename_axis(None).to_parquet(tmp_path / name)
+    else:
+        data = content.encode(options.get("encoding", "utf-8"))
+        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    whole, (frame, numbers) = read_table(tmp_path / name, **options), streamed(tmp_path / name, **options)
+    pd.testing.assert_frame_equal(frame, pd.concat([whole.identifiers, whole.frame, whole.weights], axis=1))
+    np.testing.assert_array_equal(numbers, whole.row_numbers)
+    assert list(whole.frame)[:3] == ["size", "late", "town"]
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "message"),
+    [
+        ("0,many,,Zug,1", {}, "Row 3302, column 'size': 'many' is not a number"),
+        ("0,1,,BERN,1", {}, "Row 3302, column 'town': 'BERN' differs from 'Bern'"),
+        ("0,1", {}, "Row 3302 has 2 cells"),
+        ('0,1,,"Zug,1', {}, "Row 3302 cannot be split"),
+        ("0,1,,Zug,1", {"skip": [3303]}, "names row 3303"),
+    ],
+)
+def test_a_late_fault_names_its_row(tmp_path, last, options, message):
+    (tmp_path / "a.csv").write_text(f"{TEXT}{last}\n")
+    with pytest.raises(InputError, match=message):
+        streamed(tmp_path / "a.csv", **options)
+
+
+def test_a_folder_is_its_files_in_order(tmp_path):
+    (folder := tmp_path / "parts" / "later").mkdir(parents=True)
+    FRAME.to_csv(tmp_path / "whole.csv", index=False)
+    FRAME[:3].to_csv(folder.parent / "a.csv", index=False)
+    FRAME[3:2000].rename(columns=str.upper).iloc[:, ::-1].to_parquet(folder.parent / "b.parquet", index=False)
+    FRAME[:0].to_parquet(folder.parent / "c.parquet", index=False)
+    FRAME[2000:].to_csv(folder / "a.tsv", sep="\t", index=False)
+    for name in ("_SUCCESS", ".hidden.csv", "README.md"):
+        (folder / name).write_text("notes")
+    pd.testing.assert_frame_equal(streamed(folder.parent)[0], streamed(tmp_path / "whole.csv")[0])
+    assert StreamedTable(folder.parent).row_name(2001) == f"3 of {folder / 'a.tsv'}"
+    FRAME.drop(columns="late").to_csv(folder / "b.csv", index=False)
+    with pytest.raises(InputError, match=r"b\.csv: The columns differ .* \['late'\]"):
+        streamed(folder.parent)
