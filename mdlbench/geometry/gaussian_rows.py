@@ -6,7 +6,6 @@ would cancel, rows are centred on each cell, and sums are moments about its mean
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +14,10 @@ from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.geometry.gaps import condition
 from mdlbench.geometry.gaussian import LOG_2PI, Gaussian, Normal, Pair
-from mdlbench.geometry.numpy_kernels import pair_order
 from mdlbench.geometry.observer import Observation, Observer, Rows, Sums, blur_floor
+from mdlbench.geometry.pairs import expanded, pair_footprint, pair_places
 
 _AUTO_BLUR_SHARE = 1e-3
-_WIDEST_EXPANSION = 96  # beyond this, a block of t(x) no longer fits in the cache and centring is faster
 
 
 class NormalBlur(NamedTuple):
@@ -144,15 +142,6 @@ def _lacks_any(rows: Rows) -> bool:
     return rows.gaps is not None and rows.gaps.shape[1] > 0
 
 
-@cache
-def _pairs(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """The place of each of the `pair_products` in a flat matrix, vector and number; and of each pair among them."""
-    low, high = np.sort(pair_order(width + 1), 0)
-    place = np.empty((width + 1, width + 1), int)
-    place[low, high] = place[high, low] = np.arange(len(low))
-    return high * width + low, place
-
-
 @dataclass(frozen=True)
 class FullObserver(GaussianObserver):
     """t(x) is the products of all pairs from (x, 1), so that the constant term needs no pass of its own."""
@@ -161,13 +150,9 @@ class FullObserver(GaussianObserver):
     def coupled(self) -> int:
         return self.family.width
 
-    @property
-    def expands(self) -> bool:
-        return not self.precise and self.coupled <= _WIDEST_EXPANSION
-
     def footprint(self, gaps: int | None = None) -> tuple[int, int]:
         if self.expands and not gaps:
-            return super().footprint()
+            return pair_footprint(self.coupled)
         gaps = gaps or 0
         return (1 + gaps) * self.coupled, 2 * self.coupled + 3 * gaps * gaps
 
@@ -177,7 +162,7 @@ class FullObserver(GaussianObserver):
 
     def _packed(self, matrix: Array, vector: Array, number: Array) -> Array:
         flat = namespace(matrix).concat([matrix.reshape(*matrix.shape[:-2], -1), vector, number], axis=-1)
-        return flat.take(_pairs(self.coupled)[0], -1, mode="clip")
+        return flat.take(pair_places(self.coupled)[0], -1, mode="clip")
 
     def observe(self, rows: Rows, cells: Normal, offset: Array, blur: NormalBlur | None) -> Observation:
         precision, log_det = self.family.inverse(cells)
@@ -185,11 +170,12 @@ class FullObserver(GaussianObserver):
         peak = (offset - (log_det + self.coupled * LOG_2PI + blur_trace) / 2)[..., None]
         gappy, sharp = _lacks_any(rows), (offset - (log_det + self.coupled * LOG_2PI) / 2)[..., None]
         if self.expands and not gappy:
-            features, linear = kernels(offset).pair_products(rows.values), self.family.apply(precision, cells.mean)
+            scores_of, sums_of = expanded(rows.values, offset.shape[1])
+            linear = self.family.apply(precision, cells.mean)
             quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
             constant = peak - (linear * cells.mean).sum(-1, keepdims=True) / 2
-            scores = matmul(self._packed(quadratic, linear, constant), features)
-            return Observation(scores, lambda links, _=None: kernels(links).linked_sums(links, features), sharp)
+            scores = scores_of(self._packed(quadratic, linear, constant))
+            return Observation(scores, lambda links, _=None: sums_of(links), sharp)
         if gappy:
             deviations, gain, spared, uncertainty, _ = condition(rows, cells.mean, precision, blur and blur.variance)
             peak, sharp = peak + (gain + spared), sharp + gain
@@ -209,7 +195,7 @@ class FullObserver(GaussianObserver):
         return Observation(peak - terms.sum(-2) / 2, collect, sharp)
 
     def unpack(self, sums: Array) -> Pair:
-        place = _pairs(self.coupled)[1]
+        place = pair_places(self.coupled)[1]
         return sums.take(place[-1, :-1], -1, mode="clip"), sums.take(place[:-1, :-1], -1, mode="clip")
 
     def collapsed(self, cells: Normal, blur: NormalBlur, varying: np.ndarray) -> np.ndarray:

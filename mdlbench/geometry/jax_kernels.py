@@ -41,6 +41,10 @@ def linked_sums(links: Array, features: Array) -> Array:
     return jax.lax.optimization_barrier(jnp.einsum("...pn,...kn->...pk", features, links)).mT
 
 
+def linked_squares(links: Array, rows: Array) -> Array:
+    return matmul(links[:, :, None] * rows[:, None], rows[:, None].mT)
+
+
 def pair_products(rows: Array) -> Array:
     extended = jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
     first, second = pair_order(extended.shape[-2])

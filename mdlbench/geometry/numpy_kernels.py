@@ -57,6 +57,21 @@ def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
     return matmul(links, features.mT)
 
 
+def linked_squares(links: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`.
+
+    Wide rows have few links that matter, so those that would vanish in rounding beside a cell's largest are skipped.
+    """
+    squares, points = np.empty((*links.shape[:2], *rows.shape[1:2] * 2), rows.dtype), np.ascontiguousarray(rows.mT)
+    matter = links > np.finfo(links.dtype).eps / 16 * links.max(-1, keepdims=True)
+    for fit, cell in np.ndindex(links.shape[:2]):
+        some = np.flatnonzero(matter[fit, cell])
+        own = points[fit % len(points)].take(some, 0)
+        own *= np.sqrt(links[fit, cell, some, None])
+        np.matmul(own.T, own, out=squares[fit, cell])  # of which BLAS works out one triangle
+    return squares
+
+
 def pair_order(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The two factors of each of the `pair_products`."""
     turns, first = np.divmod(np.arange(size * (size + 1) // 2), size)

@@ -37,6 +37,12 @@ def assign(scores: Array, max_parents: int | None, weights: Array | float = 1.0)
     return odds, -(best + xp.log(total))[..., 0, :]
 
 
+def log_total(scores: Array) -> Array:
+    """Minus the costs of `assign` without a limit, which is sooner had without the links."""
+    best = scores.max(-2)
+    return best + namespace(scores).log(kernels(scores).exp(scores - best[..., None, :]).sum(-2))
+
+
 def drop(scores: Array, forbidden: Array) -> Array:
     """Forbid some links, except to a child that would be left with none."""
     xp = namespace(scores)

@@ -14,7 +14,7 @@ from mdlbench.geometry.gaussian_rows import GaussianObserver
 from mdlbench.geometry.observer import Rows
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network import blocks, numpy_backend
-from mdlbench.network.assignment import assign, best_parent
+from mdlbench.network.assignment import assign, best_parent, log_total
 from mdlbench.network.backends import Backend, choose_backend
 from mdlbench.network.blocks import Scaling
 
@@ -48,11 +48,11 @@ def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling,
         return scores - rows.over_seen(namespace(scores).log(scaling[1])[:, None])
     if query == "likeliest":
         return best_parent(scores).astype(int)
-    posterior, costs = assign(scores, None)
     if query == "log_density":
-        xp = namespace(costs)
-        density = -costs - rows.over_seen(xp.log(scaling[1])[:, None])[:, 0]
+        xp = namespace(scores)
+        density = log_total(scores) - rows.over_seen(xp.log(scaling[1])[:, None])[:, 0]
         return density if rows.gaps is None else xp.where(rows.seen().any(1), density, 0)
+    posterior = assign(scores, None)[0]
     if query == "filled":
         return scaling[0][..., None] + scaling[1][..., None] * observer.fill(rows, cells, posterior)
     return posterior

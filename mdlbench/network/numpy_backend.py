@@ -10,7 +10,7 @@ from mdlbench.geometry import blas, trees
 from mdlbench.network.backends import Given, Result
 from mdlbench.network.problem import Block
 
-COMPILES, BLOCK, PIECE = False, (2**21, 1024, 16384), 2**18
+COMPILES, BLOCK, PIECE = False, (2**21, 2048, 16384), 2**18
 _NUMBERS_IN_LANES = 2**20
 
 

@@ -21,7 +21,8 @@ def _median(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     if weights is None:
         count = np.count_nonzero(~np.isnan(values), -1, keepdims=True)
         if (count == values.shape[-1]).all() and values.shape[-1] > _QUICK_TO_SORT:
-            return np.median(values, -1)
+            half, parted = values.shape[-1] // 2, np.partition(values, values.shape[-1] // 2)  # np.median is slower
+            return (parted[..., half] + parted[..., : values.shape[-1] - half].max(-1)) / 2
         return np.take_along_axis(np.sort(values), (count - [1, 0]) // 2, -1).mean(-1)
     order = np.argsort(values, -1)
     ordered = np.take_along_axis(values, order, -1)
@@ -47,7 +48,9 @@ def centre_and_scale(table: np.ndarray, weights: np.ndarray | None = None) -> tu
     step = max(_NUMBERS_AT_A_TIME * table.shape[-1] // max(table.size, 1), 1)
     for first in range(0, table.shape[-1], step):
         some = np.s_[..., first : first + step]
-        values = np.array(table[some].mT, float, order="C")
+        values = np.empty(table[some].mT.shape)
+        for row in range(0, table.shape[-2], _QUICK_TO_SORT):  # all at once would miss the cache
+            values[..., row : row + _QUICK_TO_SORT] = table[some][..., row : row + _QUICK_TO_SORT, :].mT
         centre[some] = _median(values, weights)
         values -= centre[some][..., None]
         scale[some] = _scale(values, weights)
