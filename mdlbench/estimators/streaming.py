@@ -28,7 +28,7 @@ from mdlbench.network.blocks import Tables
 from mdlbench.network.density import NUMPY
 from mdlbench.network.iteration import merge
 from mdlbench.network.onward import statistics_of, stepped, with_footing
-from mdlbench.network.passes import PASSES_SAVED, Progress, first_sample, passes
+from mdlbench.network.passes import Progress, first_sample, passes
 from mdlbench.network.problem import Plan, Settings, State, Statistics
 from mdlbench.network.sampling import sampler, start_rows
 from mdlbench.network.team import Team
@@ -90,7 +90,7 @@ class Streaming(MixtureEstimator):
         raise NotImplementedError
 
     def _backend_for_passes(self, plan: Plan, rows: int) -> Backend:
-        return choose_backend(self.backend, 1, rows // PASSES_SAVED, plan.widths[0], plan.observer.coupled)
+        return choose_backend(self.backend, 1, rows, plan.widths[0], plan.observer.coupled, few_passes=True)
 
     def _stream_widths(self) -> tuple[int, ...]:
         if not isinstance(self.init, str):

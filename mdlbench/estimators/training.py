@@ -12,6 +12,8 @@ from mdlbench.tables.scaling import choose_scaling
 from mdlbench.tables.schema import Schema
 from mdlbench.tables.warps import Warp
 
+_FOLDED_ROWS = 4096
+
 
 def sampled(
     numbers: np.ndarray, weights: np.ndarray, size: int, random: np.random.Generator
@@ -23,6 +25,15 @@ def sampled(
     marks = (np.arange(size) + random.random(size)) / size * cumulative[-1]
     chosen, counts = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
     return numbers[chosen], counts.astype(float)
+
+
+def _extreme(of_two: np.ufunc, numbers: np.ndarray) -> np.ndarray:
+    """Of each column. NumPy's inner loop runs along a row, so a long table is first folded onto its first rows."""
+    folded = numbers[:, :_FOLDED_ROWS].copy()
+    for first in range(_FOLDED_ROWS, numbers.shape[1], _FOLDED_ROWS):
+        more = numbers[:, first : first + _FOLDED_ROWS]
+        of_two(own := folded[:, : more.shape[1]], more, out=own)
+    return of_two.reduce(folded, 1)
 
 
 class Training(NamedTuple):
@@ -37,7 +48,7 @@ class Training(NamedTuple):
     ) -> "Training":
         """From `(tables, rows, columns)` numbers, and `(rows,)` weights that are all positive."""
         scaling, unit = choose_scaling(schema, numbers, weights, standardize)
-        lowest, highest = np.fmin.reduce(numbers, 1), np.fmax.reduce(numbers, 1)
+        lowest, highest = _extreme(np.fmin, numbers), _extreme(np.fmax, numbers)
         check_values(schema, lowest, highest, scaling.scale, dtype)
         weights = np.ones(numbers.shape[1]) if weights is None else weights
         return cls(schema, Tables(numbers, weights[None], scaling, lowest != highest), unit, dtype)

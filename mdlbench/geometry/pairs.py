@@ -9,7 +9,7 @@ import numpy as np
 from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
 from mdlbench.geometry.numpy_kernels import pair_order
 
-_NARROWEST_BANDS, _WIDEST_PAIRS = 32, 96  # columns
+NARROWEST_BANDS, _WIDEST_PAIRS = 32, 96  # columns
 
 
 @cache
@@ -28,7 +28,7 @@ def _band_height(width: int) -> int:
 def pair_footprint(width: int) -> tuple[int, int]:
     """`Observer.footprint` of `expanded`, whichever way it takes."""
     pairs = width * (width + 3) // 2 * (width <= _WIDEST_PAIRS)
-    return width + pairs, 2 + _band_height(width) * (width >= _NARROWEST_BANDS)
+    return width + pairs, 2 + _band_height(width) * (width >= NARROWEST_BANDS)
 
 
 @cache
@@ -64,7 +64,7 @@ def expanded(values: Array, cells: int) -> tuple[Callable[[Array], Array], Calla
     The pairs of wide rows overflow the cache, and forming them does not pay for few cells. Then they are not formed.
     """
     xp, library, width = namespace(values), kernels(values), values.shape[1]
-    if width <= _WIDEST_PAIRS and (xp is not np or width < max(_NARROWEST_BANDS, 2 * cells)):
+    if width <= _WIDEST_PAIRS and (xp is not np or width < max(NARROWEST_BANDS, 2 * cells)):
         features = library.pair_products(values)
         return lambda coefficients: matmul(coefficients, features), lambda links: library.linked_sums(links, features)
     rows = xp.concat([values, xp.ones_like(values[:, :1])], axis=1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mdlbench.errors import InputError
 from mdlbench.geometry.arrays import Array
+from mdlbench.geometry.pairs import NARROWEST_BANDS
 from mdlbench.network.problem import Block
 
 BACKENDS = ("auto", "numpy", "jax")
@@ -61,11 +62,14 @@ def load_jax() -> Backend:
     return cast(Backend, import_module("mdlbench.network.jax_backend"))
 
 
-def choose_backend(name: str, fits: int = 1, rows: int = 0, cells: int = 0, coupled: int = 0) -> Backend:
+def choose_backend(
+    name: str, fits: int = 1, rows: int = 0, cells: int = 0, coupled: int = 0, few_passes: bool = False
+) -> Backend:
     """The back end for this many fits, each of this many rows to cells with a full covariance of `coupled` columns."""
     if name == "auto":
         size = max(rows / _MANY_ROWS, rows * cells * coupled**2 / 2 / _MANY_PRODUCTS)
-        large = size >= 1 or (size * _GPU_ADVANTAGE >= 1 and find_spec("jax_plugins"))
+        large = size >= 1 and not few_passes and coupled < NARROWEST_BANDS
+        large = large or bool(size * (1 if few_passes else _GPU_ADVANTAGE) >= 1 and find_spec("jax_plugins"))
         name = "jax" if (large or fits >= _MANY_FITS) and not _forked_from_jax else "numpy"
     return load_jax() if name == "jax" else cast(Backend, import_module("mdlbench.network.numpy_backend"))
 

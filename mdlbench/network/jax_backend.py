@@ -19,7 +19,7 @@ from mdlbench.network.backends import Given, Result
 from mdlbench.network.compile_cache import remove_damaged
 from mdlbench.network.problem import Block
 
-COMPILES, BLOCK, PIECE = True, (2**18, 128, 2048), 2**22
+COMPILES, BLOCK, PIECE = True, (2**19, 128, 2048), 2**22
 each = map  # XLA has threads of its own
 # Each program holds hundreds of memory mappings, and Linux kills a process at 65,530.
 MOST_PROGRAMS = 32

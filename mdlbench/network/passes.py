@@ -16,13 +16,13 @@ from mdlbench.network.driver import collect_all, fit_networks
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.iteration import update
 from mdlbench.network.onward import recorded, resumed, statistics_of
-from mdlbench.network.problem import Plan, Settings, State, Statistics
+from mdlbench.network.problem import Blocks, Plan, Settings, State, Statistics
 from mdlbench.network.sampling import Sampler, sampler, start_rows
 
-# In multiples of `start_rows`: a long table, the sample that the fit first converges on, and each sample of a leap.
-_LONG, _FIRST_SAMPLE, _LEAP_SAMPLE = 32, 8, 2
-_FEWEST_LONG_ROWS, _LEAP_ITERATIONS, _STEADYING_ROWS = 2**18, 12, 32
-PASSES_SAVED = 10  # about so many times fewer are made, so a table must be as much larger to repay compiling
+# In multiples of `start_rows`: a long table, the sample that the fit first converges on, and those of the first leap.
+_LONG, _FIRST_SAMPLE, _FIRST_LEAP = 32, 8, 2
+_FEWEST_LONG_ROWS, _LEAP_ITERATIONS, _STEADYING_ROWS = 2**18, 16, 32
+_ROUGHER = 10  # times `tol` is fine enough for a fit to a sample
 
 Pass = Callable[[Plan, State], Statistics]  # over all rows
 
@@ -54,12 +54,17 @@ def _leap(plan: Plan, anchor: State, known: Statistics, state: State, draw: Samp
     A sample only estimates how the statistics have changed since the `anchor`, whose own are `known`, which takes
     most of its noise away (Chen, Zhu, Teh and Zhang, 2018).
     """
-    size = _LEAP_SAMPLE * start_rows(plan)
+    size = start_rows(plan) * (1 if turn else _FIRST_LEAP)  # later leaps are short, and so less noisy
     drawn = size * state.layers[0].weights  # a cell that few draws reach hardly moves
-    for offset in uniform(state.settings.seed, np.array([1 + turn]), np.arange(_LEAP_ITERATIONS)):
+
+    def sampled(offset: np.ndarray) -> tuple[Blocks, Statistics]:
         blocks = lay_out(plan, draw(offset[None], size), NUMPY)
-        change = trees.subtract(*NUMPY.each(partial(NUMPY.run, collect_all, (plan, blocks)), (state, anchor)))
-        state = update(plan, trees.total(known, change), state, drawn / (drawn + _STEADYING_ROWS))
+        return blocks, trees.subtract(known, NUMPY.run(collect_all, (plan,), blocks, anchor))
+
+    offsets = uniform(state.settings.seed, np.array([1 + turn]), np.arange(_LEAP_ITERATIONS))
+    for blocks, correction in list(NUMPY.each(sampled, list(offsets))):
+        statistics = trees.total(collect_all(plan, blocks, state), correction)
+        state = update(plan, statistics, state, drawn / (drawn + _STEADYING_ROWS))
         if not all(np.isfinite(leaf).all() for leaf in trees.leaves(state.layers)):
             return None
     return state
@@ -102,7 +107,9 @@ def first_sample(plan: Plan, settings: Settings, draw: Sampler) -> Tables:
 def fit_long(plan: Plan, tables: Tables, settings: Settings, backend: Backend) -> FittedNetwork:
     """One fit of a long table in memory."""
     draw = sampler(plan, tables)
-    start = fit_networks(plan, first_sample(plan, settings, draw), settings, NUMPY, draw=draw)
+    start = fit_networks(
+        plan, first_sample(plan, settings, draw), settings._replace(tol=_ROUGHER * settings.tol), NUMPY, draw=draw
+    )
     if not start.sound[0]:
         return start
     over_all = partial(statistics_of, tables=tables, backend=backend)

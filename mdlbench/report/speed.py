@@ -68,6 +68,11 @@ def scaling(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Sectio
     yield with_table(Section("Scaling", text), out, "scaling", runs)
 
 
+def streams(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
+    text = "Fits of 12 columns and 24 cells from batches, in fresh processes. Passes include the one that samples."
+    yield with_table(Section("Streams", text), out, "streams", runs)
+
+
 def memory(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
     text = "Resident memory and memory mappings of one process, as it fits and scores tables of ever new shapes."
     yield with_table(Section("Memory", text), out, "memory", runs)

@@ -53,6 +53,7 @@ _DRAWERS = {
     "consistency": _consistency,
     "speed": speed.comparison,
     "scaling": speed.scaling,
+    "streams": speed.streams,
     "memory": speed.memory,
 }
 

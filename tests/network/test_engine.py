@@ -197,7 +197,10 @@ def test_jax_keeps_at_most_32_programs():
 
 def test_auto_compiles_only_large_or_many_fits():
     assert choose_backend("auto", 1000, 10**4, 20, 30) is choose_backend("numpy", 10**6, 10**9) is numpy_backend
-    for work in ((10**4, 50), (1, 10**6), (1, 10**5, 16, 64)):
+    assert (
+        choose_backend("auto", 1, 10**6, 16, 64) is choose_backend("auto", 1, 10**8, few_passes=True) is numpy_backend
+    )
+    for work in ((10**4, 50), (1, 10**6), (1, 10**5, 64, 30)):
         assert choose_backend("auto", *work) is jax_backend
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import socket
 import subprocess
 import sys
 import timeit
@@ -23,7 +24,8 @@ from tqdm import tqdm
 from mdlbench.bench import store
 from mdlbench.bench.studies import cold
 from mdlbench.bench.studies.contenders import FITTERS
-from mdlbench.bench.studies.workloads import CSV, GAPPY, LARGE, SCALING, SMALL
+from mdlbench.bench.studies.long_tables import CONVERGING
+from mdlbench.bench.studies.workloads import CSV, GAPPY, LARGE, OVERLAPPING, SCALING, SMALL, STREAMED
 from mdlbench.errors import check_choice
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
@@ -35,6 +37,7 @@ _CLUSTERED = (1000, 10**5)
 _PER_REPEAT = {"small": "a fit", "sweep": "a repeat of a whole sweep", "draws": "drawing a repeat"}
 _COLUMNS = ["case", "library", "setup", "seconds", "compile_seconds", "train_nll", "share_of_peak"]
 _OTHER_CASES = ("first", "clusters", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
+_LONG_CASES = ("converge", "stream", "processes")
 
 
 class Timing(NamedTuple):
@@ -47,18 +50,20 @@ class Timing(NamedTuple):
 
 
 def _run(trial: Timing) -> dict[str, dict[str, float]]:
-    """The slowest process's measurements, with its time shared among all that ran at once."""
+    """The slowest process's measurements, with the time of a repeat shared among all that ran at once."""
     environment = {key: value for key, value in os.environ.items() if key not in _UNSET}
     environment |= dict.fromkeys(_THREAD_SETTINGS, str(trial.threads))
-    command = [sys.executable, "-m", "mdlbench.bench.studies.trial", json.dumps(trial[:4])]
+    command = [sys.executable, "-m", "mdlbench.bench.studies.trial"]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with ExitStack() as stack:
         workers = [
-            stack.enter_context(subprocess.Popen(command, env=environment, text=True, **pipes))
-            for _ in range(trial.processes)
+            stack.enter_context(
+                subprocess.Popen([*command, json.dumps([*trial[:4], index])], env=environment, text=True, **pipes)
+            )
+            for index in range(trial.processes)
         ]
-        if trial.work in _PER_REPEAT:
-            ready = [worker for worker in workers if worker.stdout and worker.stdout.readline()]
+        if trial.work in (*_PER_REPEAT, "processes"):
+            ready = [worker for worker in workers if worker.stdout and "ready\n" in worker.stdout]
             for worker in ready:
                 print(file=worker.stdin, flush=True)
         outputs = [worker.communicate() for worker in workers]
@@ -67,7 +72,8 @@ def _run(trial: Timing) -> dict[str, dict[str, float]]:
             raise RuntimeError((errors.strip().splitlines() or [f"exit status {worker.returncode}"])[-1][:120])
     results = [json.loads(printed.splitlines()[-1]) for printed, _ in outputs]
     slowest = max(results, key=lambda result: sum(part["seconds"] for part in result.values()))
-    return {part: {**found, "seconds": found["seconds"] / trial.processes} for part, found in slowest.items()}
+    sharing = trial.processes if trial.work in _PER_REPEAT else 1
+    return {part: {**found, "seconds": found["seconds"] / sharing} for part, found in slowest.items()}
 
 
 def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Timing]:
@@ -89,6 +95,9 @@ def _trials(cases: list[str], peers: list[str], scale: float) -> Iterator[Timing
         elif name == "read":
             rows = max(int(scale * CSV.rows), 100)
             yield from (Timing(library, name, "", rows, 1, cores) for library in ("mdlbench", "pandas"))
+        elif name == "converge":
+            rows = max(int(scale * OVERLAPPING.rows), 1000)
+            yield from (Timing(library, name, "", rows, 1, cores) for library in CONVERGING)
         elif name in LARGE:
             case = LARGE[name]
             rows = max(int(scale * case.rows), 2 * case.layers[0] * min(case.columns, 64))
@@ -106,6 +115,10 @@ def _title(trial: Timing, part: str) -> str:
         return f"a fit, {trial.size:,} × {GAPPY.columns}, {'10% missing' if part == 'gaps' else part}"
     if trial.work == "read":
         return f"reading a CSV, {trial.size:,} × {CSV.columns}"
+    if trial.work == "converge":
+        return (
+            f"a fit to convergence, {trial.size:,} × {OVERLAPPING.columns}, {OVERLAPPING.layers[0]} overlapping cells"
+        )
     case = LARGE[trial.name]
     what = {"iteration": "an iteration", "fit": "a fit of 20 iterations", "score": "score_samples"}[part]
     cells = "diagonal cells" if case.covariance_type == "diag" else "cells"
@@ -147,8 +160,21 @@ def _cold_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]
         yield record(_title(Timing("", "sweep", _SWEPT, 0, 0, 0), ""), seconds / repeats)
 
 
+def _stream_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]:
+    rows = max(int(scale * STREAMED.rows), 10_000)
+    for size in (rows // 10, rows) if "stream" in cases else ():
+        found = _run(Timing("mdlbench", "stream", "", size, 1, cpu_count()))["stream"]
+        yield {"work": "fit_batches", "rows": size, "processes": 1, "cores": cpu_count(), **found}
+    for count in (1, 2) if "processes" in cases else ():
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            team = json.dumps([count, free.getsockname()[1]])
+        for work, found in _run(Timing("mdlbench", "processes", team, rows, count, 1)).items():
+            yield {"work": work, "rows": rows, "processes": count, "cores": count, **found}
+
+
 def run(config: DictConfig, out: Path) -> None:
-    study, known = config.speed, [*_OTHER_CASES, *SMALL, *LARGE]
+    study, known = config.speed, [*_OTHER_CASES, *_LONG_CASES, *SMALL, *LARGE]
     cases = known if study.cases is None else list(map(str, study.cases))
     for name in cases:
         check_choice("Each of speed.cases", name, known)
@@ -179,6 +205,8 @@ def run(config: DictConfig, out: Path) -> None:
         sizes = [max(int(study.scale * SCALING.rows * share), 100) for share in (0.1, 1)]
         runs = [_run(Timing("mdlbench", "scaling", "", rows, 1, cpu_count()))["scaling"] for rows in sizes]
         store.write_frame(pd.DataFrame(runs), out / "studies" / "scaling.parquet")
+    if streams := list(_stream_records(cases, study.scale)):
+        store.write_frame(pd.DataFrame(streams), out / "studies" / "streams.parquet")
     if "shapes" in cases:
         count = 4 * max(int(study.scale * _SHAPES / 4), 1)
         memory = [

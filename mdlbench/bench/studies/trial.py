@@ -18,13 +18,15 @@ from threadpoolctl import threadpool_limits
 
 from mdlbench import SoftN
 from mdlbench.bench.batches import Batches
-from mdlbench.bench.studies import workloads
+from mdlbench.bench.studies import long_tables, workloads
 from mdlbench.bench.studies.contenders import FITTERS, Request, Scorer
 from mdlbench.bench.studies.workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.files import read_table
 from mdlbench.datasets.sample import Repeats
 from mdlbench.network.backends import choose_backend
+
+_PATIENCE = 8  # seconds of repeats, where one slow run would spoil a difference
 
 
 def _timed(work: Callable[[], Any], budget: float = 1.5) -> tuple[float, float, Any]:
@@ -70,12 +72,12 @@ def _iteration(library: str, case: Large, table: np.ndarray, labels: np.ndarray)
     def fitting(iterations: int) -> Callable[[], Scorer]:
         return lambda: FITTERS[library](Request(table, case.layers, case.covariance_type, iterations, 0, labels))
 
-    short, compiling, _ = _timed(fitting(1))
+    short, compiling, _ = _timed(fitting(1), _PATIENCE)
     longer, _, score = _timed(fitting(3))
     extra, error = 2, -float(np.mean(score(table)))
     while longer - short < max(short / 2, 1) and extra < 100:
         extra *= 4
-        longer = _timed(fitting(1 + extra))[0]
+        longer = _timed(fitting(1 + extra), _PATIENCE)[0]
     return {"seconds": (longer - short) / extra, "compile_seconds": compiling, "train_nll": error}
 
 
@@ -95,12 +97,9 @@ def _best_threads(library: str, case: Large, table: np.ndarray, labels: np.ndarr
 
 
 def _scaling(rows: int) -> dict[str, float]:
-    import resource
-
     table, _ = large_table(SCALING, rows)
     seconds = _timed(lambda: FITTERS["mdlbench"](Request(table, SCALING.layers, "full", 20, 0)), 0)[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"rows": rows, "seconds": seconds, "table_gb": table.nbytes / 1e9, "peak_gb": peak / 1e9}
+    return {"rows": rows, "seconds": seconds, "table_gb": table.nbytes / 1e9, "peak_gb": long_tables.peak_bytes() / 1e9}
 
 
 def _loop(name: str, count: int) -> dict[str, float]:
@@ -158,8 +157,11 @@ def _shapes(backend: str, count: int) -> dict[str, dict[str, float]]:
     return found
 
 
-def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str, float]]:
-    """Measurements by the name of their part. `size` counts fits of a small table, or rows of a large one."""
+def measure(library: str, work: str, name: str, size: int, index: int) -> dict[str, dict[str, float]]:
+    """Measurements by the name of their part. `size` counts fits of a small table, or rows of a large one.
+
+    `index` numbers the processes that run at once.
+    """
     if name in LARGE or work == "scaling" or library == "gmmx":
         import_module("jax")  # the stopwatch can set compiling apart only once it is loaded
     simple = {
@@ -170,6 +172,9 @@ def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str
         "gaps": lambda: _gaps(size),
         "read": lambda: {work: _read(library, size)},
         "shapes": lambda: _shapes(name, size),
+        "converge": lambda: {work: long_tables.converged(library, size)},
+        "stream": lambda: {work: long_tables.streamed(size)},
+        "processes": lambda: long_tables.shared(size, json.loads(name), index, _wait_for_partner),
     }
     if work in simple:
         return simple[work]()
@@ -181,7 +186,7 @@ def measure(library: str, work: str, name: str, size: int) -> dict[str, dict[str
             return {work: {**_iteration(library, case, table, labels), "threads": threads}}
         request = Request(table, case.layers, case.covariance_type, 20, 0)
         seconds, compiling, score = _timed(lambda: FITTERS[library](request))
-        scoring, score_compiling, scores = _timed(lambda: score(table))
+        scoring, score_compiling, scores = _timed(lambda: score(table), _PATIENCE)
     shared = {"train_nll": -float(np.mean(scores)), "threads": threads}
     return {
         "fit": {"seconds": seconds, "compile_seconds": compiling, **shared},

@@ -19,6 +19,7 @@ class Large(NamedTuple):
     columns: int
     layers: tuple[int, ...]
     covariance_type: str = "full"
+    spread: float | None = None  # the s.d. of the centres, unless they are about ten apart
 
     def flops(self, rows: int) -> float:
         """Of an iteration's two matrix products with t(x), at two for each multiply-add."""
@@ -33,6 +34,8 @@ LARGE = {
     "784": Large(8192, 784, (60, 1), "diag"),
 }
 SCALING = Large(10**7, 8, (32, 4, 1))
+OVERLAPPING = Large(10**6, 12, (24,), spread=0.9)
+STREAMED = Large(2 * 10**7, 12, (24,))
 CSV = Large(10**6, 10, (3, 1))
 GAPPY = Large(6000, 20, (3, 1))
 
@@ -52,10 +55,11 @@ def small_tables(name: str, count: int) -> tuple[np.ndarray, tuple[int, ...]]:
     return tables[np.arange(count) % len(tables)], layers
 
 
-def large_table(case: Large, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit Gaussians about ten apart, and their labels. Built in place, to measure memory by."""
+def large_table(case: Large, rows: int, part: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Unit Gaussians, and their labels. Built in place, to measure memory by. Each `part` has other rows."""
     random, cells = np.random.default_rng(0), case.layers[0]
-    centres = random.normal(scale=7 / np.sqrt(case.columns), size=(cells, case.columns))
+    centres = random.normal(scale=case.spread or 7 / np.sqrt(case.columns), size=(cells, case.columns))
+    random = np.random.default_rng(part) if part else random
     labels, table = random.integers(cells, size=rows, dtype=np.int8), random.standard_normal((rows, case.columns))
     for first in range(0, rows, 2**16):
         table[first : first + 2**16] += centres[labels[first : first + 2**16]]
