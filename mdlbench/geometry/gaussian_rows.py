@@ -170,7 +170,7 @@ class FullObserver(GaussianObserver):
         peak = (offset - (log_det + self.coupled * LOG_2PI + blur_trace) / 2)[..., None]
         gappy, sharp = _lacks_any(rows), (offset - (log_det + self.coupled * LOG_2PI) / 2)[..., None]
         if self.expands and not gappy:
-            scores_of, sums_of = expanded(rows.values, offset.shape[1])
+            scores_of, sums_of = expanded(rows.values, offset.size // len(rows.values))
             linear = self.family.apply(precision, cells.mean)
             quadratic = precision * (np.eye(self.coupled, dtype=linear.dtype) / 2 - 1)
             constant = peak - (linear * cells.mean).sum(-1, keepdims=True) / 2

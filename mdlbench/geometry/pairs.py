@@ -61,7 +61,8 @@ def _sums_by_cells(rows: Array, links: Array) -> Array:
 def expanded(values: Array, cells: int) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
     """From `(fits, cells, pairs)` coefficients to each row's scores, and from links to each cell's sums.
 
-    The pairs of wide rows overflow the cache, and forming them does not pay for few cells. Then they are not formed.
+    The pairs of wide rows overflow the cache, and forming them does not pay if few `cells` share a table.
+    Then they are not formed.
     """
     xp, library, width = namespace(values), kernels(values), values.shape[1]
     if width <= _WIDEST_PAIRS and (xp is not np or width < max(NARROWEST_BANDS, 2 * cells)):

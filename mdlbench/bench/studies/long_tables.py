@@ -1,10 +1,10 @@
 """The speed study's measurements of long tables: the time to converge, streams, and several processes."""
 
 import pickle
-import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -37,9 +37,11 @@ CONVERGING: dict[str, Callable[[np.ndarray], Any]] = {
 
 
 def peak_bytes() -> int:
+    if psutil.LINUX:  # where `getrusage` would count the parent's peak too
+        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
 
 
 def converged(library: str, rows: int) -> dict[str, float]:
