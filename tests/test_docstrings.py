@@ -29,11 +29,11 @@ PUBLIC = sorted(
 METHODS = ["fit", "score_samples", "score", "predict", "predict_proba", "bic", "mdl", "impute", "sample", "save"]
 METHODS += ["aic", "icl", "entropy", "bootstrap", "to_numpyro"]
 NEEDS = {config["_target_"]: config["needs"] for config in CONFIGS if "needs" in config and "clusterer" not in config}
+OWN = [f"mdlbench.{kind}.{name}" for kind in ("SoftN", "AutoN", "ClusterN") for name in METHODS]
+OWN += ["mdlbench.SoftN.fit_batches", "mdlbench.SoftN.partial_fit"]
 
 
-@pytest.mark.parametrize(
-    "name", [*PUBLIC, *(f"mdlbench.{kind}.{name}" for kind in ("SoftN", "AutoN", "ClusterN") for name in METHODS)]
-)
+@pytest.mark.parametrize("name", [*PUBLIC, *OWN])
 def test_every_argument_and_result_has_a_type(name):
     target = get_object(name)
     parsed, signature = NumpyDocString(inspect.getdoc(target)), inspect.signature(target)

@@ -63,7 +63,8 @@ class Network(Streaming):
         of all the rows. An array holds each row's starting cell, or its links.
     n_init : int or "auto", default="auto"
         The number of restarts, of which the cheapest is kept. "auto" makes up to 64, of several kinds, and runs the
-        best on to a thousandth of `tol`. It makes one for a large table, or if `init` is not "auto".
+        best on to a thousandth of `tol`. It makes one for a large table, or if `init` is not "auto". From 262,144
+        rows it also leaps ahead on samples between its passes, of which it then needs few.
     solver : {"auto", "exact", "natural_gradient"}, default="auto"
         "exact" is for Gaussian columns; "auto" is exact where it can be.
     upper_weights : {"uniform", "learned"}, default="uniform"

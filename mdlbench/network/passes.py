@@ -14,15 +14,16 @@ from mdlbench.network.density import NUMPY
 from mdlbench.network.draws import uniform
 from mdlbench.network.driver import collect_all, fit_networks
 from mdlbench.network.fitted import FittedNetwork
-from mdlbench.network.iteration import update
+from mdlbench.network.iteration import link_cells, update
 from mdlbench.network.onward import recorded, resumed, statistics_of
 from mdlbench.network.problem import Blocks, Plan, Settings, State, Statistics
 from mdlbench.network.sampling import Sampler, sampler, start_rows
 
-# In multiples of `start_rows`: a long table, the sample that the fit first converges on, and those of the first leap.
-_LONG, _FIRST_SAMPLE, _FIRST_LEAP = 32, 8, 2
-_FEWEST_LONG_ROWS, _LEAP_ITERATIONS, _STEADYING_ROWS = 2**18, 16, 32
-_ROUGHER = 10  # times `tol` is fine enough for a fit to a sample
+# In multiples of `start_rows`: a long table, and the sample that the fit first converges on.
+_LONG, _FIRST_SAMPLE = 32, 8
+_FEWEST_LONG_ROWS, _CHECKS, _STEADYING_ROWS = 2**18, 8, 32
+_LEAP_RATES = (1,) * 13 + (1 / 2, 1 / 3, 1 / 4)  # the last ones average the noise out
+_ROUGHER = 30  # times `tol` is fine enough for a fit to a sample
 
 Pass = Callable[[Plan, State], Statistics]  # over all rows
 
@@ -44,8 +45,18 @@ class Progress(NamedTuple):
         return cls(network, network, np.array(1), np.array(True))
 
 
+def _can_leap(plan: Plan) -> bool:
+    """With more parameters than a sample has rows, a leap's noise would hide what remains to be gained."""
+    return plan.widths[0] * plan.family.dimension <= start_rows(plan)
+
+
 def is_long(plan: Plan, rows: int) -> bool:
-    return rows >= max(_FEWEST_LONG_ROWS, _LONG * start_rows(plan))
+    """Whether leaps repay their cost."""
+    return _can_leap(plan) and rows >= max(_FEWEST_LONG_ROWS, _LONG * start_rows(plan))
+
+
+def _offsets(state: State, stream: int, count: int) -> list[np.ndarray]:
+    return list(uniform(state.settings.seed, np.array([stream]), np.arange(count))[:, None])
 
 
 def _leap(plan: Plan, anchor: State, known: Statistics, state: State, draw: Sampler, turn: int) -> State | None:
@@ -54,20 +65,34 @@ def _leap(plan: Plan, anchor: State, known: Statistics, state: State, draw: Samp
     A sample only estimates how the statistics have changed since the `anchor`, whose own are `known`, which takes
     most of its noise away (Chen, Zhu, Teh and Zhang, 2018).
     """
-    size = start_rows(plan) * (1 if turn else _FIRST_LEAP)  # later leaps are short, and so less noisy
+    size = start_rows(plan)
     drawn = size * state.layers[0].weights  # a cell that few draws reach hardly moves
 
     def sampled(offset: np.ndarray) -> tuple[Blocks, Statistics]:
-        blocks = lay_out(plan, draw(offset[None], size), NUMPY)
+        blocks = lay_out(plan, draw(offset, size), NUMPY)
         return blocks, trees.subtract(known, NUMPY.run(collect_all, (plan,), blocks, anchor))
 
-    offsets = uniform(state.settings.seed, np.array([1 + turn]), np.arange(_LEAP_ITERATIONS))
-    for blocks, correction in list(NUMPY.each(sampled, list(offsets))):
+    samples = list(NUMPY.each(sampled, _offsets(state, 2 * turn + 1, len(_LEAP_RATES))))
+    for rate, (blocks, correction) in zip(_LEAP_RATES, samples, strict=True):
         statistics = trees.total(collect_all(plan, blocks, state), correction)
-        state = update(plan, statistics, state, drawn / (drawn + _STEADYING_ROWS))
+        state = update(plan, statistics, state, rate * drawn / (drawn + _STEADYING_ROWS))
         if not all(np.isfinite(leaf).all() for leaf in trees.leaves(state.layers)):
             return None
     return state
+
+
+def _gain(plan: Plan, before: State, after: State, draw: Sampler, turn: int) -> tuple[float, float]:
+    """Bounds on the fall in cost, two standard errors each side of its mean on fresh samples."""
+    of_cells = link_cells(plan, before)[0] - link_cells(plan, after)[0]
+
+    def on_sample(offset: np.ndarray) -> float:
+        blocks = lay_out(plan, draw(offset, start_rows(plan) // 2), NUMPY)
+        old, new = (NUMPY.run(collect_all, (plan,), blocks, state) for state in (before, after))
+        return float((old.cost - new.cost + of_cells)[0] / old.mass.sum())
+
+    gains = np.array(list(NUMPY.each(on_sample, _offsets(before, 2 * turn + 2, _CHECKS))))
+    doubt = 2 * gains.std(ddof=1) / _CHECKS**0.5
+    return gains.mean() - doubt, gains.mean() + doubt
 
 
 def _after_pass(plan: Plan, settings: Settings, over_all: Pass, draw: Sampler, progress: Progress) -> Progress:
@@ -82,9 +107,15 @@ def _after_pass(plan: Plan, settings: Settings, over_all: Pass, draw: Sampler, p
     converged = (np.abs(gain) < iterations * settings.tol) & network.sound
     history = np.append(network.history, state.cost[None], 1)
     network = network._replace(history=history, iterations=network.iterations + 1, converged=converged)
-    if leaps and _goes_on(network, settings) and (leapt := _leap(plan, anchor, statistics, state, draw, turn)):
-        return Progress(network, recorded(plan, leapt, network), np.array(1 + _LEAP_ITERATIONS), leaps)
-    return Progress(network, network, np.array(1), leaps)
+    tries = leaps and _can_leap(plan) and _goes_on(network, settings)
+    if not (tries and (leapt := _leap(plan, anchor, statistics, state, draw, turn))):
+        return Progress(network, network, np.array(1), leaps)
+    ahead = recorded(plan, leapt, network)
+    if turn and network.sound[0] and ahead.sound[0]:  # a leap that surely gains little needs no pass to say so
+        least, most = _gain(plan, state, leapt, draw, turn)
+        if max(-least, most) < sum(_LEAP_RATES) * settings.tol[0]:
+            network = (ahead if least + most > 0 else network)._replace(converged=np.ones(1, bool))
+    return Progress(network, ahead, np.array(1 + len(_LEAP_RATES)), leaps)
 
 
 def _goes_on(network: FittedNetwork, settings: Settings) -> bool:

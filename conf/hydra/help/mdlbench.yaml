@@ -27,6 +27,7 @@ template: |
     model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
     +model.tune.KEY=[A,B]  values to choose from in each repeat, without the test rows
     dataset.KEY=VALUE  for a file: test_path, validation_path, group, columns, label and more; see docs/files.md
+    stream=true        in task=fit, read the table piece by piece (default: for a folder or a large file)
     unseen=missing     in task=apply, treat a category that the model has not seen as missing
     hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
 
