@@ -69,11 +69,8 @@ def fit_stream(
 
     def batches() -> Iterator[pd.DataFrame]:
         for _, table in source.tables(f"Pass {number}" if (number := next(passes)) else "Sampling"):
-            yield (
-                table.frame[names]
-                if table.weights is None
-                else pd.concat([table.frame[names], table.weights.rename(_WEIGHT)], axis=1)
-            )
+            weights = [] if table.weights is None else [table.weights.rename(_WEIGHT)]
+            yield pd.concat([table.frame[names], *weights], axis=1)
 
     stream = Stream(batches, None if source.first.weights is None else _WEIGHT)
     found = of_all([survey(stream, family, np.random.default_rng([config["seed"], 0]), digests=True)], family)

@@ -138,9 +138,8 @@ def first_sample(plan: Plan, settings: Settings, draw: Sampler) -> Tables:
 def fit_long(plan: Plan, tables: Tables, settings: Settings, backend: Backend) -> FittedNetwork:
     """One fit of a long table in memory."""
     draw = sampler(plan, tables)
-    start = fit_networks(
-        plan, first_sample(plan, settings, draw), settings._replace(tol=_ROUGHER * settings.tol), NUMPY, draw=draw
-    )
+    rough = settings._replace(tol=_ROUGHER * settings.tol)
+    start = fit_networks(plan, first_sample(plan, settings, draw), rough, NUMPY, draw=draw)
     if not start.sound[0]:
         return start
     over_all = partial(statistics_of, tables=tables, backend=backend)

@@ -91,12 +91,18 @@ def combined(surveys: list[Survey], family: str | Mapping) -> Survey:
     return Survey(piece, key, notable, sum(rows), sum(masses), sum(digests) % 2**64, threshold)
 
 
+def _digest(piece: Piece) -> int:
+    """A sum over the rows, so that their order does not matter."""
+    hashes = pd.util.hash_pandas_object(piece.frame, index=False).to_numpy()
+    return int(pd.util.hash_array(hashes ^ piece.weights.view(np.uint64)).sum())
+
+
 def survey(stream: Stream, family: str | Mapping, random: np.random.Generator, digests: bool = False) -> Survey | None:
     """None if it has no rows. How the rows are cut into batches makes no difference."""
     found: list[Survey] = []
     for piece in stream:
         rows, mass = len(piece.weights), float(piece.weights.sum())
-        digest = int(pd.util.hash_pandas_object(piece.frame, index=False).to_numpy().sum()) if digests else 0
+        digest = _digest(piece) if digests else 0
         own = Survey(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
         found = [combined([*found, own if found else own._replace(piece=piece.take(np.arange(rows)))], family)]
     return found[0] if found else None
