@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 from scipy.special import digamma as digamma
 from scipy.special import gammaln as gammaln
 
@@ -15,6 +17,7 @@ from mdlbench.geometry import blas
 xp = np
 State = TypeVar("State")
 _SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than eliminating in all at once
+WIDE, _SPARSE = 256, 0.08  # from so many columns, and below this share of links, a sparse product is the faster
 _THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
 
@@ -52,22 +55,30 @@ def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first @ second
 
 
+def _that_matter(links: np.ndarray) -> csr_array:
+    """By fit and cell, without the links that vanish in rounding beside the cell's largest. Wide rows keep few."""
+    flat = links.reshape(-1, rows := links.shape[-1])
+    places = np.flatnonzero(flat > np.finfo(links.dtype).eps / 16 * flat.max(-1, keepdims=True))
+    return csr_array(
+        (flat.take(places), places % rows, places.searchsorted(rows * np.arange(len(flat) + 1))), flat.shape
+    )
+
+
 def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Each cell's weighted sum of `(..., features, rows)`."""
+    by_rows = len(features) == 1 and features.shape[1] >= WIDE and features.mT.flags.c_contiguous
+    if by_rows and (few := _that_matter(links)).nnz < _SPARSE * links.size:
+        return (few.tocsc() @ features[0].T).reshape(*links.shape[:-1], -1)
     return matmul(links, features.mT)
 
 
 def linked_squares(links: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`.
-
-    Wide rows have few links that matter, so those that would vanish in rounding beside a cell's largest are skipped.
-    """
+    """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`."""
     squares, points = np.empty((*links.shape[:2], *rows.shape[1:2] * 2), rows.dtype), np.ascontiguousarray(rows.mT)
-    matter = links > np.finfo(links.dtype).eps / 16 * links.max(-1, keepdims=True)
-    for fit, cell in np.ndindex(links.shape[:2]):
-        some = np.flatnonzero(matter[fit, cell])
-        own = points[fit % len(points)].take(some, 0)
-        own *= np.sqrt(links[fit, cell, some, None])
+    roots = np.sqrt((few := _that_matter(links)).data)[:, None]
+    for (fit, cell), (first, end) in zip(np.ndindex(links.shape[:2]), pairwise(few.indptr), strict=True):
+        own = points[fit % len(points)].take(few.indices[first:end], 0)
+        own *= roots[first:end]
         np.matmul(own.T, own, out=squares[fit, cell])  # of which BLAS works out one triangle
     return squares
 

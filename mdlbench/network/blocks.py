@@ -10,6 +10,7 @@ import numpy as np
 
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array
+from mdlbench.geometry.numpy_kernels import WIDE
 from mdlbench.geometry.observer import FARTHEST, Observer, Rows
 from mdlbench.network.backends import Backend, Result, backend_of
 from mdlbench.network.problem import Block, Blocks, Plan
@@ -113,9 +114,12 @@ def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | No
         room = len(positions)
         if backend.COMPILES and (len(numbers) == 1 or room > largest):  # few sizes, as each is compiled
             room = max(round_up(room, 3 if room > 4 * largest else 1), 512 if most is None else 64)
-        values = _padded(numbers[:, :0].mT, room, plan.dtype)
+        by_rows = not backend.COMPILES and most is None and not coupled and numbers.shape[2] >= WIDE  # for sparse sums
+        shape = len(numbers), room, numbers.shape[2]
+        values = np.empty(shape, plan.dtype).mT if by_rows else _padded(numbers[:, :0].mT, room, plan.dtype)
         for first in range(0, len(positions), step):
-            part = np.ascontiguousarray(numbers[:, as_index(positions[first : first + step])].mT)
+            part = numbers[:, as_index(positions[first : first + step])].mT
+            part = part if by_rows else np.ascontiguousarray(part)
             values[..., first : first + part.shape[2]] = in_fitted_units(part, tables.scaling)
         weights, own = trees.apply(
             lambda leaf: _padded(leaf[..., as_index(positions)], room, plan.dtype), (tables.weights, links)

@@ -115,7 +115,7 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
     """A state for each restart of each fit, from rows that stand for the table."""
     xp, draws, fits = namespace(settings.tol), settings.draws, len(settings.tol)
     (values, _), weights, _, given = trees.join([each._replace(rows=Rows(each.rows.values)) for each in blocks], -1)
-    rows = Rows(values, blocks[-1].rows.gaps)
+    rows = Rows(values.copy(), blocks[-1].rows.gaps)  # in C order, which wide blocks are not
     if given is None:
         links = _starting_links(plan, rows, weights, draws[0], settings.cells[:, 0])
     else:

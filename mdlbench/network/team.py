@@ -41,7 +41,7 @@ def _exchanged(message: object) -> list:
     """Every process's message. They are pickled, as they come from copies of one program."""
     own = np.frombuffer(pickle.dumps(message), np.uint8)
     lengths = _all_gathered(np.array(len(own), np.uint32)).tolist()
-    room = round_up(max(lengths), 4)  # each size is compiled
+    room = round_up(max(*lengths, 4096), 4)  # each size is compiled
     return [pickle.loads(each.tobytes()) for each in _all_gathered(np.pad(own, (0, room - len(own))))]
 
 

@@ -12,6 +12,7 @@ from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGauss
 from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.gaussian_rows import DiagonalObserver, FullObserver, NormalBlur
+from mdlbench.geometry.pairs import expanded
 from mdlbench.network.blocks import pick_rows
 
 ALGEBRA = {
@@ -91,3 +92,27 @@ def test_gaussian_kernels_match_the_plain_formula(kind, width, missing, precise,
         np.testing.assert_allclose(scores[j], expected[0], atol=1e-9)
         np.testing.assert_allclose(moved.mean[j], expected[1], atol=1e-9)
         np.testing.assert_allclose(moved.covariance[j], restrict(expected[2]), atol=1e-9)
+
+
+@pytest.mark.parametrize(("xp", "width"), [(np, 33), (np, 101), (jax.numpy, 97)])
+@pytest.mark.usefixtures("x64")
+def test_wide_rows_give_the_sums_of_their_pairs_without_forming_them(xp, width):
+    random = np.random.default_rng(0)
+    values, links = random.normal(size=(1, width, 40)), np.exp(-random.exponential(30, (2, 3, 40)))
+    links[0, 0], links[1, 1] = 0, 1e-100 * links[1, 1]
+    pairs = numpy_kernels.pair_products(values)
+    coefficients = random.normal(size=(2, 3, pairs.shape[1]))
+
+    def both(values, coefficients, links):
+        scores_of, sums_of = expanded(values, 6)
+        return scores_of(coefficients), sums_of(links)
+
+    scores, sums = (both if xp is np else jax.jit(both))(values, coefficients, links)
+    np.testing.assert_allclose(scores, coefficients @ pairs, atol=1e-10)
+    assert (np.abs(sums - links @ pairs.mT) <= 1e-13 * links.sum(-1, keepdims=True)).all()
+
+
+def test_sparse_sums_are_the_dense_ones():
+    random = np.random.default_rng(0)
+    rows, links = random.normal(size=(1, 500, 256)), np.exp(-random.exponential(2000, (2, 3, 500)))
+    np.testing.assert_allclose(numpy_kernels.linked_sums(links, rows.mT), links @ rows, atol=1e-13)

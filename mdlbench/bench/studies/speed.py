@@ -160,17 +160,22 @@ def _cold_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]
         yield record(_title(Timing("", "sweep", _SWEPT, 0, 0, 0), ""), seconds / repeats)
 
 
+def _shared(rows: int, count: int) -> Iterator[dict[str, object]]:
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        team = json.dumps([count, free.getsockname()[1]])
+    for work, found in _run(Timing("mdlbench", "processes", team, rows, count, 1)).items():
+        yield {"work": work, "rows": rows, "processes": count, "cores": count, **found}
+
+
 def _stream_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]:
     rows = max(int(scale * STREAMED.rows), 10_000)
     for size in (rows // 10, rows) if "stream" in cases else ():
         found = _run(Timing("mdlbench", "stream", "", size, 1, cpu_count()))["stream"]
         yield {"work": "fit_batches", "rows": size, "processes": 1, "cores": cpu_count(), **found}
-    for count in (1, 2) if "processes" in cases else ():
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            team = json.dumps([count, free.getsockname()[1]])
-        for work, found in _run(Timing("mdlbench", "processes", team, rows, count, 1)).items():
-            yield {"work": work, "rows": rows, "processes": count, "cores": count, **found}
+    if "processes" in cases:
+        runs = [record for _ in range(max(int(3 * scale), 1)) for count in (1, 2) for record in _shared(rows, count)]
+        yield from pd.DataFrame(runs).groupby(["work", "processes"], as_index=False).median().to_dict("records")
 
 
 def run(config: DictConfig, out: Path) -> None:
