@@ -17,7 +17,7 @@ LIMITS = {
     "cells in a table": (5 * 10**8, _A_SAMPLE),
     "columns": (100_000, "Give each observation a row, not a column, or keep fewer columns."),
     "bytes in a row": (4 * 10**6, "End each row with a line break."),
-    "categories in a column of a stream": (10_000, "Leave out the column with most, or pool its rare values."),
+    "categories in a column of a stream": (10_000, "Leave the column out, or pool its rare values."),
     "imputed cells": (5 * 10**8, "Ask for fewer draws, or pass only the rows that have gaps."),
     "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
     "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),
@@ -25,10 +25,10 @@ LIMITS = {
 }
 
 
-def check_limit(what: str, count: int) -> None:
+def check_limit(what: str, count: int, where: str = "") -> None:
     most, mend = LIMITS[what]
     if count > most:
-        raise InputError(f"The limit of {most:,} {what} is passed. {mend}")
+        raise InputError(f"{where}The limit of {most:,} {what} is passed. {mend}")
 
 
 def check_table_size(rows: int, columns: int) -> None:

@@ -20,10 +20,9 @@ from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.source import target_config
 from mdlbench.errors import InputError, RowError, check_choice
 from mdlbench.estimators.streaming import Streaming, counted_in
-from mdlbench.limits import check_limit
 from mdlbench.network.team import Team
 from mdlbench.tables.stream import Stream
-from mdlbench.tables.survey import CATEGORIES, of_all, survey
+from mdlbench.tables.survey import of_all, survey
 
 CHECKPOINT = "checkpoint.npz"
 _READER = "mdlbench.datasets.own.read_file"
@@ -79,8 +78,6 @@ def fit_stream(
         sample = as_sample(replace(kept, identifiers=kept.frame[[]]), family, find_ordinals=clusters)
     names = list(sample.names)
     found = found._replace(piece=found.piece._replace(frame=pd.DataFrame(sample.values, columns=names)))
-    for _, values in found.piece.frame.select_dtypes("category").items():
-        check_limit(CATEGORIES, len(values.cat.categories))
     drawn = found.drawn()
     sample = replace(sample.take(np.flatnonzero(found.is_drawn)), weights=drawn.sample_weight)
     print_columns(sample, stream.rows)

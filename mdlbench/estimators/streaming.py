@@ -22,7 +22,6 @@ from mdlbench.estimators.checkpoints import Checkpoint, read_checkpoint
 from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
-from mdlbench.limits import check_limit
 from mdlbench.network.backends import Backend, choose_backend
 from mdlbench.network.blocks import Tables
 from mdlbench.network.density import NUMPY
@@ -37,7 +36,7 @@ from mdlbench.tables.columns import as_frame, plain_table
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema
 from mdlbench.tables.stream import Piece, Stream, joined
-from mdlbench.tables.survey import CATEGORIES, Survey, of_all, survey
+from mdlbench.tables.survey import Survey, of_all, survey
 
 BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
 _STARTS = 4
@@ -166,7 +165,6 @@ class Streaming(MixtureEstimator):
         if found.whole:
             self._finish(*team.first(lambda: self._learned(training, seed)))
             return self
-        check_limit(CATEGORIES, max(len(column.levels) for column in training.schema.columns))
         digest = sha256(repr((self._arguments(), training.schema, found.rows, found.digest)).encode()).hexdigest()
 
         if begun := team.first(partial(_checkpoint_of, path, digest)):

@@ -32,7 +32,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     return frame.infer_objects() if values.dtype == object else frame
 
 
-def _infer_kind(name: str | int, values: pd.Series) -> str:
+def infer_kind(name: str | int, values: pd.Series) -> str:
     content = pd.api.types.infer_dtype(values)
     if content.startswith(("date", "time", "period")):
         raise InputError(f"Column {name!r} holds dates or times. Turn it into a number, or leave it out.")
@@ -52,7 +52,7 @@ def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
         raise InputError(f"Unknown family {kind!r}. Choose from {', '.join(KINDS)} and auto.")
     if values.isna().all():
         raise InputError(f"Column {name!r} has no observed value. Leave it out.")
-    kind = _infer_kind(name, values) if kind == "auto" else kind
+    kind = infer_kind(name, values) if kind == "auto" else kind
     return Column(name, kind, KINDS[kind].levels(name, values))
 
 

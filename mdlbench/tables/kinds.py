@@ -95,7 +95,7 @@ class ColumnKind:
         readable = values if values.dtype.kind in "iuf" else pd.to_numeric(values.astype(object), errors="coerce")
         numbers = readable.to_numpy(float, na_value=np.nan)
         column.refuse(
-            values, np.isnan(numbers), 'not a number. Mend it, or use family="auto" if the column holds categories'
+            values, np.isnan(numbers), 'not a number. Mend it; or, for categories, use family="auto" or "categorical"'
         )
         return numbers
 

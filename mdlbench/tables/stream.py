@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mdlbench.errors import InputError
-from mdlbench.tables.checks import check_weights
+from mdlbench.errors import InputError, RowError
 from mdlbench.tables.columns import as_frame, plain_table
 
 _NUMBERS_A_PIECE, _FEWEST_ROWS = 2**21, 2048
+_CONTENTS = {"integer": "numbers", "floating": "numbers", "boolean": "booleans", "string": "text"}
 
 
 class Piece(NamedTuple):
@@ -32,6 +32,18 @@ def check_same_columns(found: pd.Index, expected: pd.Index, which: str) -> None:
         odd = found.symmetric_difference(expected, sort=False).tolist()
         fault = f"only one of them has {odd[:10]}" if odd else "their order differs"
         raise InputError(f"{which} has other columns than the first: {fault}.")
+
+
+def _check_contents(frame: pd.DataFrame, earlier: dict[Any, str]) -> None:
+    """A reader that guesses each batch's types could make two categories of 1 and "1"."""
+    for place, (name, kind) in enumerate(frame.dtypes.items()):
+        if kind.kind in "iuf" and earlier.get(name) == "numbers":
+            continue
+        values = frame.iloc[:, place].dropna()
+        found = pd.api.types.infer_dtype(values.cat.categories if kind == "category" else values)
+        if len(values) and (content := _CONTENTS.get(found)) and earlier.setdefault(name, content) != content:
+            mend = "Give it one type in all, as with dtype= in read_csv"
+            raise InputError(f"column {name!r} holds {content}, but {earlier[name]} in an earlier batch. {mend}.")
 
 
 def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
@@ -66,15 +78,20 @@ class Stream:
         if not isinstance(batches, Iterable) or isinstance(batches, np.ndarray | pd.DataFrame):
             raise InputError("make_batches must be a function that gives an iterable of tables, such as lambda: [X].")
         rows, columns = 0, None
+        contents: dict[Any, str] = {}
         for number, batch in enumerate(map(plain_table, batches)):
             try:
                 if not len(batch):
                     continue
                 frame, weights = self._weighed(as_frame(batch))
+                if self.rows is None:
+                    _check_contents(frame, contents)
             except (TypeError, ValueError) as error:
                 raise InputError(f"Batch {number} (counting from 0): {error}") from error
             columns = frame.columns if columns is None else columns
             check_same_columns(frame.columns, columns, f"Batch {number} (counting from 0)")
+            for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1].tolist():
+                raise RowError(rows + row, f"column {self.weight_column!r}: {weights[row]} is no weight of 0 or more.")
             yield Piece(frame, weights, np.arange(rows, rows := rows + len(frame)))
         if self.rows not in (None, rows):
             raise InputError(
@@ -89,8 +106,6 @@ class Stream:
         if self.weight_column not in frame:
             raise InputError(f"weight_column is {self.weight_column!r}, but the columns are {list(frame)[:20]}.")
         weights = frame[self.weight_column].to_numpy(float, copy=True, na_value=np.nan)
-        if weights.any():
-            check_weights(weights, len(frame))
         return frame.drop(columns=self.weight_column), weights
 
     def __iter__(self) -> Iterator[Piece]:

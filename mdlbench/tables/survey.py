@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.errors import InputError
-from mdlbench.limits import LIMITS
-from mdlbench.tables.columns import asked_kinds
+from mdlbench.limits import LIMITS, check_limit
+from mdlbench.tables.columns import asked_kinds, infer_kind
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.stream import Piece, Stream, check_same_columns, joined
 
 MOST_ROWS, _MOST_NUMBERS, _FEWEST_ROWS = 2**18, 2**22, 8192
 _EXTREMES, _FEW_VALUES = 16, 16
-CATEGORIES = "categories in a column of a stream"
+_CATEGORIES = "categories in a column of a stream"
 
 
 class Survey(NamedTuple):
@@ -62,14 +62,18 @@ def _least(values: np.ndarray, count: int) -> np.ndarray:
 
 def _notable(frame: pd.DataFrame, family: str | Mapping, extremes: int) -> Iterator[np.ndarray]:
     """The ends of each column of numbers, where distant groups lie; and the first row of each category."""
-    for _, values, kind in asked_kinds(frame, family):
+    for name, values, kind in asked_kinds(frame, family):
         numbers = values.dtype.kind in "iuf" and kind in (GAUSSIAN, "poisson", "auto")
         if numbers:
             own = np.ascontiguousarray(values.to_numpy(float, na_value=np.nan))
             yield from (_least(own, extremes), _least(-own, extremes))
         # Numbers of many values are no categories, which the first rows mostly show.
         if not numbers or (kind == "auto" and values.iloc[: 8 * _FEW_VALUES].nunique() < _FEW_VALUES):
-            yield np.flatnonzero(~values.duplicated())[: _FEW_VALUES if numbers else LIMITS[CATEGORIES][0] + 2]
+            firsts = np.flatnonzero(~values.duplicated())
+            if not numbers and len(firsts) > LIMITS[_CATEGORIES][0]:
+                numbers = (infer_kind(name, values) if kind == "auto" else kind) in (GAUSSIAN, "poisson")  # as text
+                check_limit(_CATEGORIES, 0 if numbers else values.nunique(), f"Column {name!r}: ")
+            yield firsts[:_FEW_VALUES] if numbers else firsts
 
 
 def combined(surveys: list[Survey], family: str | Mapping) -> Survey:

@@ -85,7 +85,9 @@ def test_a_folder_is_its_files_in_order(tmp_path):
     (folder := tmp_path / "parts" / "later").mkdir(parents=True)
     FRAME.to_csv(tmp_path / "whole.csv", index=False)
     FRAME[:3].to_csv(folder.parent / "a.csv", index=False)
-    FRAME[3:2000].rename(columns=str.upper).iloc[:, ::-1].to_parquet(folder.parent / "b.parquet", index=False)
+    FRAME[3:2000].rename(columns=str.upper).iloc[:, ::-1].to_parquet(folder.parent / "b.parquet", index=True)
+    FRAME[:0].to_csv(folder.parent / "d.csv", index=False)
+    (folder.parent / "e.csv").touch()
     FRAME[:0].to_parquet(folder.parent / "c.parquet", index=False)
     FRAME[2000:].to_csv(folder / "a.tsv", sep="\t", index=False)
     for name in ("_SUCCESS", ".hidden.csv", "README.md"):

@@ -101,6 +101,14 @@ def test_the_sample_is_bounded_and_unbiased_and_holds_what_is_rare():
     np.testing.assert_allclose(np.mean(shares, 0), np.array([3, 2, 4]) / 9, atol=0.015)
 
 
+def test_a_bad_weight_and_too_many_categories_name_their_place():
+    frame = pd.DataFrame({"x": 0.0, "name": np.arange(12_000), "count": np.where(np.arange(12_000) == 9000, -1, 1)})
+    with pytest.raises(InputError, match=r"Row 9000 .* 'count': -1.0 is no weight"):
+        SoftN().fit_batches(in_batches(frame), weight_column="count")
+    with pytest.raises(InputError, match="Column 'name': The limit of 10,000 categories"):
+        SoftN(family={"name": "categorical"}).fit_batches(in_batches(frame, 4000))
+
+
 def test_categories_that_batches_declare_are_united():
     frame = pd.DataFrame({"x": SORTED[:, 0], "code": 10 - CLUSTERS})
     net = SoftN(3, family="auto", random_state=0)
@@ -117,6 +125,7 @@ def test_categories_that_batches_declare_are_united():
         (lambda: [SORTED, SORTED[:, :2]], r"Batch 1 .* other columns"),
         (lambda: [SORTED[:, 0]], "Batch 0 .* 2D"),
         (lambda once=iter([SORTED]): once, "6,000 rows at first, and now 0"),  # noqa: B008
+        (lambda: [SORTED, SORTED.astype(str).astype(object)], "Batch 1 .* holds text, but numbers in an earlier"),
         (lambda: [SORTED, [[0, np.inf, 0]]], "Row 6000 .* infinite"),
         (lambda: [SORTED, np.array([[0, "many", 0]], object), SORTED], "Row 6000 .* 'many' is not a number"),
     ],

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 import pyarrow as pa
 
-from mdlbench.datasets.files.grids import Grid, without_totals
+from mdlbench.datasets.files.grids import Grid, NoRowsError, without_totals
 from mdlbench.datasets.files.long_text import read_long_text
 from mdlbench.datasets.files.options import Reading
 from mdlbench.datasets.files.text import read_text
@@ -40,7 +40,7 @@ def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int
     if path.is_dir():
         raise InputError("This is a folder, which only task=apply, and task=fit without stream=false, can read.")
     if not (size := path.stat().st_size):
-        raise InputError("The file is empty.")
+        raise NoRowsError("The file is empty.")
     with path.open("rb") as file:
         try:
             name, stream = path.name, cast(IO[bytes], file)

@@ -24,6 +24,10 @@ def check_skipped(absent: list[int]) -> None:
         raise InputError(f"dataset.skip names row {absent[0]}, but no row starts there.")
 
 
+class NoRowsError(InputError):
+    """A file without data, which is no fault among others."""
+
+
 class Grid(NamedTuple):
     table: pa.Table  # columns of typed-in text, or of what a format declares: numbers, or text as a dictionary
     row_numbers: np.ndarray
@@ -48,14 +52,14 @@ def find_table(sheet: Grid, reading: Reading) -> Grid:
     table = pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], table.column_names)
     sizes = np.array([pc.binary_length(column).fill_null(-1).to_numpy().clip(max=1) for column in table.columns], "i1")
     if not len(places := np.flatnonzero(kept := (sizes > 0).any(0))[: HEAD_ROWS + (reading.header or 0)]):
-        raise InputError("The file is empty.")
+        raise NoRowsError("The file is empty.")
     rows = zip(numbers[places].tolist(), table[: places[-1] + 1].take(places).to_pylist(), strict=True)
     head = [Row(number, [tidy(cell) for cell in row.values() if cell is not None]) for number, row in rows]
     top, start = find_header(head, reading)
     kept &= numbers >= start
     (table, numbers), sizes = Grid(table, numbers).where(kept), sizes[:, kept]
     if not len(table):
-        raise InputError("The file has no rows of data.")
+        raise NoRowsError("The file has no rows of data.")
     lengths, reaches = (sizes >= 0).sum(0), len(sizes) - (sizes[::-1] > 0).argmax(0)
     names, reach, first = top.cells if top else [""] * lengths[0], reaches.max(), table[0]
     if (

@@ -1,6 +1,7 @@
 """A user's table piece by piece, from a file or a folder, with every column used alike in all pieces."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from tqdm import tqdm
 
 from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.files.columns import EMPTY
-from mdlbench.datasets.files.grids import Grid
+from mdlbench.datasets.files.grids import Grid, NoRowsError
 from mdlbench.datasets.files.pieces import Cut, cuts, files_in, unlogged
 from mdlbench.datasets.files.reader import Decisions, Table, interpret, naming, read_table, request
 from mdlbench.errors import InputError
@@ -23,9 +24,17 @@ def _with_names(grid: Grid, names: list[str], first: Path) -> Grid:
         return grid
     places = {fold(name): place for place, name in enumerate(own)}
     if len(own) != len(names) or sorted(places) != sorted(map(fold, names)):
-        odd = sorted(set(own) ^ set(names))[:10]
-        raise InputError(f"The columns differ from those at the start of {first}: only one of them has {odd}.")
+        lacks, more = ([name for name in a if name not in b][:10] for a, b in ((names, own), (own, names)))
+        raise InputError(f"The columns differ from those at the start of {first}: it lacks {lacks}, and adds {more}.")
     return grid._replace(table=grid.table.select([places[fold(name)] for name in names]).rename_columns(names))
+
+
+def _without_row_count(cut: Cut) -> Cut:
+    """pandas stores an unnamed index of integers only where it has gaps, and so in only some files of a folder."""
+    table = cut.grid.table
+    if cut.index_levels == 1 and table.column_names[0] == "rownames" and pa.types.is_integer(table[0].type):
+        return Cut(cut.grid._replace(table=table.remove_column(0)), 0, cut.share)
+    return cut
 
 
 def _joined(found: list[tuple[Path, Cut]]) -> Grid:
@@ -69,12 +78,13 @@ class StreamedTable:
     def _cuts(self, quiet: bool = True) -> Iterator[tuple[Path, Cut]]:
         names: list[str] = []
         for file in self.files:
-            with naming(file):
+            with naming(file), suppress(*[NoRowsError] * (len(self.files) > 1)):
                 rest = cuts(file, self._request.reading)
                 while True:
                     with unlogged(quiet or file != self.files[0]):
                         if not (cut := next(rest, None)):
                             break
+                    cut = _without_row_count(cut) if len(self.files) > 1 else cut
                     names = names or cut.grid.table.column_names
                     yield file, cut._replace(grid=_with_names(cut.grid, names, self.files[0]))
 
