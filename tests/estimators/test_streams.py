@@ -127,7 +127,10 @@ def test_categories_that_batches_declare_are_united():
         (lambda once=iter([SORTED]): once, "6,000 rows at first, and now 0"),  # noqa: B008
         (lambda: [SORTED, SORTED.astype(str).astype(object)], "Batch 1 .* holds text, but numbers in an earlier"),
         (lambda: [SORTED, [[0, np.inf, 0]]], "Row 6000 .* infinite"),
-        (lambda: [SORTED, np.array([[0, "many", 0]], object), SORTED], "Row 6000 .* 'many' is not a number"),
+        (
+            lambda: [SORTED, np.array([[0, "many", 0], [0, 0.5, 0]], object), SORTED],
+            "Row 6000 .* 'many' is not a number",
+        ),
     ],
 )
 def test_bad_batches_are_refused_with_the_cause(batches, message):
