@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from mdlbench.errors import RowError
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.tables.checks import renumbering
 
 
 def describe_rows(
@@ -14,10 +14,8 @@ def describe_rows(
 
     An error counts so many rows `before` these.
     """
-    try:
+    with renumbering(lambda row: before + row):
         scores = model.score_samples(table)
-    except RowError as error:
-        raise RowError(before + error.args[0], error.args[1]) from None
     found, memberships = {"cluster": model.predict(table)}, model.predict_proba(table)
     if isinstance(model, ClusterN):
         found["cell"], strangeness = model.predict(table, 1), model.outlier_scores(table)

@@ -15,12 +15,13 @@ from mdlbench.cli.columns import print_columns
 from mdlbench.datasets.files.pieces import is_large
 from mdlbench.datasets.files.reader import naming
 from mdlbench.datasets.files.streamed import StreamedTable
-from mdlbench.datasets.own import as_sample, file_options
+from mdlbench.datasets.own import as_sample, check_file_keys
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.source import target_config
 from mdlbench.errors import InputError, RowError, check_choice
-from mdlbench.estimators.streaming import Streaming, counted_in
+from mdlbench.estimators.streaming import Streaming
 from mdlbench.network.team import Team
+from mdlbench.tables.checks import renumbering
 from mdlbench.tables.stream import Stream
 from mdlbench.tables.survey import of_all, survey
 
@@ -44,12 +45,12 @@ def streams(config: dict[str, Any]) -> bool:
 
 def open_stream(dataset: dict[str, Any], out: Path, **fixed: Any) -> StreamedTable:
     options = target_config(dataset)
-    if (path := options.pop("path")) is None:
-        raise InputError("dataset=file needs the file, as in dataset.path=my.csv")
+    path = options.pop("path")
+    own = {key: value for key, value in options.items() if key not in ("_target_", "test_path", "validation_path")}
+    check_file_keys(path, own)
     if (folder := Path(str(path)).expanduser().resolve()).is_dir() and out.resolve().is_relative_to(folder):
         raise InputError(f"{out} is inside {path}, where its files would be read as rows. Choose another out=DIR.")
-    own = {key: value for key, value in options.items() if key not in ("_target_", "test_path", "validation_path")}
-    return StreamedTable(str(path), **file_options(own) | fixed)
+    return StreamedTable(str(path), **own | fixed)
 
 
 @contextmanager
@@ -74,7 +75,7 @@ def fit_stream(
     stream = Stream(batches, None if source.first.weights is None else _WEIGHT)
     found = of_all([survey(stream, family, np.random.default_rng([config["seed"], 0]), digests=True)], family)
     kept = replace(source.first, frame=found.piece.frame, labels=None, weights=None, row_numbers=None, groups=None)
-    with counted_in(found.piece):
+    with renumbering(found.piece.positions.item):
         sample = as_sample(replace(kept, identifiers=kept.frame[[]]), family, find_ordinals=clusters)
     names = list(sample.names)
     found = found._replace(piece=found.piece._replace(frame=pd.DataFrame(sample.values, columns=names)))
@@ -83,5 +84,5 @@ def fit_stream(
     print_columns(sample, stream.rows)
     if isinstance(model := make(sample), Streaming):
         return model._fit_surveyed(stream, found, model._seed(), out / CHECKPOINT, Team()), sample, None
-    with counted_in(drawn):
+    with renumbering(drawn.positions.item):
         return model.fit(drawn.frame, **sample.weighing()), sample, None if found.whole else len(drawn.frame)

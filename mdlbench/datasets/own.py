@@ -93,19 +93,19 @@ def carried_columns(table: Table) -> pd.DataFrame:
     return pd.concat([table.identifiers, table.labels, table.weights, groups], axis=1)
 
 
-def file_options(options: dict[str, Any]) -> dict[str, Any]:
+def check_file_keys(path: object, options: dict[str, Any]) -> None:
+    if path is None:
+        raise InputError("dataset=file needs the file, as in dataset.path=my.csv")
     for unknown in options.keys() - signature(read_table).parameters.keys():
         raise InputError(f"Nothing reads dataset.{unknown}. --cfg job lists a file's keys.")
-    return options
 
 
 def read_file(
     path: str | None, test_path: str | None = None, validation_path: str | None = None, **options: Any
 ) -> Table | dict[int, Table]:
     """The file's table; or, with more paths, that of each part, with the columns and their types of the first."""
-    if path is None:
-        raise InputError("dataset=file needs the file, as in dataset.path=my.csv")
-    table = read_table(str(path), **file_options(options))
+    check_file_keys(path, options)
+    table = read_table(str(path), **options)
     others = {part: str(own) for part, own in {VALIDATION: validation_path, TEST: test_path}.items() if own is not None}
     if not others:
         return table

@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mdlbench.errors import InputError, RowError, check_choice, check_number
+from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
 from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
-from mdlbench.tables.checks import check_memory, check_weights
+from mdlbench.tables.checks import check_memory, check_weights, renumbering
 from mdlbench.tables.columns import as_frame, describe_columns, plain_table
 from mdlbench.tables.declared import declared_columns
 from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
@@ -105,12 +105,10 @@ class TableEstimator(BaseEstimator):
         if weights is not None and not kept.all():
             table, weights = table[kept], weights[kept]
         check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
-        try:
+        with renumbering(lambda row: np.flatnonzero(kept)[row]):  # count the rows of weight 0 too
             schema = self._schema(table)
             check_memory(schema, len(table), widths, self.dtype, starts)
             numbers = schema.encode(table)
-        except RowError as error:  # count the rows of weight 0 too
-            raise RowError(int(np.flatnonzero(kept)[error.args[0]]), error.args[1]) from None
         return Training.of(schema, numbers[None], weights, self.standardize, self.dtype), kept
 
     def _seed(self) -> int:

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
@@ -31,7 +31,7 @@ from mdlbench.network.passes import Progress, first_sample, passes
 from mdlbench.network.problem import Plan, Settings, State, Statistics
 from mdlbench.network.sampling import sampler, start_rows
 from mdlbench.network.team import Team
-from mdlbench.tables.checks import check_weights
+from mdlbench.tables.checks import check_weights, renumbering
 from mdlbench.tables.columns import as_frame, plain_table
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema
@@ -41,15 +41,6 @@ from mdlbench.tables.survey import Survey, of_all, survey
 BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
 _STARTS = 4
 _log = logging.getLogger(__name__)
-
-
-@contextmanager
-def counted_in(piece: Piece) -> Iterator[None]:
-    """A fault in a row of the piece names that row's place in the stream."""
-    try:
-        yield
-    except RowError as error:
-        raise RowError(int(piece.positions[error.args[0]]), error.args[1]) from None
 
 
 def _checkpoint_of(path: str | Path | None, digest: str) -> Checkpoint | None:
@@ -143,7 +134,7 @@ class Streaming(MixtureEstimator):
 
     def _training_of(self, sample: Piece) -> Training:
         widths = self._stream_widths()
-        with counted_in(sample):
+        with renumbering(sample.positions.item):
             return self._training(sample.frame, sample.sample_weight, widths[0], widths, self._starts())[0]
 
     def _start(self, training: Training, seed: int, team: Team) -> Model:
@@ -180,7 +171,7 @@ class Streaming(MixtureEstimator):
         def of_own_rows(plan: Plan, state: State) -> list[Statistics]:
             total: list[Statistics] = []
             for piece in stream:
-                with counted_in(piece):
+                with renumbering(piece.positions.item):
                     numbers = training.schema.mapped(self._read(training.schema, piece.frame))
                 own = tables._replace(numbers=numbers[None], weights=piece.weights[None])
                 total = [reduce(merge, total, statistics_of(plan, state, own, backend))]

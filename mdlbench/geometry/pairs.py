@@ -13,9 +13,15 @@ NARROWEST_BANDS, _WIDEST_PAIRS = 32, 96  # columns
 
 
 @cache
+def _factors(size: int) -> np.ndarray:
+    """The lower and the higher factor of each of the `pair_products`."""
+    return np.sort(pair_order(size), 0)
+
+
+@cache
 def pair_places(width: int) -> tuple[np.ndarray, np.ndarray]:
     """The place of each of the `pair_products` in a flat matrix, vector and number; and of each pair among them."""
-    low, high = np.sort(pair_order(width + 1), 0)
+    low, high = _factors(width + 1)
     place = np.empty((width + 1, width + 1), int)
     place[low, high] = place[high, low] = np.arange(len(low))
     return high * width + low, place
@@ -54,7 +60,7 @@ def _scores_by_bands(rows: Array, coefficients: Array) -> Array:
 
 def _sums_by_cells(rows: Array, links: Array) -> Array:
     squares = kernels(links).linked_squares(links, rows)
-    low, high = np.sort(pair_order(rows.shape[1]), 0)
+    low, high = _factors(rows.shape[1])
     return squares[..., high, low]
 
 

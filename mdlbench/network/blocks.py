@@ -28,6 +28,11 @@ class Tables(NamedTuple):
     scaling: Scaling
     varying: np.ndarray  # (tables, columns) whether a column has more than one value
 
+    @property
+    def rows_at_a_time(self) -> int:
+        """So many that a copy of them stays in the cache."""
+        return max(_NUMBERS_AT_A_TIME // self.numbers[:, 0].size, 128)
+
     def some(self, rows: np.ndarray | slice) -> "Tables":
         return self._replace(numbers=self.numbers[:, rows], weights=self.weights[:, rows])
 
@@ -108,7 +113,7 @@ def in_fitted_units(values: Array, scaling: Scaling) -> Array:
 def lay_out(plan: Plan, tables: Tables, backend: Backend, links: np.ndarray | None = None) -> Blocks:
     """A block for each group of rows, made with no second copy of the table on the way."""
     numbers, coupled, largest = tables.numbers, plan.observer.coupled, backend.BLOCK[2]
-    step = max(_NUMBERS_AT_A_TIME // numbers[:, 0].size, 128)
+    step = tables.rows_at_a_time
 
     def block(most: int | None, positions: np.ndarray) -> Block:
         room = len(positions)

@@ -35,9 +35,9 @@ def with_footing(network: FittedNetwork, settings: Settings) -> FittedNetwork:
 
 
 def resumed(plan: Plan, network: FittedNetwork, settings: Settings) -> tuple[Plan, State]:
-    """The state of a lone fit, and the plan for its next iteration. Restarts and dropout belong to the start."""
+    """The state of a lone fit, and the plan for its next iteration. Dropout belongs to the start."""
     assert network.footing is not None
-    plan = replace(plan, restarts=1, finalists=0, drops_links=False, history=0)
+    plan = replace(plan, drops_links=False, history=0)
     plan = plan.precise() if np.any(cancels(plan.observer, network.layers[0].cells, plan.dtype)) else plan
     given = network.layers, network.links, network.footing.blur, network.footing.unit, np.full(1, np.inf)
     (first, *upper), links, blur, unit, cost = trees.cast(given, plan.dtype)
@@ -61,7 +61,7 @@ def recorded(plan: Plan, state: State, before: FittedNetwork) -> FittedNetwork:
     return ended._replace(history=before.history, iterations=before.iterations, converged=before.converged)
 
 
-def statistics_of(plan: Plan, state: State, tables: Tables, backend: Backend = NUMPY) -> Statistics:
+def statistics_of(plan: Plan, state: State, tables: Tables, backend: Backend) -> Statistics:
     """In float64. Rows are laid out a piece at a time, so that the table is not copied."""
     rows, width = tables.numbers.shape[1:]
     size = max(backend.PIECE // width // 1024, 1) * 1024

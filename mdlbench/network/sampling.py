@@ -11,7 +11,7 @@ from mdlbench.network.kmeans import seeding_trials
 from mdlbench.network.problem import Plan
 
 Sampler = Callable[[np.ndarray, int], Tables]  # from an offset in [0, 1) for each fit, and a number of rows
-_SAMPLE_NUMBERS, _NUMBERS_AT_A_TIME = 2**20, 2**17
+_SAMPLE_NUMBERS = 2**20
 _SAMPLE_EFFORT = 8  # seeding a long table's sample costs little beside its fit, so it gets more trials
 
 
@@ -45,7 +45,7 @@ def sampler(plan: Plan, tables: Tables) -> Sampler:
     This is the lightweight coreset of Bachem, Lucic and Krause (2018), drawn systematically.
     """
     (centre, scale), reach = tables.scaling, np.empty((len(tables.numbers), rows := tables.numbers.shape[1]))
-    step = max(_NUMBERS_AT_A_TIME // tables.numbers[:, 0].size, 128)
+    step = tables.rows_at_a_time
     for some in (np.s_[:, first : first + step] for first in range(0, rows, step)):
         points = plan.observer.embed(((tables.numbers[some] - centre[:, None]) / scale[:, None]).mT)
         points = np.nan_to_num(points) if np.isnan(points).any() else points

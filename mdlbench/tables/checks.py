@@ -1,12 +1,14 @@
 """Refusing settings, weights and sizes that cannot be fitted, each with its cause and its mend."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlbench.errors import InputError, MemoryLimitError
+from mdlbench.errors import InputError, MemoryLimitError, RowError
 from mdlbench.geometry.observer import FARTHEST
 from mdlbench.limits import memory_limit
 from mdlbench.tables.columns import plain_table
@@ -16,6 +18,15 @@ from mdlbench.tables.schema import Schema
 # starting row's links, and of the links between layers.
 _COPIES_OF_A_CELL, _COPIES_OF_ROW_LINKS, _COPIES_OF_CELL_LINKS = 16, 4, 8
 _START_ROWS, _START_ROWS_A_CELL = 8192, 32
+
+
+@contextmanager
+def renumbering(place: Callable[[int], int]) -> Iterator[None]:
+    """A fault in a row of some part of a table names that row's `place` in the whole."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(int(place(error.args[0])), error.args[1]) from None
 
 
 def check_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray | None:

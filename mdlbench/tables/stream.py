@@ -49,7 +49,7 @@ def _check_contents(frame: pd.DataFrame, earlier: dict[Any, str]) -> None:
 def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
     """Batches may declare different ones, which `concat` would turn into plain values."""
     declared = {column.dtype: None for column in columns if isinstance(column.dtype, pd.CategoricalDtype)}
-    if (len(declared) == 1 and all(column.dtype in declared for column in columns)) or not declared:
+    if len(declared) == 1 and all(column.dtype in declared for column in columns):
         return None
     if any(kind.ordered for kind in declared):
         raise InputError(f"Column {columns[0].name!r} is ordered, so every batch must declare the same categories.")

@@ -23,6 +23,7 @@ from mdlbench.errors import InputError, describe_error
 from mdlbench.limits import check_limit
 
 _PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKINGS = (*_PACKED, ".zip")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHERS = ".xls .xlsb .ods .numbers .json .jsonl .npz .pkl .feather .h5 .rds .rdata .mat .pdf .tar .tgz .7z .zst"
 

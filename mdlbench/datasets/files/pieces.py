@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mdlbench.datasets.files.formats import is_text, opened, read_grid
+from mdlbench.datasets.files.formats import PACKINGS, is_text, opened, read_grid
 from mdlbench.datasets.files.grids import Grid, check_skipped, without_totals
 from mdlbench.datasets.files.long_text import FIRST_LINES, read_long_text
 from mdlbench.datasets.files.options import Reading
@@ -37,7 +37,7 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     seen = [own for own in sorted(path.rglob("*")) if all(part[0] not in "._" for part in own.relative_to(path).parts)]
-    packed = [(own, Path(own.stem) if own.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else own) for own in seen]
+    packed = [(own, Path(own.stem) if own.suffix.lower() in PACKINGS else own) for own in seen]
     if not (files := [own for own, inner in packed if own.is_file() and inner.suffix.lower() in _IN_FOLDERS]):
         raise InputError(f"The folder holds no file that ends in {', '.join(_IN_FOLDERS)}.")
     if others := [own.name for own in set(seen).difference(files) if own.is_file()]:
@@ -112,25 +112,20 @@ def _parquet_cuts(stream: IO[bytes], reading: Reading) -> Iterator[Cut]:
 
 def cuts(path: Path, reading: Reading) -> Iterator[Cut]:
     """Together, what `read_grid` gives. The last has a share of 1."""
-
-    def raw() -> Iterator[Cut]:
-        with opened(path, whole=False) as (suffix, stream, size):
-            if suffix in PARQUET or is_text(suffix):
-                yield from _parquet_cuts(stream, reading) if suffix in PARQUET else _text_cuts(stream, size, reading)
-            else:
-                yield Cut(*read_grid(path, reading), 1)
-
-    with opened(path, whole=False) as (suffix, *_):
-        text = is_text(suffix)
     last, count = None, 0
 
     def earlier() -> Iterator[Grid]:
-        return (cut.grid for cut in islice(raw(), count))
+        return (cut.grid for cut in islice(cuts(path, reading), count))
 
-    for cut in raw():
-        if last:
-            yield last._replace(share=min(last.share, 0.999))
-            count += 1
-        last = cut
+    with opened(path, whole=False) as (suffix, stream, size):
+        if not (suffix in PARQUET or is_text(suffix)):
+            yield Cut(*read_grid(path, reading), 1)
+            return
+        for cut in _text_cuts(stream, size, reading) if is_text(suffix) else _parquet_cuts(stream, reading):
+            if last:
+                yield last._replace(share=min(last.share, 0.999))
+                count += 1
+            last = cut
     if last:
-        yield Cut(without_totals(last.grid, reading.decimal, earlier) if text else last.grid, last.index_levels, 1)
+        grid = without_totals(last.grid, reading.decimal, earlier) if is_text(suffix) else last.grid
+        yield Cut(grid, last.index_levels, 1)
