@@ -18,6 +18,7 @@ LIMITS = {
     "columns": (100_000, "Give each observation a row, not a column, or keep fewer columns."),
     "bytes in a row": (4 * 10**6, "End each row with a line break."),
     "categories in a column of a stream": (10_000, "Leave the column out, or pool its rare values."),
+    "bytes in a message between processes": (2 * 10**9, "Use fewer columns or cells, or diagonal covariances."),
     "imputed cells": (5 * 10**8, "Ask for fewer draws, or pass only the rows that have gaps."),
     "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
     "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),

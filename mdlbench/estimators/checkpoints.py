@@ -21,13 +21,22 @@ class Checkpoint(NamedTuple):
     schema: Schema
     progress: Progress
 
-    def write(self, path: str | Path) -> None:
+    def to_arrays(self) -> tuple[saving.Header, saving.Arrays]:
         header = {"checkpoint": FORMAT, "fit": self.fit, "seed": self.seed}
         arrays = {"iterations": self.progress.iterations, "leaps": self.progress.leaps}
         for name in ("network", "ahead"):
             header[name], own = saving.to_arrays(Model(self.schema, getattr(self.progress, name)))
             arrays |= saving.prefixed(name, own)
-        saving.write(path, header, arrays)
+        return header, arrays
+
+    @classmethod
+    def from_arrays(cls, header: saving.Header, arrays: saving.Arrays) -> "Checkpoint":
+        last, ahead = (saving.from_arrays(header[name], saving.under(name, arrays)) for name in ("network", "ahead"))
+        progress = Progress(last.network, ahead.network, arrays["iterations"], arrays["leaps"])
+        return cls(header["fit"], header["seed"], last.schema, progress)
+
+    def write(self, path: str | Path) -> None:
+        saving.write(path, *self.to_arrays())
 
 
 def read_checkpoint(path: str | Path | None) -> Checkpoint | None:
@@ -39,9 +48,7 @@ def read_checkpoint(path: str | Path | None) -> Checkpoint | None:
             arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
         header = json.loads(str(arrays["header"]))
         check_format(header["checkpoint"], FORMAT, path)
-        last, ahead = (saving.from_arrays(header[name], saving.under(name, arrays)) for name in ("network", "ahead"))
-        progress = Progress(last.network, ahead.network, arrays["iterations"], arrays["leaps"])
-        return Checkpoint(header["fit"], header["seed"], last.schema, progress)
+        return Checkpoint.from_arrays(header, arrays)
     except InputError:
         raise
     except Exception as error:  # the libraries raise all kinds

@@ -8,10 +8,10 @@ from copy import copy
 from dataclasses import replace
 from functools import partial, reduce
 from hashlib import sha256
-from itertools import chain
 from numbers import Integral
 from pathlib import Path
-from typing import Self
+from types import NoneType
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,11 @@ from mdlbench.errors import InputError, RowError, check_choice
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.checkpoints import Checkpoint, read_checkpoint
 from mdlbench.estimators.inputs import TableLike
+from mdlbench.estimators.message_forms import SURVEY, Shape, Start
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
+from mdlbench.geometry import trees
+from mdlbench.network import messages
 from mdlbench.network.backends import Backend, choose_backend
 from mdlbench.network.blocks import Tables
 from mdlbench.network.density import NUMPY
@@ -116,11 +119,11 @@ class Streaming(MixtureEstimator):
         check_choice("distributed", distributed, (True, False))
         team, stream = Team(distributed), Stream(make_batches, weight_column)
         self._forget()
-        if len(set(team.each(self._arguments))) > 1:
+        if len(set(team.each(self._arguments, messages.plain(str)))) > 1:
             raise InputError("The processes of a distributed fit must give their estimators the same arguments.")
-        seed = team.first(partial(self._seed_of, checkpoint))
+        seed = team.first(partial(self._seed_of, checkpoint), messages.plain(int))
         random, digests = np.random.default_rng([seed, team.index]), checkpoint is not None
-        surveys = team.each(lambda: survey(stream, self.family, random, digests))
+        surveys = team.each(lambda: survey(stream, self.family, random, digests), SURVEY)
         return self._fit_surveyed(stream, of_all(surveys, self.family), seed, checkpoint, team)
 
     def _arguments(self) -> str:
@@ -144,45 +147,55 @@ class Streaming(MixtureEstimator):
         part = training._replace(tables=some) if some.weights.size < training.rows else training
         seeds = np.random.default_rng(seed).integers(2**31, size=_STARTS if self.n_init == "auto" else 1)
 
-        def tried(start: int) -> tuple[float, int, Model]:
-            model = self._learned(part, int(seeds[start]))[1]
-            return -model.log_likelihoods(model.schema.warped(numbers)) @ weights, start, model
+        def tried(seed: int) -> Start:
+            model = self._learned(part, seed)[1]
+            return Start(float(-model.log_likelihoods(model.schema.warped(numbers)) @ weights), model)
 
-        found = team.each(lambda: list(map(tried, range(team.index, len(seeds), team.size))))
-        return min(chain.from_iterable(found))[2]
+        def likeliest(starts: Iterable[Start | None]) -> Start | None:
+            return min(filter(None, starts), key=lambda start: start.cost, default=None)
+
+        own_seeds = seeds[team.index :: team.size].tolist()
+        found = team.each(lambda: likeliest(map(tried, own_seeds)), Shape(training.schema, plan.widths).start)
+        return cast(Start, likeliest(found)).model
+
+    def _under_warps(self, training: Training, schema: Schema) -> Training:
+        return training.warped(schema.warps, self.standardize) if schema.warps else training
 
     def _fit_surveyed(self, stream: Stream, found: Survey, seed: int, path: str | Path | None, team: Team) -> Self:
         training = self._training_of(found.standing_for_all())
+        forms = Shape(training.schema, self._stream_widths())
         if found.whole:
-            self._finish(*team.first(lambda: self._learned(training, seed)))
+            model = team.first(lambda: self._learned(training, seed)[1], forms.model)
+            self._finish(self._under_warps(training, model.schema), model)
             return self
         digest = sha256(repr((self._arguments(), training.schema, found.rows, found.digest)).encode()).hexdigest()
 
-        if begun := team.first(partial(_checkpoint_of, path, digest)):
+        if begun := team.first(partial(_checkpoint_of, path, digest), forms.checkpoint):
             _log.info("Going on from pass %d, in %s.", begun.progress.network.iterations[0], path)
         else:
             schema, network, _ = self._start(training, seed, team)
             begun = Checkpoint(digest, seed, schema, Progress.starting(network, training.tables))
-        training = training.warped(begun.schema.warps, self.standardize) if begun.schema.warps else training
+        training = self._under_warps(training, begun.schema)
         plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
         tables = training.tables._replace(scaling=begun.progress.network.scaling)
         backend = self._backend_for_passes(plan, found.rows // team.size)
 
-        def of_own_rows(plan: Plan, state: State) -> list[Statistics]:
-            total: list[Statistics] = []
+        def of_own_rows(plan: Plan, state: State, total: Statistics) -> Statistics:
             for piece in stream:
                 with renumbering(piece.positions.item):
                     numbers = training.schema.mapped(self._read(training.schema, piece.frame))
                 own = tables._replace(numbers=numbers[None], weights=piece.weights[None])
-                total = [reduce(merge, total, statistics_of(plan, state, own, backend))]
+                total = merge(total, statistics_of(plan, state, own, backend))
             return total
 
         def over_all(plan: Plan, state: State) -> Statistics:
-            return reduce(merge, chain.from_iterable(team.each(partial(of_own_rows, plan, state))))
+            zero = trees.apply(np.zeros_like, statistics_of(plan, state, tables.some(np.s_[:1]), NUMPY))
+            shares = team.each(partial(of_own_rows, plan, state, zero), messages.like(zero))
+            return reduce(merge, filter(None, shares))
 
         for progress in passes(plan, settings, over_all, sampler(plan, tables), begun.progress):
             if path is not None:
-                team.first(partial(begun._replace(progress=progress).write, path))
+                team.first(partial(begun._replace(progress=progress).write, path), messages.plain(NoneType))
         self._finish(training, self._sound(Model(training.schema, progress.network)))
         return self
 

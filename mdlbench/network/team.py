@@ -2,18 +2,17 @@
 
 import atexit
 import os
-import pickle
 import sys
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from mdlbench.errors import InputError, describe_error
+from mdlbench.limits import check_limit
 from mdlbench.network.backends import load_jax
 from mdlbench.network.blocks import round_up
-
-Result = TypeVar("Result")
+from mdlbench.network.messages import Form, Message, Result
 
 
 def _exit_at_once() -> None:
@@ -37,12 +36,35 @@ def _all_gathered(own: np.ndarray) -> np.ndarray:
         ) from None
 
 
-def _exchanged(message: object) -> list:
-    """Every process's message. They are pickled, as they come from copies of one program."""
-    own = np.frombuffer(pickle.dumps(message), np.uint8)
-    lengths = _all_gathered(np.array(len(own), np.uint32)).tolist()
+def _exchanged(own: bytes) -> list[bytes]:
+    """What every process sends."""
+    lengths = _all_gathered(np.array(min(len(own), 2**32 - 1), np.uint32)).tolist()
+    check_limit("bytes in a message between processes", max(lengths))
     room = round_up(max(*lengths, 4096), 4)  # each size is compiled
-    return [pickle.loads(each.tobytes()) for each in _all_gathered(np.pad(own, (0, room - len(own))))]
+    padded = _all_gathered(np.pad(np.frombuffer(own, np.uint8), (0, room - len(own))))
+    return [each[:length].tobytes() for each, length in zip(padded, lengths, strict=True)]
+
+
+def _packed(result: Result | None, form: Form[Result]) -> bytes:
+    if result is None:
+        return Message({}, {}).packed()
+    header, arrays = form.write(result)
+    return Message({"result": header}, arrays).packed()
+
+
+def _unpacked(content: bytes, form: Form[Result], sender: int) -> Result | None:
+    try:
+        header, arrays = Message.unpacked(content)
+        if "error" not in header:
+            return form.read(Message(header["result"], arrays)) if "result" in header else None
+        stop = (InputError if header["of input"] else RuntimeError)(str(header["error"]))
+    except Exception as error:  # the libraries raise all kinds
+        cause = describe_error(error).partition("\n")[0][:200]
+        raise ConnectionError(
+            f"The message of process {sender} is not what this fit expects ({cause}). Run the same program and release "
+            "in every process, at an address that nothing else can reach."
+        ) from error
+    raise stop
 
 
 class Team:
@@ -58,21 +80,18 @@ class Team:
                 raise InputError("distributed=True needs each process to call jax.distributed.initialize first.")
             self.index, self.size = jax.process_index(), jax.process_count()
 
-    def each(self, work: Callable[[], Result]) -> list[Result]:
+    def each(self, work: Callable[[], Result | None], form: Form[Result]) -> list[Result | None]:
         """What the work gave in each process. If it fails in one, all raise, so that none is left waiting."""
         if self.size == 1:
             return [work()]
         try:
-            result = work()
+            own = _packed(work(), form)
         except Exception as error:
-            kind = InputError if isinstance(error, InputError) else RuntimeError
-            _exchanged(kind(f"Process {self.index} stopped this distributed fit. {describe_error(error)}"))
+            text = f"Process {self.index} stopped this distributed fit. {describe_error(error)}"
+            _exchanged(Message({"error": text, "of input": isinstance(error, InputError)}, {}).packed())
             raise
-        for each in (results := _exchanged(result)):
-            if isinstance(each, Exception):
-                raise each
-        return results
+        return [_unpacked(content, form, sender) for sender, content in enumerate(_exchanged(own))]
 
-    def first(self, work: Callable[[], Result]) -> Result:
+    def first(self, work: Callable[[], Result], form: Form[Any]) -> Result:
         """What the work gave in process 0, the only one to do it."""
-        return cast(Result, self.each(lambda: None if self.index else work())[0])
+        return cast(Result, self.each(lambda: None if self.index else work(), form)[0])

@@ -17,7 +17,7 @@ CLUSTERS = np.repeat([0, 1, 2], [9000, 6000, 3000])
 TABLE = np.random.default_rng(0).normal(size=(18_000, 2)) + 6 * CLUSTERS[:, None]
 
 
-def work(index, port):
+def work(index, port, folder):
     import jax
 
     from mdlbench.network import jax_backend
@@ -28,9 +28,9 @@ def work(index, port):
     )
     survey.MOST_ROWS, calls, found, program = 1000, [], {}, jax_backend.program
 
-    def fit(batches, **arguments):
+    def fit(batches, checkpoint=None, **arguments):
         try:
-            net = SoftN(**{"n_init": 1} | arguments).fit_batches(batches, distributed=True)
+            net = SoftN(**{"n_init": 1} | arguments).fit_batches(batches, distributed=True, checkpoint=checkpoint)
             return [net.set_params(backend="numpy").score(TABLE), *net.covariances_.ravel()]
         except InputError as error:
             return str(error)
@@ -53,18 +53,21 @@ def work(index, port):
     jax_backend.program = watched
     found["uneven"] = fit(lambda: [np.split(TABLE, [5000])[index]], n_init="auto")
     found["empty"] = fit(lambda: [TABLE] * index, backend="jax", random_state=0)
+    for case in ("checkpointed", "resumed"):
+        found[case] = fit(lambda: [TABLE[index::2]], f"{folder}/progress.npz", random_state=0)
+    found["short"] = fit(lambda: [TABLE[index::60]], warp=True, random_state=0)
     found["bad row"] = fit(lambda: [TABLE, np.zeros((1, 2 + index))])
     found["arguments"] = fit(lambda: [TABLE], layers=2 + index)
     print(json.dumps(found), flush=True)
     fit(dying)
 
 
-def test_processes_share_a_fit_and_stop_together():
+def test_processes_share_a_fit_and_stop_together(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
     environment, pipe = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}, subprocess.PIPE
-    commands = ([sys.executable, __file__, index, port] for index in "01")
+    commands = ([sys.executable, __file__, index, port, tmp_path] for index in "01")
     processes = [subprocess.Popen(own, env=environment, stdout=pipe, stderr=pipe, text=True) for own in commands]
     try:
         ends = [process.communicate(timeout=200) for process in processes]
@@ -74,9 +77,11 @@ def test_processes_share_a_fit_and_stop_together():
     assert [process.returncode for process in processes] == [1, 9], ends
     first, second = (json.loads(printed[printed.index("{") :]) for printed, _ in ends)
     alone = SoftN(n_init=1, random_state=0).fit(TABLE).score(TABLE)
-    for case in ("uneven", "empty"):
+    for case in ("uneven", "empty", "checkpointed", "resumed"):
         assert first[case] == second[case]
         assert first[case][0] == pytest.approx(alone, abs=1e-5)
+    assert first["short"] == second["short"]
+    assert first["short"][0] == pytest.approx(alone, abs=0.05)
     assert second["rows on a device"] == 0.5
     assert first["bad row"] == f"Process 1 stopped this distributed fit. {second['bad row']}"
     assert "same arguments" in first["arguments"] == second["arguments"]
@@ -89,4 +94,4 @@ def test_a_distributed_fit_needs_its_processes_joined():
 
 
 if __name__ == "__main__":
-    work(*map(int, sys.argv[1:]))
+    work(int(sys.argv[1]), *sys.argv[2:])

@@ -1,6 +1,5 @@
 """The speed study's measurements of long tables: the time to converge, streams, and several processes."""
 
-import pickle
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -84,8 +83,8 @@ def shared(rows: int, meeting: list[int], index: int, wait: Callable[[], None]) 
         passes.append(time.perf_counter())
         return own
 
-    def counted(message: object) -> list:
-        sent.append(len(pickle.dumps(message)))
+    def counted(message: bytes) -> list:
+        sent.append(len(message))
         return exchanged(message)
 
     wait()
