@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.adapters.inputs import as_rows, check_counts
+from mdlbench.adapters.inputs import as_rows, check_counts, check_names
 from mdlbench.errors import InputError, check_choice
 
 
@@ -47,6 +47,7 @@ class GMM(DensityMixin, BaseEstimator):
         check_choice("covariance_type", self.covariance_type, ("full", "diag"))
         if self.reg_covar < 0:
             raise InputError(f"reg_covar must not be negative; got {self.reg_covar}.")
+        check_names(self, X, reset=True)
         rows = as_rows(X, min_rows=max(2, self.n_components))
         self.n_features_in_ = rows.shape[1]
         self.gmm_ = gmm = GaussianMixture(
@@ -80,4 +81,5 @@ class GMM(DensityMixin, BaseEstimator):
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
+        check_names(self, X)
         return as_rows(X, self.n_features_in_)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.adapters.inputs import check_counts
+from mdlbench.adapters.inputs import check_counts, check_names
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines.gmm import GMM
 from mdlbench.errors import check_choice
@@ -57,6 +57,7 @@ class TwoStage(DensityMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         layers = check_layers(self.layers)
         check_counts(n_groupings=self.n_groupings)
+        check_names(self, X, reset=True)
         self.flat_ = flat = GMM(layers[0], self.covariance_type, self.reg_covar, self.random_state).fit(X)
         self.weights_, self.means_, self.covariances_ = flat.weights_, flat.means_, flat.covariances_
         self.layers_ = [Mixture(flat.weights_, flat.means_, flat.covariances_)]

@@ -1,6 +1,7 @@
 """Whether inference can be trusted, judged by quantities that do not depend on how components are numbered."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.utils import gen_batches
@@ -31,6 +32,11 @@ def of_chains(watched: np.ndarray, diverged: np.ndarray) -> dict[str, float]:
     # A chain that never moved has no variance, and chains far apart can give a negative size.
     r_hat = np.nan_to_num(np.fmax.reduce(r_hat), nan=np.inf, posinf=np.inf)
     return {"r_hat": float(r_hat), "ess": float(np.fmin.reduce(np.abs(ess))), "divergences": float(diverged.sum())}
+
+
+def is_unmixed(diagnostics: Any) -> Any:
+    """Whether chains disagree, or diverged and so missed a part of the posterior. Also for a table of diagnostics."""
+    return (diagnostics.get("r_hat", 0) > MOST_R_HAT) | (diagnostics.get("divergences", 0) > 0)
 
 
 def final_losses(losses: np.ndarray) -> np.ndarray:

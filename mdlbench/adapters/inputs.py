@@ -5,6 +5,8 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from mdlbench.errors import InputError
 
@@ -22,6 +24,11 @@ def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1, gaps:
         row, column = np.argwhere(wrong)[0]
         raise InputError(f"Row {row}, column {column} is {rows[row, column]}; baselines need finite values.")
     return rows
+
+
+def check_names(model: BaseEstimator, X: ArrayLike, reset: bool = False) -> None:
+    """Note a frame's column names in a fit, and later refuse any others, as scikit-learn's own models do."""
+    validate_data(model, X, reset=reset, skip_check_array=True, ensure_2d=False)
 
 
 def check_counts(minimum: int = 1, **counts: object) -> None:

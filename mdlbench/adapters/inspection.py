@@ -1,6 +1,7 @@
 """Finding a program's sites, and refusing one whose score would not be a normalised density of a new row."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import zip_longest
@@ -9,7 +10,7 @@ from typing import NamedTuple, NoReturn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.distributions import MaskedDistribution
+from numpyro.distributions import Distribution, ImproperUniform, MaskedDistribution, Unit
 from numpyro.distributions.constraints import is_dependent
 
 from mdlbench.adapters.program import (
@@ -54,6 +55,19 @@ def _sample_sites(program: Program, rows: jax.Array, given: Values) -> dict[str,
     return {name: site for name, site in sites.items() if site["type"] in ("sample", "param")}
 
 
+def _parts(distribution: Distribution) -> Iterator[Distribution]:
+    """Itself, and every distribution that it wraps, expands, transforms or mixes."""
+    yield distribution
+    for part in jax.tree.leaves(vars(distribution), is_leaf=lambda own: isinstance(own, Distribution)):
+        if isinstance(part, Distribution):
+            yield from _parts(part)
+
+
+def _is_normalised(site: Site) -> bool:
+    improper = any(isinstance(part, MaskedDistribution | ImproperUniform | Unit) for part in _parts(site["fn"]))
+    return site["scale"] is None and not improper
+
+
 def _enumerable(name: str, site: Site) -> Enumerable:
     return Enumerable(name, jnp.shape(site["value"]), len(site["fn"].enumerate_support(False)))
 
@@ -83,8 +97,8 @@ def _classify(program: Program, rows: jax.Array, given: Values) -> Inspected:
                 f"{name!r} is a continuous latent for each row, and a new row's density is an integral over it. "
                 "Integrate it out, as StudentT does a row's scale and LowRankMultivariateNormal its factors",
             )
-        if sites[name]["scale"] is not None or isinstance(sites[name]["fn"], MaskedDistribution):
-            refuse(program, f"the site {name!r} is scaled, masked or subsampled, so it is not a normalised density")
+        if not (_is_normalised(sites[name]) and _is_normalised(lone[name])):
+            refuse(program, f"the site {name!r} is scaled, masked, subsampled or improper, so it is not normalised")
     program = replace(
         program,
         row_sites=tuple(_enumerable(name, lone[name]) for name in summed if name in grows),
@@ -110,9 +124,9 @@ def _inspect(program: Program, structure: jax.tree_util.PyTreeDef, *shapes: jax.
     return found[0]
 
 
-def inspect_sites(program: Program, rows: np.ndarray, given: Values) -> Inspected:
+def inspect_sites(program: Program, table_shape: tuple[int, ...], given: Values) -> Inspected:
     """What shapes alone can tell."""
-    leaves, structure = jax.tree.flatten((rows, given))
+    leaves, structure = jax.tree.flatten((jax.ShapeDtypeStruct(table_shape, np.float64), given))
     return _inspect(program, structure, *(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
 
 

@@ -23,10 +23,11 @@ from mdlbench.adapters.inspection import Inspected, check_rows, inspect_sites, r
 from mdlbench.adapters.predictive import Predictive
 from mdlbench.adapters.program import OBSERVED, Program, Values
 from mdlbench.adapters.standardized import StandardizedDensity
-from mdlbench.errors import InputError, check_choice, check_number, describe_error
+from mdlbench.errors import InputError, check_choice, check_format, check_number, describe_error
 from mdlbench.network.backends import load_jax
 from mdlbench.tables.kinds import GAUSSIAN
 
+FORMAT = 2  # of its pickles
 _LARGE_TABLE = 1000  # from so many numbers on, slower compiling is repaid by faster steps
 _AUTOGUIDES = [
     f"Auto{name}"
@@ -159,7 +160,7 @@ class NumPyroDensity(StandardizedDensity):
         return dict(self.arguments or {})
 
     def _inspected(self) -> Inspected:
-        return inspect_sites(Program.of(*self._call), self._rows, self._given)
+        return inspect_sites(Program.of(*self._call), self._table_shape, self._given)
 
     def _predictive(self, draws: Values | None = None) -> Predictive:
         return Predictive(self._inspected().program, self._given, draws or self._draws)
@@ -168,7 +169,7 @@ class NumPyroDensity(StandardizedDensity):
         return hasattr(self, "_draws")
 
     def _fit(self, rows: np.ndarray) -> None:
-        for fitted in ("_draws", "_typical_draw"):
+        for fitted in ("_draws", "_typical_draw", "posterior_"):
             self.__dict__.pop(fitted, None)
         check_choice("inference", self.inference, ("svi", "nuts", "map"))
         check_choice("standardize", self.standardize, (True, False))
@@ -176,7 +177,8 @@ class NumPyroDensity(StandardizedDensity):
         named = inspect.signature(model).parameters
         columns = {"families": tuple(map(str, self._families)), "levels": tuple(self._levels.tolist())}
         self._call = model, {name: value for name, value in columns.items() if name in named} | arguments
-        self._rows, self._given = rows, {"units": self.units_} if "units" in named else {}
+        self._rows, self._table_shape = rows, rows.shape
+        self._given = {"units": self.units_} if "units" in named else {}
 
         found, discrete = self._inspected(), self._families != GAUSSIAN
         if discrete.any() and not columns.keys() & named and not (discrete.all() and found.is_discrete):
@@ -235,8 +237,9 @@ class NumPyroDensity(StandardizedDensity):
         if not np.isfinite(watched := diagnostics.watched(self._predictive(draws).scores, self._rows)).all():
             raise InputError("A chain found no values that give every row a density. Give a start, or mend the model.")
         self.diagnostics_ = diagnostics.of_chains(watched, self._diverged)
-        if (r_hat := self.diagnostics_["r_hat"]) > diagnostics.MOST_R_HAT:
-            message = f"The chains did not mix (r_hat {r_hat:.2f}): the score is a density, but not the posterior's."
+        if diagnostics.is_unmixed(self.diagnostics_):
+            signs = "r_hat {r_hat:.2f}, {divergences:.0f} divergences".format(**self.diagnostics_)
+            message = f"The chains did not mix ({signs}): the score is a density, but not the posterior's."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return draws
 
@@ -262,13 +265,33 @@ class NumPyroDensity(StandardizedDensity):
             return declared
         return {column: "discrete" if kind == GAUSSIAN else kind for column, kind in declared.items()}
 
-    @property
+    @cached_property
     def posterior_(self) -> dict[str, np.ndarray]:
         check_is_fitted(self)
         return self._predictive().with_derived(self._rows)
 
-    def to_arviz(self) -> Any:
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what was worked out from the training rows, but not the rows."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_rows"}
+        if self.__sklearn_is_fitted__():
+            state["posterior_"] = self.posterior_
+            if self._inspected().has_clusters:
+                state["_typical_draw"] = self._typical_draw
+        return state | {"_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state.pop("_format", 1), FORMAT, "This pickle")
+        if "_rows" in state:  # format 1
+            state["_table_shape"] = state["_rows"].shape
+        super().__setstate__(state)
+
+    def to_arviz(self, X: ArrayLike | None = None) -> Any:
         """Export the draws, with the training rows and each one's log-likelihood in the data's units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns), optional
+            The training rows. Only a model from a pickle needs them, and without them it exports its draws alone.
 
         Returns
         -------
@@ -279,11 +302,11 @@ class NumPyroDensity(StandardizedDensity):
             raise InputError("Exporting needs the optional package arviz-base: pip install arviz-base")
         from arviz_base import from_dict
 
-        groups = {
-            "posterior": self.posterior_,
-            "log_likelihood": {OBSERVED: self._predictive().scores(self._rows) + self.units_.log_jacobian(self._rows)},
-            "observed_data": {OBSERVED: self.units_.centre + self.units_.scale * self._rows},
-        }
-        return from_dict(
-            groups | ({"sample_stats": {"diverging": self._diverged}} if "r_hat" in self.diagnostics_ else {})
-        )
+        groups = {"posterior": self.posterior_}
+        rows = getattr(self, "_rows", None) if X is None else self._standardize(X)
+        if rows is not None:
+            groups["log_likelihood"] = {OBSERVED: self._predictive().scores(rows) + self.units_.log_jacobian(rows)}
+            groups["observed_data"] = {OBSERVED: self.units_.centre + self.units_.scale * rows}
+        if "r_hat" in self.diagnostics_:
+            groups["sample_stats"] = {"diverging": self._diverged}
+        return from_dict(groups)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.adapters.inputs import as_rows
+from mdlbench.adapters.inputs import as_rows, check_names
 from mdlbench.errors import InputError
 from mdlbench.tables.columns import describe_columns, plain_table
 from mdlbench.tables.kinds import GAUSSIAN, KINDS, Column
@@ -62,7 +62,7 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
     family: str | Mapping = GAUSSIAN
     standardize = True
     _takes_gaps = False
-    _names: tuple = ()
+    _names: tuple = ()  # of the columns, for where they are not text, which scikit-learn does not check
     columns_: tuple[Column, ...] = ()  # empty if all were taken as Gaussian
 
     @abstractmethod
@@ -77,6 +77,7 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
         return tags
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
+        check_names(self, X, reset=True)
         self.columns_ = () if self.family == GAUSSIAN else describe_columns(_as_frame(X), self.family)
         rows = as_rows(self._encoded(X), min_rows=2, gaps=self._takes_gaps)
         self.n_features_in_, self._names = rows.shape[1], tuple(getattr(X, "columns", ()))
@@ -117,7 +118,9 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
 
     def _standardize(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        if (names := tuple(getattr(X, "columns", ()))) != self._names and set(names) == set(self._names):
+        if hasattr(self, "feature_names_in_") or not self._names:
+            check_names(self, X)
+        elif (names := tuple(getattr(X, "columns", ()))) != self._names and set(names) == set(self._names):
             raise InputError(f"The columns must be in the order of the fit, {list(self._names)}; got {list(names)}.")
         return self.units_.standardize(as_rows(self._encoded(X), self.n_features_in_, gaps=self._takes_gaps))
 

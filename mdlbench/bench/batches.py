@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ from mdlbench.geometry import trees
 from mdlbench.network.backends import choose_backend
 from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.fitted import FittedNetwork
-from mdlbench.plots.picture import keep_picture
+from mdlbench.plots.picture import PictureFile, keep_picture
 from mdlbench.tables.checks import check_memory
 from mdlbench.tables.kinds import GAUSSIAN
 
@@ -116,7 +115,7 @@ class Batches:
             return watch.seconds
         return np.nan
 
-    def evaluate(self, repeats: Repeats, measures: Sequence[Measure], picture: Path | None) -> pd.DataFrame:
+    def evaluate(self, repeats: Repeats, measures: Sequence[Measure], picture: PictureFile | None) -> pd.DataFrame:
         count, rows, seeds = len(repeats.numbers), self.n_train, repeats.model_seeds
         values = (sample := repeats.stacked(self.backend)).values
         with Stopwatch() as watch:

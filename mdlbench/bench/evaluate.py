@@ -5,11 +5,11 @@ import logging
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mdlbench.adapters.diagnostics import is_unmixed
 from mdlbench.bench.batches import Batches, can_batch
 from mdlbench.bench.interruptions import is_out_of_memory, is_out_of_time
 from mdlbench.bench.masses import columns_with_mass
@@ -24,7 +24,7 @@ from mdlbench.datasets.splits import TRAIN, VALIDATION
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.network.backends import load_jax
-from mdlbench.plots.picture import keep_picture
+from mdlbench.plots.picture import PictureFile, keep_picture
 
 UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored
 _LARGEST_BATCHED_TABLE = 2**16
@@ -37,6 +37,10 @@ def _judged(records: pd.DataFrame) -> pd.DataFrame:
         message = "The errors are {:g} in training and {:g} in testing.".format(*errors[i])
         records.loc[i, ["status", "message"]] = "non-finite", message
     return records
+
+
+def _doubt(diagnostics: dict[str, float]) -> tuple[bool, float]:
+    return is_unmixed(diagnostics), diagnostics.get("r_hat", 0)
 
 
 class _Clustered:
@@ -76,7 +80,7 @@ class Evaluator:
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):
             load_jax()  # the stopwatch can set compiling apart only once it is loaded
 
-    def __call__(self, repeats: Repeats, picture: Path | None) -> pd.DataFrame:
+    def __call__(self, repeats: Repeats, picture: PictureFile | None) -> pd.DataFrame:
         """A record for each of at most `size` repeats. The first is drawn to `picture`, if that is given."""
         if self.batches:
             try:
@@ -86,7 +90,7 @@ class Evaluator:
         records = [self._one(repeats.only(i), None if i else picture) for i in range(len(repeats.numbers))]
         return pd.DataFrame(records) if self.setting.clusters_only else _judged(pd.DataFrame(records))
 
-    def _one(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
+    def _one(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
         try:
             with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
@@ -115,7 +119,7 @@ class Evaluator:
         weights = None if sample.weights is None else repeat.ordered("weights").repeat(2, 0)
         occasion = Occasion(fits[0], sample.take(np.tile(order, 2)), len(order), self.setting.layers, seed)
         return {
-            **max((getattr(own, "diagnostics_", {}) for own in fits), key=lambda own: own.get("r_hat", 0)),
+            **max((getattr(own, "diagnostics_", {}) for own in fits), key=_doubt),
             **choice.record,
             **occasion.measured([measure for measure in self.measures if measure.is_added]),
             "fit_seconds": choosing.seconds + watch.seconds / 2,
@@ -125,7 +129,7 @@ class Evaluator:
             "agreement": adjusted_rand(both, both[::-1], weights)[0],
         }
 
-    def _score(self, repeat: Repeats, picture: Path | None) -> dict[str, object]:
+    def _score(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
         (sample,), (seed,), split = repeat.samples, repeat.model_seeds, repeat.split(0, self.setting.n_train)
         given, weighing = sample.rows(split.train), sample.weighing(split.train)  # copies, which a model may write to
         with Stopwatch() as choosing:

@@ -18,10 +18,11 @@ from mdlbench.bench.evaluate import UNFINISHED, Evaluator
 from mdlbench.bench.job_folder import Origin, job_log
 from mdlbench.bench.measuring import Measure, usual_measures
 from mdlbench.datasets.sample import Repeats
-from mdlbench.datasets.source import Source, open_source
+from mdlbench.datasets.source import Source, is_public, open_source
 from mdlbench.errors import DataWarning, describe_error
 from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
+from mdlbench.plots.picture import PictureFile
 
 _SECONDS_A_CHUNK = 2
 _log = logging.getLogger(__name__)
@@ -49,6 +50,10 @@ class Job:
     @property
     def missing(self) -> list[range]:
         return store.missing_in_any(self.folders.values(), self.repeats)
+
+    @property
+    def picture(self) -> PictureFile:
+        return PictureFile(self.setting.folder(self.out) / "picture.json", is_public(self.setting.dataset_config))
 
     def open_source(self) -> Source:
         with warnings.catch_warnings(action="ignore", category=DataWarning), chdir(self.origin.cwd):
@@ -104,8 +109,7 @@ def _run_together(team: Sequence[Job]) -> dict[int, str]:
         repeats, records = Repeats(source.draw, team[0].setting.seed, numbers, team[0].setting.splitting), {}
         for i in sorted(evaluators.keys() - failures.keys()):
             with _noting(failures, i):
-                picture = None if numbers.start else team[i].setting.folder(team[i].out) / "picture.json"
-                records[i] = evaluators[i](repeats, picture)
+                records[i] = evaluators[i](repeats, None if numbers.start else team[i].picture)
                 for message in records[i]["message"][records[i]["status"] == UNFINISHED][:1]:
                     unfinished[i] = f"{message} (not stored: the same command tries again)"
         return numbers.stop, records

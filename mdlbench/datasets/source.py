@@ -1,6 +1,7 @@
 """From a dataset's config to its rows, whatever its `_target_` returns."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,9 @@ from mdlbench.tables.kinds import GAUSSIAN
 # Keys of a dataset's config that are for the benchmark, not for its `_target_`.
 DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "protocol", "display_name")
 COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")
+_PUBLIC_TARGETS = re.compile(
+    r"mdlbench\.datasets\.(public|synthetic)\.\w+|sklearn\.datasets\.(make_\w+|load_(iris|wine|digits|breast_cancer))"
+)
 _PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
 
 
@@ -86,6 +90,11 @@ def _as_sample(loaded: Any, group: str | None, options: dict[str, Any]) -> Sampl
         odd = sorted(map(str, frozenset.union(*columns) - frozenset.intersection(*columns)))
         raise InputError(f"The parts of the split differ in their columns: {odd[:10]}. Labels must have one axis.")
     return as_sample(tables, **{"family": GAUSSIAN, **options})
+
+
+def is_public(config: Mapping[str, Any]) -> bool:
+    """Whether a dataset's rows are surely no one's own, because a library holds or generates them."""
+    return _PUBLIC_TARGETS.fullmatch(config["_target_"]) is not None
 
 
 def target_config(config: Mapping[str, Any]) -> dict[str, Any]:

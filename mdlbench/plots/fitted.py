@@ -54,7 +54,7 @@ def _look(cluster: int) -> dict[str, Any]:
 def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Axes:
     points, clusters = picture.points, sorted(set(picture.clusters.tolist()), key=lambda each: (each < 0, each))
     members = [points[picture.clusters == cluster] for cluster in clusters]
-    if len(picture.axes) == 1:
+    if len(picture.axes) == 1 and clusters:
         colours = [to_rgba(_look(cluster)["color"], 0.4 if picture.layers else 1) for cluster in clusters]
         ax.hist(
             [own[:, 0] for own in members], min(40, 5 + len(points) // 4), density=True, stacked=True, color=colours

@@ -120,10 +120,19 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     return Picture(points, np.where(usual, clusters, -1), names, outlines)
 
 
-def keep_picture(path: Path, model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray) -> str | None:
+class PictureFile(NamedTuple):
+    path: Path
+    shows_rows: bool  # only if they are public: results are passed around
+
+
+def keep_picture(file: PictureFile, model: BaseEstimator | Model, table: TableLike, clusters: np.ndarray) -> str | None:
     """Take and store a picture. Nothing else depends on it, so a failure is only logged and returned."""
     try:
-        seals.write_json(path, {"format": FORMAT, **take_picture(model, table, clusters)._asdict()})
+        picture = take_picture(model, table, clusters)
+        if not file.shows_rows:
+            picture = picture._replace(points=picture.points[:0], clusters=picture.clusters[:0])
+        if len(picture.points) or picture.layers:
+            seals.write_json(file.path, {"format": FORMAT, **picture._asdict()})
     except Exception as error:
         logging.getLogger(__name__).warning(
             "Warning: %s", trouble := f"No picture was drawn ({describe_error(error)})."

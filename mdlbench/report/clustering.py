@@ -11,7 +11,7 @@ from mdlbench.plots import style
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 from mdlbench.report.quantities import Quantity
-from mdlbench.report.statistics import diagnose
+from mdlbench.report.statistics import DIAGNOSTICS, diagnose
 from mdlbench.report.tables import duration, marked, number, readable
 
 _TIE = 0.02
@@ -21,7 +21,7 @@ _TASK = ["tables", "count"]
 def _by_table(out: Path, settings: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
     """A row for each setting. A fit that failed has an index of 0, as chance does."""
     results = store.read_results(out, settings[["setting"]]).reindex(
-        columns=["setting", "status", "ari", "occupied", "agreement", "fit_seconds", "r_hat", *measures]
+        columns=["setting", "status", "ari", "occupied", "agreement", "fit_seconds", *DIAGNOSTICS, *measures]
     )
     results = results.assign(ari=results["ari"].fillna(0), failed=results["status"] != "ok")
     means = results.groupby("setting").agg(

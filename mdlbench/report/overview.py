@@ -136,5 +136,8 @@ def networks(evidence: Evidence) -> Iterator[Section]:
             ax.set_title(
                 f"{style.plain(row.entry_label, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows"
             )
-        text = "The first repeat's training rows, coloured by cell, with each layer's cells at two standard deviations."
+        text = (
+            "The first repeat's cells in each layer, at two standard deviations. Of a public dataset the training rows "
+            "are drawn too, coloured by cell; those of your own are not kept."
+        )
         yield Section("Fitted cells", text, [style.save(figure, evidence.out, "network")])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from mdlbench.adapters.diagnostics import MOST_R_HAT
+from mdlbench.adapters.diagnostics import is_unmixed
 from mdlbench.bench.batches import BATCHED_TARGETS
 
 TASK = ["dataset", "n_train"]
@@ -44,7 +44,7 @@ def with_times(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 def diagnose(results: pd.DataFrame) -> pd.DataFrame:
     """For each setting, what its repeats say of their inference, and in how many the chains did not mix."""
     own = results.reindex(columns=list(DIAGNOSTICS)).astype(float)
-    by_setting = own.assign(unmixed=own["r_hat"] > MOST_R_HAT).groupby(results["setting"])
+    by_setting = own.assign(unmixed=is_unmixed(own)).groupby(results["setting"])
     found = by_setting.agg(DIAGNOSTICS | {"unmixed": "sum"})
     return found.assign(divergences=found["divergences"].where(by_setting["divergences"].count() > 0))
 

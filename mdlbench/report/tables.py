@@ -14,7 +14,7 @@ from mdlbench.report.quantities import USUAL
 
 _COLUMNS_SHOWN = 40
 UNMIXED = "‡"
-_FOOTNOTE = f"{UNMIXED} From chains that did not mix (R-hat above {MOST_R_HAT}) in some repeats."
+_FOOTNOTE = f"{UNMIXED} From chains that did not mix (R-hat above {MOST_R_HAT}, or divergences) in some repeats."
 
 
 def number(value: float, decimals: int = 3) -> str:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from numpyro import sample
 from scipy import stats
@@ -18,6 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 from mdlbench import NumPyroDensity
 from mdlbench.adapters import diagnostics
 from mdlbench.errors import InputError
+from mdlbench.report.statistics import diagnose
 
 ROWS = 50 + 4 * np.random.default_rng(0).standard_normal((12, 1))
 FRESH = np.array([[42.0], [49.0], [55.0]])
@@ -62,6 +64,9 @@ def test_draws_export_to_arviz(chains):
     np.testing.assert_allclose(exported["log_likelihood"]["x"][1, 7], expected)
     np.testing.assert_allclose(exported["observed_data"]["x"], ROWS)
     assert exported["sample_stats"]["diverging"].shape == (4, 2000)
+    stored = pickle.loads(pickle.dumps(chains))
+    assert set(stored.to_arviz().children) == {"posterior", "sample_stats"}
+    assert stored.to_arviz(ROWS).equals(exported)
 
 
 def own_guide(X, units):
@@ -184,6 +189,15 @@ def test_chains_that_disagree_and_a_rising_bound_are_told():
     assert slow.diagnostics_ == {"elbo_levelled": 0}
 
 
+def test_divergences_count_as_chains_that_did_not_mix(monkeypatch):
+    found = {"r_hat": 1.0, "ess": 900.0, "divergences": 3.0}
+    monkeypatch.setattr(diagnostics, "of_chains", lambda *arguments: found)
+    with pytest.warns(ConvergenceWarning, match="did not mix .* 3 divergences"):
+        NumPyroDensity(normal_gamma, inference="nuts", n_draws=2000, n_chains=1, random_state=0).fit(ROWS)
+    results = pd.DataFrame([found, found | {"divergences": 0}, found | {"r_hat": 1.2}]).assign(setting="a")
+    assert diagnose(results)["unmixed"].tolist() == [2]
+
+
 def located(likelihood):
     return lambda X: likelihood(X, sample("mean", dist.Normal()))
 
@@ -191,6 +205,16 @@ def located(likelihood):
 def subsampled(X, mean):
     with numpyro.plate("rows", len(X), subsample_size=min(len(X), 4)) as places:
         sample("x", dist.Normal(mean), obs=X[places, 0])
+
+
+def masked_in_a_plate(X, mean):
+    with numpyro.plate("rows", len(X)), numpyro.handlers.mask(mask=np.array(False)):
+        sample("x", dist.Normal(mean), obs=X[:, 0])
+
+
+def masked_component(X, mean):
+    components = dist.Normal(mean + jnp.arange(2)).mask(np.array([True, False]))
+    sample("x", dist.MixtureSameFamily(dist.Categorical(jnp.ones(2) / 2), components), obs=X)
 
 
 @pytest.mark.parametrize(
@@ -205,6 +229,11 @@ def subsampled(X, mean):
         (lambda X, m: sample("x", dist.Normal(m), obs=X**3), "must observe X itself"),
         (lambda X, m: sample("x", dist.Normal(m + X.mean()), obs=X), "changes with the other rows"),
         (lambda X, m: sample("x", dist.Normal(m).mask(X > 0), obs=X), "masked"),
+        (lambda X, m: sample("x", dist.Normal(m + 0 * X).mask(X > 0).to_event(1), obs=X), "masked"),
+        (lambda X, m: sample("x", dist.Normal(m).mask(False).expand(X.shape), obs=X), "masked"),
+        (lambda X, m: sample("x", dist.ImproperUniform(dist.constraints.real, (), ()), obs=X), "improper"),
+        (masked_in_a_plate, "masked"),
+        (masked_component, "masked"),
         (lambda X, m: [sample(name, dist.Normal(m), obs=X) for name in "xy"], "'y' is observed for each row"),
         (lambda X, m: sample("x", dist.Normal(m + np.median(X)), obs=X), "under jax.jit"),
         (lambda X, m: sample("x", dist.Normal(m + sample("b", dist.Bernoulli(0.5).expand([13])).sum()), obs=X), "4096"),
