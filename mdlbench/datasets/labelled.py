@@ -58,10 +58,10 @@ def table_names(folder: str | None) -> list[str]:
     return found
 
 
-def labelled_table(table: str, label: str = "label") -> Table | tuple:
+def labelled_table(table: str, label: str = "label", missing: list | dict | None = None) -> Table | tuple:
     """A built-in table, or a file whose classes are in the column `label`."""
     if Path(table).suffix:
-        return read_table(table, label=label)
+        return read_table(table, label=label, missing=missing)
     check_choice("dataset.table, unless it is a file,", table, [*_FROM_SKLEARN, *_FROM_R])
     if table in _FROM_SKLEARN:
         return _FROM_SKLEARN[table]()

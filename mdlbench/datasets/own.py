@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.datasets.files import Table, read_table
+from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.splits import PART_NAMES, TEST, TRAIN, VALIDATION
 from mdlbench.errors import InputError, RowError
 from mdlbench.tables.columns import describe_columns, ordinal_looking, with_ordinals
-from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL
+from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL, plain
+from mdlbench.tables.stream import joined_frames
 
 
 def _joined(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
-    own: dict[str, Any] = {}
-    for name in ("frame", "labels", "identifiers", "weights", "groups"):
+    own: dict[str, Any] = {"frame": joined_frames([table.frame for table in tables])}
+    for name in ("labels", "identifiers", "weights", "groups"):
         each = [getattr(table, name) for table in tables]
         own[name] = None if any(one is None for one in each) else pd.concat(each, ignore_index=True)
     numbers = [table.row_numbers for table in tables if table.row_numbers is not None]
@@ -32,6 +34,25 @@ def _units(groups: pd.Series) -> np.ndarray:
     if groups.hasnans:
         raise InputError(f"Column {groups.name!r} is the group, and {groups.isna().sum():,} rows lack it. Fill it in.")
     return pd.factorize(groups)[0]
+
+
+def _check_groups_apart(groups: pd.Series, parts: np.ndarray) -> None:
+    """A model that has seen a group's other rows scores far better than it would on a new group."""
+    names = groups.map(lambda name: fold(str(name).removesuffix(".0")), na_action="ignore")
+    found = pd.Series(parts).groupby(names.to_numpy()).unique()
+    if len(shared := found[found.map(len) > 1]):
+        name, places = groups[names == shared.index[0]].iloc[0], [PART_NAMES[part] for part in shared.iloc[0]]
+        raise InputError(
+            f"The group {plain(name)!r} of column {groups.name!r} has rows for {' and for '.join(places)}; "
+            f"{len(shared):,} of {len(found):,} groups are parted so. Give each group to one part, or remove "
+            "dataset.group to test on groups that the models have seen."
+        )
+
+
+def _is_numbers(values: pd.Series) -> bool:
+    """Also the codes of an ordinal column."""
+    is_ranked = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered
+    return pd.api.types.is_numeric_dtype(values.cat.categories if is_ranked else values)
 
 
 def as_sample(
@@ -45,7 +66,7 @@ def as_sample(
     table, parts = _joined(list(tables.values())), np.repeat(list(tables), [len(own.frame) for own in tables.values()])
     frame, left_out = table.frame.rename(columns=str), dict(table.left_out)
     if family == GAUSSIAN:
-        text = [name for name, values in frame.items() if not pd.api.types.is_numeric_dtype(values)]
+        text = [name for name, values in frame.items() if not _is_numbers(values)]
         left_out |= dict.fromkeys(text, "text, and dataset.family is gaussian")
         frame = frame.drop(columns=text)
     kept = frame.notna().all(axis=1).to_numpy() if complete_rows else np.ones(len(frame), bool)
@@ -54,9 +75,12 @@ def as_sample(
         raise InputError(f"Nothing is left to model: {frame.shape[0]} rows of {frame.shape[1]} columns.")
     for part in tables.keys() - set(parts[kept].tolist()):
         raise InputError(f"No row is left for {PART_NAMES[part]}.")
+    if table.groups is not None and len(tables) > 1:
+        _check_groups_apart(table.groups[kept], parts[kept])
     # The reader has decided what is text, even where it looks like numbers.
     frame = frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind == np.dtype(object)})
-    family = with_ordinals(frame, family) if find_ordinals else family
+    stated = with_ordinals(frame, family, guess=False)
+    family = with_ordinals(frame, stated, guess=find_ordinals)
     columns, ordinal = describe_columns(frame, family), tuple(ordinal_looking(frame, family))
     families = {str(column.name): column.kind for column in columns}
     gaussian = set(families.values()) == {GAUSSIAN}
@@ -80,6 +104,8 @@ def as_sample(
         families=None if gaussian else families,
         left_out=left_out,
         carried=carried_columns(table)[kept].reset_index(drop=True),
+        row_numbers=None if table.row_numbers is None else table.row_numbers[kept],
+        guessed=tuple(name for name, kind in stated.items() if kind == "auto"),
         weights=None if table.weights is None else table.weights.to_numpy()[kept],
         ordinal_looking=ordinal,
         classes=tuple(map(str, classes)),
@@ -111,7 +137,7 @@ def read_file(
         return table
     if len({Path(own).expanduser().resolve() for own in (str(path), *others.values())}) <= len(others):
         raise InputError("dataset.path, dataset.validation_path and dataset.test_path must be different files.")
-    names, texts = list(table.frame), list(table.frame.select_dtypes(exclude="number"))
+    names, texts = list(table.frame), [name for name, values in table.frame.items() if not _is_numbers(values)]
     options |= {"columns": names, "categorical": texts, "numeric": [name for name in names if name not in texts]}
     tables = {TRAIN: table}
     for part, own in others.items():

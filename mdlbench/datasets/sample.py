@@ -15,6 +15,7 @@ from mdlbench.errors import InputError
 from mdlbench.network.backends import Backend
 from mdlbench.network.density import NUMPY, Density
 from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.weights import count_scale
 
 ALL_ROWS = "all"  # the `train_size` that leaves no rows to test, and judges the clusters instead
 Rows: TypeAlias = np.ndarray | pd.DataFrame
@@ -49,6 +50,10 @@ class Sample:
     """`TRAIN`, `VALIDATION` or `TEST` for each row, if the dataset fixes that."""
     true_scores: np.ndarray | None = None
     """Each row's true log-density, in a sample that is given to a measure."""
+    row_numbers: np.ndarray | None = None
+    """Where each row is in its file."""
+    guessed: tuple[str, ...] = ()
+    """Columns whose family neither the user nor the file has stated."""
 
     @property
     def discrete(self) -> list[str]:
@@ -69,11 +74,14 @@ class Sample:
         """A copy with these rows."""
         own = {name: column[index] for name in _OF_EACH_ROW if (column := getattr(self, name)) is not None}
         carried = None if self.carried is None else self.carried.iloc[index].reset_index(drop=True)
-        return replace(self, values=self.rows(index), carried=carried, **own)
+        numbers = None if self.row_numbers is None else self.row_numbers[index]
+        return replace(self, values=self.rows(index), carried=carried, row_numbers=numbers, **own)
 
     def weighing(self, index: np.ndarray | slice = np.s_[:]) -> dict[str, np.ndarray]:
-        """The keyword that gives these rows' weights to an estimator, if they have any."""
-        return {} if self.weights is None else {"sample_weight": self.weights[index]}
+        """The keyword that gives these rows' weights to an estimator as counts, if they have any."""
+        if self.weights is None:
+            return {}
+        return {"sample_weight": self.weights[index] * count_scale(np.count_nonzero(self.weights), self.weights.sum())}
 
 
 class Repeats:
@@ -130,7 +138,7 @@ class Repeats:
                 own["true_scores"] = first.truth.log_density(self.values(), backend)
             for array in own.values():
                 array.flags.writeable = False
-            self._stacked = replace(first, carried=None, **own)  # type: ignore[arg-type]
+            self._stacked = replace(first, carried=None, row_numbers=None, **own)  # type: ignore[arg-type]
         return self._stacked
 
 

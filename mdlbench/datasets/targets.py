@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -28,6 +29,14 @@ _USES = {
 _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 
 
+def _check_keywords(bound: partial, name: str) -> None:
+    parameters = inspect.signature(bound.func).parameters
+    if not any(own.kind is own.VAR_KEYWORD for own in parameters.values()):
+        for key in (key for key in bound.keywords if key not in parameters):
+            near = "".join(f" Did you mean {own}?" for own in get_close_matches(key, parameters, 1))
+            raise InputError(f"{name} has no argument {key!r}.{near} It takes: {', '.join(parameters) or 'none'}.")
+
+
 def build(config: Mapping[str, Any]) -> partial:
     """The target with its arguments bound. Calling it is cheap, unlike asking Hydra in every repeat."""
     if "_target_" not in config:
@@ -36,6 +45,7 @@ def build(config: Mapping[str, Any]) -> partial:
         )
     try:
         bound = instantiate(dict(config), _partial_=True, _convert_="all")
+        _check_keywords(bound, config["_target_"])
         inspect.signature(bound.func).bind_partial(*bound.args, **bound.keywords)
     except (InstantiationException, TypeError) as error:
         cause = str(error.__cause__ or error).splitlines()[0]
@@ -51,6 +61,12 @@ def takes(config: Mapping[str, Any], argument: str) -> bool:
     """Whether a config's target could be given this keyword."""
     parameters = inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
     return argument in parameters or any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+
+
+def arguments_of(config: Mapping[str, Any]) -> list[str]:
+    """The keywords that a config's target names."""
+    parameters = inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
+    return [name for name, own in parameters.items() if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
 
 
 def lacking_arguments(target: Callable, *given: str) -> list[str]:

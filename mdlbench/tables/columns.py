@@ -56,26 +56,34 @@ def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
     return Column(name, kind, KINDS[kind].levels(name, values))
 
 
+def _is_ordered(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered and len(values.cat.categories) > 2
+
+
 def _looks_ordinal(values: pd.Series) -> bool:
     """Ordered categories, or whole numbers on a short scale with several rows for each."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return bool(values.cat.ordered) and len(values.cat.categories) > 2
+        return _is_ordered(values)
     if values.dtype.kind not in "iuf" or not values.count() or float(values.max()) - values.min() > _LONGEST_SCALE:
         return False
     levels = values.dropna().unique()
     return bool(2 < len(levels) <= values.count() / _ROWS_A_LEVEL and (levels % 1 == 0).all())
 
 
-def asked_kinds(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Series, str]]:
+def asked_families(names: Sequence, family: str | Mapping) -> list[str]:
     """`family` is one name for all columns, or a mapping from names (or else positions); the rest are "auto"."""
-    names: Sequence = [plain(name) for name in frame.columns]
     if not isinstance(family, Mapping):
-        kinds = [family] * len(names)
-    elif unknown := [key for key in family if key not in names and key not in range(len(names))]:
+        return [family] * len(names)
+    if unknown := [key for key in family if key not in names and key not in range(len(names))]:
         raise InputError(f"family names {unknown}, but the columns are {list(names)}.")
-    else:
-        by_position = {key: kind for key, kind in family.items() if key not in names}
-        kinds = [family.get(name, by_position.get(position, "auto")) for position, name in enumerate(names)]
+    by_position = {key: kind for key, kind in family.items() if key not in names}
+    return [family.get(name, by_position.get(position, "auto")) for position, name in enumerate(names)]
+
+
+def asked_kinds(frame: pd.DataFrame, family: str | Mapping) -> list[tuple[Any, pd.Series, str]]:
+    """Each column's name, values and asked family."""
+    names = [plain(name) for name in frame.columns]
+    kinds = asked_families(names, family)
     return [(name, frame.iloc[:, i], kind) for i, (name, kind) in enumerate(zip(names, kinds, strict=True))]
 
 
@@ -84,9 +92,11 @@ def ordinal_looking(frame: pd.DataFrame, family: str | Mapping) -> list:
     return [name for name, values, kind in asked_kinds(frame, family) if kind == "auto" and _looks_ordinal(values)]
 
 
-def with_ordinals(frame: pd.DataFrame, family: str | Mapping) -> dict:
-    ordinal = dict.fromkeys(ordinal_looking(frame, family), ORDINAL)
-    return {name: kind for name, _, kind in asked_kinds(frame, family)} | ordinal
+def with_ordinals(frame: pd.DataFrame, family: str | Mapping, guess: bool = True) -> dict:
+    """Ordinal in place of "auto" for ordered categories and, with a `guess`, for numbers that look so."""
+    is_ordinal = _looks_ordinal if guess else _is_ordered
+    asked = asked_kinds(frame, family)
+    return {name: ORDINAL if kind == "auto" and is_ordinal(values) else kind for name, values, kind in asked}
 
 
 def describe_columns(frame: pd.DataFrame, family: str | Mapping) -> tuple[Column, ...]:

@@ -74,6 +74,14 @@ def plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def stretched(covariances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Those of columns that are multiplied by these factors. A variance past 10³⁰⁸ is infinite, and only shown."""
+    with np.errstate(over="ignore"):
+        if covariances.ndim == 3:
+            return covariances * factors[..., None] * factors[..., None, :]
+        return covariances * factors * factors
+
+
 def are_shares(array: np.ndarray) -> bool:
     return bool((array >= 0).all() and np.allclose(array.sum(-1), 1, rtol=0, atol=1e-5))
 
@@ -135,9 +143,8 @@ class _Measurements(ColumnKind):
         return COVARIANCES[covariance_type](len(columns))
 
     def moments(self, cells: Normal, centre: np.ndarray, scale: np.ndarray) -> Moments:
-        stretch = np.outer(scale, scale) if cells.covariance.ndim == 3 else scale**2
         shared = 0 if cells.loadings is None else (cells.loadings**2).sum(1)
-        return Moments(centre + scale * cells.mean, (cells.covariance + shared) * stretch)
+        return Moments(centre + scale * cells.mean, stretched(cells.covariance + shared, scale))
 
     def saved(self, cells: Normal) -> dict[str, np.ndarray]:
         loadings = {} if cells.loadings is None else {"loadings": cells.loadings}
@@ -256,4 +263,4 @@ class _Ranks(_Categories):
 
 # In the order in which their columns are fitted and stored. The continuous kind comes first.
 KINDS = {kind.name: kind for kind in (_Measurements(), _TwoValues(), _Categories(), _Counts(), _Ranks())}
-GAUSSIAN, ORDINAL = _Measurements.name, _Ranks.name
+GAUSSIAN, BERNOULLI, ORDINAL = _Measurements.name, _TwoValues.name, _Ranks.name

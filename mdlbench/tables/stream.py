@@ -1,6 +1,6 @@
 """A table that comes in batches, again and again, as pieces of a size that suits the work."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,20 +51,28 @@ def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
     declared = {column.dtype: None for column in columns if isinstance(column.dtype, pd.CategoricalDtype)}
     if len(declared) == 1 and all(column.dtype in declared for column in columns):
         return None
-    if any(kind.ordered for kind in declared):
-        raise InputError(f"Column {columns[0].name!r} is ordered, so every batch must declare the same categories.")
     each = [column.astype("category").cat.categories for column in columns]
-    return pd.CategoricalDtype(pd.Categorical(each[0].append(each[1:])).categories)
+    every = pd.Categorical(each[0].append(each[1:])).categories
+    if not (orders := [kind for kind in declared if kind.ordered]):
+        return pd.CategoricalDtype(every)
+    if every.dtype.kind in "iuf" and all(kind.categories.is_monotonic_increasing for kind in orders):
+        return pd.CategoricalDtype(every, ordered=True)
+    if len(orders) > 1 or not every.isin(orders[0].categories).all():
+        raise InputError(f"Column {columns[0].name!r} is ordered, so all its parts must have the same categories.")
+    return orders[0]
+
+
+def joined_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    declared = {name for frame in frames for name, kind in frame.dtypes.items() if kind == "category"}
+    kinds = {name: kind for name in declared if (kind := _common_categories([frame[name] for frame in frames]))}
+    return pd.concat([frame.astype(kinds) for frame in frames] if kinds else frames, ignore_index=True)
 
 
 def joined(pieces: list[Piece]) -> Piece:
     if len(pieces) == 1:
         return pieces[0]
     frames, weights, positions = zip(*pieces, strict=True)
-    declared = {name for frame in frames for name, kind in frame.dtypes.items() if kind == "category"}
-    kinds = {name: kind for name in declared if (kind := _common_categories([frame[name] for frame in frames]))}
-    frame = pd.concat([frame.astype(kinds) for frame in frames] if kinds else frames, ignore_index=True)
-    return Piece(frame, np.concatenate(weights), np.concatenate(positions))
+    return Piece(joined_frames(frames), np.concatenate(weights), np.concatenate(positions))
 
 
 @dataclass

@@ -6,7 +6,7 @@ import re
 import struct
 import warnings
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 import openpyxl
@@ -62,13 +62,18 @@ def test_a_second_row_of_names(read):
             read(units, skip=skip)
 
 
-@pytest.mark.parametrize("code", [-999, -99, -200, 99999])
-def test_a_missing_code_is_warned_of_and_marginalised(read, code):
+@pytest.mark.parametrize("code", [-999, -99, -200, 99999, -32768])
+def test_a_far_code_in_several_rows_is_ambiguous_until_the_caller_speaks(read, code):
     text = f"1.5 0.25\n{code}.00 -0.5\n6.5 2\n-1 {code}\n"
-    with pytest.warns(DataWarning, match=rf"{code} in column 'x0', {code} in column 'x1'.*dataset.missing=\[{code}\]"):
-        read(text)
+    for others in (None, ["refused"], [-7], {"x2": []}):
+        with refused(f"{code} in column 'x0', {code} in column 'x1'", f"{code}]", "dataset.missing=[]"):
+            read(text.replace("\n", " 1\n"), missing=others)
     with warnings.catch_warnings(action="error"):
         assert values(read(text, missing=[code])) == {"x0": [1.5, None, 6.5, -1], "x1": [0.25, -0.5, 2, None]}
+        assert values(read(text, missing=[]))["x0"] == [1.5, code, 6.5, -1]
+        assert [own[-1] for own in values(read(text, missing={"x0": code, "x1": []})).values()] == [-1, code]
+    with pytest.warns(DataWarning, match=f"outlier: {code} in column 'x0'"):
+        assert values(read(text.replace(f"-1 {code}", "-1 1")))["x0"][1] == code
 
 
 def test_ordinary_values_are_not_taken_for_codes(read):
@@ -136,6 +141,32 @@ def test_arff(read):
     head = "% note\n@RELATION r\n@ATTRIBUTE 'a b' INTEGER\n@ATTRIBUTE c {1,2,NA}\n@ATTRIBUTE d date yyyy-MM-dd\n@DATA\n"
     table = read(head + "1.5,2,2024-01-05\n?,NA,2024-02-05\n", "t.arff")
     assert (values(table), table.left_out) == ({"a b": [1.5, None], "c": ["2", "NA"]}, {"d": "dates"})
+
+
+@pytest.mark.parametrize("name", ["'days to date'", '"days to date"'])
+def test_arff_with_tabs_a_date_in_a_name_and_values_that_differ_in_case(read, name):
+    head = f"@relation\tshop\n@attribute {name} numeric\n  @ATTRIBUTE\tspend\tinteger\n@attribute kind\t{{hid,hId}}\n"
+    table = read(f"{head}@data\n31,2.5,hid\n19,104,hId\n5,9,hid\n", "t.arff")
+    assert values(table) == {"days to date": [31, 19, 5], "spend": [2.5, 104, 9], "kind": ["hid", "hId", "hid"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_date"),
+    [
+        ("sales_to_date", [72695, 12093, 51262], False),
+        ("SalesToDate", [45001, 45020, 45300], False),
+        ("balance at date", [72695, 12093, 51262], False),
+        ("date", [20241399, 20240131, 20230101], False),
+        ("serial", [45001, 45020, 45300], False),
+        ("date", [20241231, 20240131, 20230101], True),
+        ("orderDate", [45001, 45020.5, 45300], True),
+        ("due_date", [1704067200, 1709000000, 1600000000], True),
+    ],
+)
+def test_numbers_are_dates_only_if_both_name_and_values_say_so(read, name, cells, is_date):
+    assert read(pd.DataFrame({"x": [4, 2, 7], name: cells}).to_csv(index=False)).left_out == (
+        {name: "dates"} if is_date else {}
+    )
 
 
 def test_value_labels_and_declared_missing_values(tmp_path):
@@ -213,6 +244,51 @@ def test_strict_open_xml(tmp_path):
             pattern = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
             strict.writestr(name, re.sub(pattern, rb"purl.oclc.org/ooxml/\1", source.read(name)))
     assert values(read_table(tmp_path / "strict.xlsx")) == values(read_table(usual))
+
+
+@pytest.mark.parametrize(
+    ("folder", "extra"),
+    [
+        (b"book/", b""),
+        (b"xl/", struct.pack("<HHBII", 0x5455, 9, 1, 1, 2)),
+        (b"a/b/", struct.pack("<HHBIII", 0x5455, 13, 3, 1, 2, 3)),
+    ],
+    ids=["parts elsewhere", "odd timestamps", "both"],
+)
+def test_a_sound_workbook_is_read_however_it_is_packed(tmp_path, folder, extra):
+    usual = _sheet(tmp_path / "t.xlsx", [["x", "kind"], [4, "a"], [2, "a"]])
+    with ZipFile(usual) as source, ZipFile(tmp_path / "other.xlsx", "w") as other:
+        for name in source.namelist():
+            (member := ZipInfo(name.replace("xl/", folder.decode()))).extra = extra
+            other.writestr(member, source.read(name).replace(b"xl/", folder))
+    assert values(read_table(tmp_path / "other.xlsx")) == {"x": [4, 2], "kind": ["a", "a"]}
+
+
+def test_durations_are_seconds_in_every_format(tmp_path):
+    seconds = [1800.0, 129_600.0, 0.0, 900_000.0]
+    spans = pd.to_timedelta(seconds, "s")
+
+    def as_hours(page):
+        for cell, shown in zip(page["A"][1:], ["[h]:mm", "[h]:mm:ss", "[mm]:ss", "[h]:mm"], strict=True):
+            cell.number_format = shown
+
+    _sheet(tmp_path / "t.xlsx", [["wait"], *([own / 86_400] for own in seconds)], as_hours)
+    for unit in ("ns", "us", "s"):
+        pd.DataFrame({"wait": spans.as_unit(unit)}).to_parquet(tmp_path / f"{unit}.parquet")
+    frame = pd.DataFrame({"wait": seconds})
+    pyreadstat.write_sav(frame, str(tmp_path / "t.sav"), variable_format={"wait": "DTIME12"})
+    pyreadstat.write_xport(frame, str(tmp_path / "t.xpt"), variable_format={"wait": "TIME8."})
+    for path in tmp_path.iterdir():
+        assert values(read_table(path)) == {"wait": seconds}, path
+
+
+def test_a_packed_file_is_counted_before_any_of_it_is_kept(read, monkeypatch):
+    """Its start packs badly, so that the whole seems small."""
+    noise = "\n".join(map(str, np.random.default_rng(0).random(10**6).tolist())).encode()
+    monkeypatch.setitem(LIMITS, "cells in a table", (3 * 10**6, "The mend."))
+    monkeypatch.delattr("mdlbench.datasets.files.formats._whole")
+    with refused("limit of 3,000,000 cells", "The mend."):
+        read(gzip.compress(noise + b"\n1" * 3 * 10**6, 1), "t.csv.gz")
 
 
 def test_an_archive_of_two_files_is_refused(tmp_path):

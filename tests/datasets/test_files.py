@@ -258,8 +258,11 @@ def test_faults_are_named(read, text, message):
 def test_damaged_and_absent_files(read, tmp_path, name):
     with refused("No such file"):
         read_table(tmp_path / name)
-    with refused("may be damaged"):
+    with pytest.raises(InputError, match="Check that the extension is right") as caught:
         read(CLEAN, name)
+    assert "may be damaged" not in str(caught.value)
+    with refused("may be damaged"):
+        read({"t.xlsx": b"PK\3\4", "t.parquet": b"PAR1", "t.npy": b"\x93NUMPY"}[name] + bytes(20), name)
 
 
 @pytest.mark.parametrize("bad", [{"sep": ";;"}, {"decimal": ";"}, {"encoding": "klingon"}, {"header": 99}])

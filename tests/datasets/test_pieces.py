@@ -4,12 +4,14 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pyarrow.dataset
 import pytest
 
 from mdlbench.datasets.files import read_table
 from mdlbench.datasets.files.streamed import StreamedTable
-from mdlbench.errors import InputError
+from mdlbench.errors import DataWarning, InputError
 from mdlbench.limits import LIMITS
+from mdlbench.tables.stream import joined_frames
 
 ROWS = 3300
 FRAME = pd.DataFrame(
@@ -97,3 +99,45 @@ def test_a_folder_is_its_files_in_order(tmp_path):
     FRAME.drop(columns="late").to_csv(folder / "b.csv", index=False)
     with pytest.raises(InputError, match=r"b\.csv: The columns differ .* \['late'\]"):
         streamed(folder.parent)
+
+
+def test_a_folder_is_read_as_pyarrow_reads_it(tmp_path):
+    rows = FRAME[["size"]].assign(year=np.repeat([2023, 2024, 2025], ROWS // 3), city=["São Paulo", "a/b", None] * 1100)
+    rows.to_parquet(folder := tmp_path / "parts", partition_cols=["year", "city"], index=False)
+    (folder / "year=2025").rename(tmp_path / "elsewhere")
+    (folder / "year=2025").symlink_to(tmp_path / "elsewhere")
+    found, theirs = streamed(folder)[0], pyarrow.dataset.dataset(folder, partitioning="hive").to_table().to_pandas()
+    assert len(found) == ROWS
+    assert found.to_csv() == theirs.astype({"year": float}).to_csv()
+
+
+def test_durations_and_levels_agree_across_a_folders_files(tmp_path):
+    for unit, levels in (("ns", [1, 2, 3]), ("us", [2, 3, 5])):
+        waits = pd.to_timedelta([1.5, 9, 4], "s").as_unit(unit)
+        pd.DataFrame({"wait": waits, "grade": pd.Categorical(levels, ordered=True)}).to_parquet(tmp_path / f"{unit}.pq")
+    whole = joined_frames([table.frame for _, table in StreamedTable(tmp_path).tables()])
+    assert whole["wait"].tolist() == [1.5, 9, 4] * 2
+    assert whole["grade"].dtype == pd.CategoricalDtype([1.0, 2.0, 3.0, 5.0], ordered=True)
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg"), (".hoodie/a", "Hudi")]
+)
+def test_a_table_with_a_log_is_refused_by_name(tmp_path, log, kind):
+    for name in (log, "data/a.csv"):
+        (tmp_path / "table" / name).parent.mkdir(parents=True)
+        (tmp_path / "table" / name).write_text("x\n1\n")
+    for path in (tmp_path, tmp_path / "table", tmp_path / "table" / "data"):
+        with pytest.raises(InputError, match=f"is a table of {kind}"):
+            StreamedTable(path)
+
+
+def test_a_far_code_is_counted_across_pieces_but_once_in_each_pass(tmp_path):
+    frame = FRAME[["size"]].assign(size=FRAME["size"].mask(FRAME.index == 7, -999))
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.warns(DataWarning, match="outlier"):
+        source = StreamedTable(tmp_path / "a.csv")
+    assert len([*source.tables(), *source.tables()]) > 2
+    frame.mask(frame.index.to_series() == 3200, -999, axis=0).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match="Several rows"):
+        list(source.tables())

@@ -78,6 +78,14 @@ def to_numbers(column: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.nd
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), stray
 
 
+def is_among(column: pa.ChunkedArray, codes: list[str], decimal: str | None = None) -> np.ndarray:
+    """Return which cells are one of the codes, by their text or by their value."""
+    if not codes:
+        return np.zeros(len(column), bool)
+    same_value = np.isin(to_numbers(column, decimal)[0], to_numbers(pa.array(codes), None)[0])
+    return same_value | pc.is_in(column.cast(pa.string()), pa.array(codes)).to_numpy()
+
+
 def _with_decimal_points(text: pa.Array, decimal: str | None) -> pa.Array:
     # 1,234 has two readings, so thousands marks are understood only once the decimal mark is stated.
     if decimal is None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mdlbench.datasets.files import cells
+from mdlbench.datasets.files.declarations import DATE, ORDINAL
 from mdlbench.datasets.files.options import option
 from mdlbench.errors import InputError
 
@@ -17,14 +18,23 @@ ROW_NAMES, IDENTIFIER, FREE_TEXT, DATES, EMPTY = "row names", "identifier", "fre
 
 _ROW_NAMES_NAME = re.compile(r"(?i)row[._ ]?names?|unnamed: 0|__index_level_\d+__|\.\.\.1")
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|#)|.*[a-z](Id|ID)")
-_DATE_NAME = re.compile(r"(?i:(.*[\W_])?date([\W_].*)?)|.*[a-z]Date")
+# "Sales to date" are no date.
+_DATE_NAME = re.compile(r"(?!(?i:.+to[\W_]?date))((?i:(.*[\W_])?date([\W_].*)?)|.*[a-z]Date)")
 # "39.1 mm" or "70 kg", but not a seat or a code such as "12B".
 _WITH_UNIT = r"^[-+−]?(\d+ |\d*[.,]\d+ ?)[\pL°%‰][\pL°%/²³]{0,6}$"
 _FEW_LABELS = 20
 # A short run from 0 is more often a count, as in a frequency table.
 _SHORTEST_COUNTER_FROM = {0: 20, 1: 5}
 _WORDS_IN_A_SENTENCE = 4
-_LIKE_A_CODE = re.compile(r"-?(9+[789]|9{2,}\.9+|777+|888+)|-(9|77|88|200)")
+# Under a name like "date": a spreadsheet's days, and Unix seconds and milliseconds, from 1990 to 2040.
+_DATE_COUNTS = ((32_874, 51_136), (631e6, 2209e6), (631e9, 2209e9))
+
+
+def _could_be_dates(numbers: np.ndarray) -> bool:
+    if any(first <= numbers.min() and numbers.max() < last for first, last in _DATE_COUNTS):
+        return True
+    digits = pd.Series(np.unique(numbers)).map("{:.0f}".format)  # as in 20240131, perhaps with a time of day
+    return bool(digits.str.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?").all())
 
 
 @dataclass
@@ -35,6 +45,7 @@ class RawColumn:
     decimal: str | None
     missing: list[str]  # the user's codes
     numeric: bool  # whether it must be numbers
+    measure: str | None = None  # that the file declares
 
     @cached_property
     def _as_numbers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -42,11 +53,7 @@ class RawColumn:
 
     @cached_property
     def _coded(self) -> np.ndarray:
-        if not self.missing:
-            return np.zeros(len(self.content), bool)
-        codes = pa.array(self.missing)
-        same_value = np.isin(self._as_numbers[0], cells.to_numbers(codes, None)[0])
-        return same_value | pc.is_in(self.content.cast(pa.string()), codes).to_numpy()
+        return cells.is_among(self.content, self.missing, self.decimal)
 
     @cached_property
     def text(self) -> pa.ChunkedArray:
@@ -106,17 +113,20 @@ class RawColumn:
         present = values[~np.isnan(values)]
         if not stray.any() and not len(present):
             return EMPTY
+        if self.measure == DATE:
+            return DATES
         whole = bool((present == np.round(present)).all())
         if _ROW_NAMES_NAME.fullmatch(self.name) and whole:
             return ROW_NAMES
         if _IDENTIFIER_NAME.fullmatch(self.name) and whole:
             return IDENTIFIER
+        if self.measure == ORDINAL:
+            return None
         if not stray.any():
             counts = self._as_numbers[0]  # a row's number may be a missing code too
             if len(counts) >= _SHORTEST_COUNTER_FROM.get(counts[0], np.inf) and (np.diff(counts) == 1).all():
                 return IDENTIFIER
-            # A spreadsheet's day counts, 20240131 and Unix times.
-            return DATES if _DATE_NAME.fullmatch(self.name) and present.min() > 10_000 else None
+            return DATES if _DATE_NAME.fullmatch(self.name) and _could_be_dates(present) else None
         text = self.text.drop_null()
         distinct = text.unique()
         if cells.matches(distinct, cells.DATE).mean() > 0.5:
@@ -141,19 +151,6 @@ class RawColumn:
         if (wrong := ~((values := self.numbers()) >= 0)).any():
             raise InputError(f"{self._cell(wrong)} is no weight. Give every row one, of 0 or more.")
         return values
-
-    def likely_codes(self) -> list[float]:
-        """Values such as −999 that lie far outside the others, or are the only ones below 0."""
-        rest = self._parsed[0][~np.isnan(self._parsed[0])]
-        found: list[float] = []
-        while len(rest) and len(found) <= 5:
-            ends = [end for end in {rest.min(), rest.max()} if _LIKE_A_CODE.fullmatch(f"{end:.10g}")]
-            if not ends:
-                break
-            rest, found = rest[~np.isin(rest, ends)], found + ends
-        low, high = (rest.min(), rest.max()) if len(rest) > 1 else (0, 500)
-        far = max(high - low, high / 2)
-        return [code for code in found if code < 0 <= low or not low - far <= code <= high + far]
 
     def categories(self) -> np.ndarray:
         return cells.to_categories(self.text, self.decimal)

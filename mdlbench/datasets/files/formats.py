@@ -25,11 +25,34 @@ from mdlbench.limits import check_limit
 _PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PACKINGS = (*_PACKED, ".zip")
 _WORKBOOKS = (".xlsx", ".xlsm")
+_SIGNATURES = {
+    **dict.fromkeys([".zip", *_WORKBOOKS], b"PK"),
+    **dict.fromkeys(PARQUET, b"PAR1"),
+    **dict.fromkeys([".sav", ".zsav"], b"$FL"),
+    **{".gz": b"\x1f\x8b", ".bz2": b"BZh", ".xz": b"\xfd7zXZ", ".npy": b"\x93NUMPY", ".dta": b"<stata_dta>"},
+}
 _OTHERS = ".xls .xlsb .ods .numbers .json .jsonl .npz .pkl .feather .h5 .rds .rdata .mat .pdf .tar .tgz .7z .zst"
 
 
 def is_text(suffix: str) -> bool:
     return suffix not in (*TYPED, *_WORKBOOKS)
+
+
+def _failure(suffix: str, beginning: bytes, error: Exception) -> InputError:
+    """Only a file that begins as its format does, and asks for nothing that is lacking here, is called damaged."""
+    cause = describe_error(error).splitlines()[0][:200]
+    if suffix in _SIGNATURES and beginning.startswith(_SIGNATURES[suffix]) and not isinstance(error, RuntimeError):
+        return InputError(f"The file cannot be read as {suffix} and may be damaged ({cause}).")
+    mend = "Check that the extension is right and that it has no password, or save it again as CSV"
+    return InputError(f"The file cannot be read as {suffix} ({cause}). {mend}.")
+
+
+def _count_cells(text: bytes, mark: int) -> int:
+    return text.count(mark) + text.count(b"\n")
+
+
+def _separator(lines: list[bytes]) -> int:
+    return max(b",;\t|", key=lines[len(lines) // 2].count)
 
 
 @contextmanager
@@ -43,6 +66,7 @@ def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int
     if not (size := path.stat().st_size):
         raise NoRowsError("The file is empty.")
     with path.open("rb") as file:
+        tried = path.suffix.lower(), file.peek()
         try:
             name, stream = path.name, cast(IO[bytes], file)
             if path.suffix.lower() == ".zip":
@@ -58,24 +82,34 @@ def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int
             # The first megabytes tell how large the whole will be, long before it is unpacked.
             start = stream.read(2**24)
             size, whole = size * len(start) // file.tell(), whole or not (is_text(suffix) or suffix in PARQUET)
+            tried = tried if is_text(suffix) else (suffix, start)
             check_limit("bytes in a file", size * whole)
             if is_text(suffix) and (lines := (start := start[: 2**22]).splitlines()):
                 check_limit("bytes in a row", max(map(len, lines)))
-                mark = max(b",;\t|", key=lines[len(lines) // 2].count)
-                check_limit("columns", lines[len(lines) // 2].count(mark))
-                check_limit("cells in a table", start.count(mark) * size // len(start) * whole)
+                check_limit("columns", lines[len(lines) // 2].count(mark := _separator(lines)))
+                check_limit("cells in a table", _count_cells(start, mark) * size // len(start) * whole)
             stream.seek(0)
             yield suffix, stream, size
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the libraries raise all kinds
-            cause = describe_error(error).splitlines()[0][:200]
-            raise InputError(f"The file cannot be read as {path.suffix} and may be damaged ({cause}).") from error
+            raise _failure(*tried, error) from error
 
 
 def check_file(path: Path, whole: bool) -> None:
     with opened(path, whole):
         pass
+
+
+def _check_unpacked_text(stream: IO[bytes]) -> None:
+    """How well a file's start is packed says little of the rest, which is therefore counted before any is kept."""
+    block, cells = stream.read(2**24), 0
+    mark = _separator(block[: 2**22].splitlines() or [b""])
+    while block:
+        check_limit("bytes in a file", stream.tell())
+        check_limit("cells in a table", cells := cells + _count_cells(block, mark))
+        block = stream.read(2**24)
+    stream.seek(0)
 
 
 def _whole(stream: IO[bytes]) -> io.BytesIO:
@@ -93,8 +127,10 @@ def read_grid(path: Path, reading: Reading) -> tuple[Grid, int]:
             return read_typed(suffix, _whole(stream), reading)
         if suffix in _WORKBOOKS:
             grid = read_workbook(_whole(stream), reading)
+        elif path.suffix.lower() in PACKINGS:
+            _check_unpacked_text(stream)
+            grid = read_text(_whole(stream), reading)[0]
         else:
-            unpacked = suffix == path.suffix.lower()
-            quick = read_long_text(pa.memory_map(str(path)).read_buffer(), reading) if unpacked else None
+            quick = read_long_text(pa.memory_map(str(path)).read_buffer(), reading)
             grid = quick or read_text(_whole(stream), reading)[0]
         return without_totals(grid, reading.decimal), 0

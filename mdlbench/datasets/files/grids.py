@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mdlbench.datasets.files.cells import matches, tidy, to_numbers
+from mdlbench.datasets.files.declarations import Declaration
 from mdlbench.datasets.files.headers import Row, find_header
 from mdlbench.datasets.files.options import Reading, option
 from mdlbench.errors import InputError
@@ -31,9 +32,10 @@ class NoRowsError(InputError):
 class Grid(NamedTuple):
     table: pa.Table  # columns of typed-in text, or of what a format declares: numbers, or text as a dictionary
     row_numbers: np.ndarray
+    declared: Mapping[str, Declaration] = {}  # by column name
 
     def where(self, kept: np.ndarray) -> "Grid":
-        return self if kept.all() else Grid(self.table.filter(kept), self.row_numbers[kept])
+        return self if kept.all() else Grid(self.table.filter(kept), self.row_numbers[kept], self.declared)
 
     def without(self, skip: list[int]) -> "Grid":
         check_skipped([number for number in skip if number not in self.row_numbers])
@@ -48,7 +50,7 @@ def table_of_rows(rows: Sequence[Sequence[str]]) -> pa.Table:
 
 def find_table(sheet: Grid, reading: Reading) -> Grid:
     """Name the columns, and keep the rows of data. Only empty cells may be absent from a row's end, or surplus."""
-    table, numbers = sheet.without(reading.skip)
+    table, numbers, _ = sheet.without(reading.skip)
     table = pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], table.column_names)
     sizes = np.array([pc.binary_length(column).fill_null(-1).to_numpy().clip(max=1) for column in table.columns], "i1")
     if not len(places := np.flatnonzero(kept := (sizes > 0).any(0))[: HEAD_ROWS + (reading.header or 0)]):
@@ -57,7 +59,7 @@ def find_table(sheet: Grid, reading: Reading) -> Grid:
     head = [Row(number, [tidy(cell) for cell in row.values() if cell is not None]) for number, row in rows]
     top, start = find_header(head, reading)
     kept &= numbers >= start
-    (table, numbers), sizes = Grid(table, numbers).where(kept), sizes[:, kept]
+    (table, numbers, _), sizes = Grid(table, numbers).where(kept), sizes[:, kept]
     if not len(table):
         raise NoRowsError("The file has no rows of data.")
     lengths, reaches = (sizes >= 0).sum(0), len(sizes) - (sizes[::-1] > 0).argmax(0)
@@ -94,7 +96,7 @@ def without_totals(grid: Grid, decimal: str | None, earlier: Callable[[], Iterab
     if not any(re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt):?", cell) for cell in last_row):
         return grid
     above, rows, sums = Grid(grid.table[:-1], grid.row_numbers[:-1]), 0, np.zeros(grid.table.num_columns)
-    for table, _ in chain(earlier(), [above]):
+    for table, _, _ in chain(earlier(), [above]):
         rows, sums = rows + len(table), sums + [np.nansum(to_numbers(column, decimal)[0]) for column in table.columns]
     totals = np.concatenate([to_numbers(column[-1:], decimal)[0] for column in grid.table.columns])
     if rows < 2 or not (np.isclose(totals, sums, rtol=1e-3) & (totals != 0)).any():

@@ -33,7 +33,7 @@ def read_long_text(content: pa.Buffer, reading: Reading) -> Grid | None:
         return None
     head = found[0]
     with suppress(ValueError):
-        (start, numbers), sep = read_text(io.BytesIO(head), reading)
+        (start, numbers, _), sep = read_text(io.BytesIO(head), reading)
         typed = {str(i): _typed(name, start[i], reading) for i, name in enumerate(start.column_names)}
         decimals = [key for key, column in typed.items() if column.type == pa.float64()]
         if sep == UNIT_SEPARATOR or numbers[-1] != FIRST_LINES or not decimals:

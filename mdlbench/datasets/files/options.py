@@ -17,6 +17,7 @@ class Reading(NamedTuple):
     expected: list[str]  # the names that the caller asks for
     texts: list[str]  # the names of the label and the stated categories
     missing: list[str]  # the codes of all columns
+    in_seconds: bool = True  # durations; or else in the unit that the file stores
     cut: tuple[int, int] = (0, 0)  # after so many lines of the text, so many of its file's are absent
 
     def in_file(self, lines: np.ndarray) -> np.ndarray:

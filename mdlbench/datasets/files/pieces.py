@@ -1,4 +1,4 @@
-"""A file, or a folder of them, as grids of bounded size. Text and Parquet files are never whole in memory."""
+"""A file as grids of bounded size. Text and Parquet files are never whole in memory."""
 
 import io
 import logging
@@ -11,38 +11,22 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mdlbench.datasets.files.formats import PACKINGS, is_text, opened, read_grid
+from mdlbench.datasets.files.formats import is_text, opened, read_grid
 from mdlbench.datasets.files.grids import Grid, check_skipped, without_totals
 from mdlbench.datasets.files.long_text import FIRST_LINES, read_long_text
 from mdlbench.datasets.files.options import Reading
 from mdlbench.datasets.files.text import decoding, read_text
-from mdlbench.datasets.files.typed import PARQUET, typed_grid
-from mdlbench.errors import InputError
+from mdlbench.datasets.files.typed import PARQUET, parquet_frame, typed_grid
 from mdlbench.limits import LIMITS, check_limit
 
 CHARACTERS, CELLS = 2**25, 2**21  # of a piece of text, and of Parquet
 _LARGE_BYTES, _LARGE_CELLS = 2 * 10**8, 10**7
-_IN_FOLDERS = (".csv", ".tsv", *PARQUET)
-_log = logging.getLogger(__name__)
 
 
 class Cut(NamedTuple):
     grid: Grid
     index_levels: int
     share: float  # of its file, that has been read
-
-
-def files_in(path: Path) -> list[Path]:
-    """By name, in subfolders too. Names that begin with a dot or an underscore are other programs' notes."""
-    if not path.is_dir():
-        return [path]
-    seen = [own for own in sorted(path.rglob("*")) if all(part[0] not in "._" for part in own.relative_to(path).parts)]
-    packed = [(own, Path(own.stem) if own.suffix.lower() in PACKINGS else own) for own in seen]
-    if not (files := [own for own, inner in packed if own.is_file() and inner.suffix.lower() in _IN_FOLDERS]):
-        raise InputError(f"The folder holds no file that ends in {', '.join(_IN_FOLDERS)}.")
-    if others := [own.name for own in set(seen).difference(files) if own.is_file()]:
-        _log.info("Skipped the files that are not CSV or Parquet: %.200s", ", ".join(sorted(others)))
-    return files
 
 
 def is_large(path: Path) -> bool:
@@ -103,7 +87,7 @@ def _parquet_cuts(stream: IO[bytes], reading: Reading) -> Iterator[Cut]:
     done = 0
     for batch in stored.iter_batches(max(CELLS // max(columns, 1), 64)):
         skip = [row for row in reading.skip if done < row <= done + len(batch)]
-        grid, levels = typed_grid(batch.to_pandas(), skip, done + 1)
+        grid, levels = typed_grid(parquet_frame(batch), reading._replace(skip=skip), done + 1)
         done += len(batch)
         if len(grid.table):
             yield Cut(grid, levels, done / stored.metadata.num_rows)

@@ -1,6 +1,5 @@
 """Read a user's table: which of its columns are modelled, and which are labels, weights or left out."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.datasets.files.cells import fold, tidy, to_text
+from mdlbench.datasets.files.codes import Suspects
 from mdlbench.datasets.files.columns import DATES, EMPTY, IDENTIFIER, ROW_NAMES, RawColumn
+from mdlbench.datasets.files.declarations import NOMINAL, ORDINAL, Declaration
 from mdlbench.datasets.files.formats import read_grid
 from mdlbench.datasets.files.grids import Grid
 from mdlbench.datasets.files.options import Reading, option
-from mdlbench.errors import DataWarning, InputError
+from mdlbench.errors import InputError
 
 NOT_CHOSEN = "not in dataset.columns"
 
@@ -27,7 +28,8 @@ class Table:
     """A file's rows, in order. The frames and the labels share one RangeIndex."""
 
     frame: pd.DataFrame
-    """The columns to model: numbers as float64, categories as objects, NaN where missing."""
+    """The columns to model: numbers as float64, categories as objects or, if the file orders them, as an ordered
+    `Categorical`. NaN is missing."""
     labels: pd.Series | None
     """The label column, as text."""
     left_out: dict[str, str]
@@ -47,6 +49,7 @@ class Request(NamedTuple):
     reading: Reading
     roles: dict[str, list[str]]  # the columns that are named for each
     codes: dict[str, list[str]]  # of missing values, by column
+    has_no_codes: bool  # whether the caller says that no number marks a gap
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Decisions:
     numbers: set[int] = field(default_factory=set)
     spellings: dict[int, dict[str, str]] = field(default_factory=dict)  # of the columns of text
     reasons: dict[int, str] = field(default_factory=dict)  # of those left out
-    suspects: set[tuple[str, float]] = field(default_factory=set)  # likely codes, of which the user has been warned
+    suspects: Suspects = field(default_factory=Suspects)
 
 
 def read_table(
@@ -93,7 +96,8 @@ def read_table(
     categorical, numeric : list of str
         Columns to read as such, whatever they hold.
     missing : list, or dict of lists by column name, optional
-        Numbers or texts that stand for a missing value.
+        Numbers, texts or value labels that stand for a missing value. An empty list says that −999 and its like are
+        measurements.
     weight : str, optional
         A column that says how many times each row counts.
     skip : list of int, optional
@@ -161,7 +165,7 @@ def request(
     sheet, rows = None if sheet is None else str(sheet), list(map(int, _names(skip)))
     expected, texts = names.get("used", []), names["label"] + names["group"] + names["categorical"]
     reading = Reading(sep, decimal, encoding, sheet, header, rows, expected, texts, [] if codes else _names(missing))
-    return Request(reading, names, codes)
+    return Request(reading, names, codes, missing is not None and not _names(missing))
 
 
 def _names(names: object) -> list[str]:
@@ -172,7 +176,7 @@ def _names(names: object) -> list[str]:
 
 
 def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions) -> Table:
-    reading, roles, codes = wanted
+    reading, roles, codes, has_no_codes = wanted
     names, index = grid.table.column_names, pd.RangeIndex(len(grid.table))
     named = _locate(names, [name for own in roles.values() for name in own])
     at = {role: {named[name]: name for name in own} for role, own in roles.items()}
@@ -189,12 +193,19 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
         raise InputError(f"Column {names[min(both)]!r} is the {role}, so take it out of dataset.columns.")
     candidates, asked = at.get("used", dict(enumerate(names))) | apart, set(named.values())
 
-    used, left_out, identifiers, faults, suspects, series = {}, {}, {}, [], {}, {}
+    used, left_out, identifiers, faults, doubted, series = {}, {}, {}, [], {}, {}
     for place in [*candidates, *sorted(set(range(len(names))) - set(candidates))]:
-        missing, as_text = codes_at.get(place, reading.missing), place in at["categorical"]
+        declared, as_text = grid.declared.get(names[place], Declaration()), place in at["categorical"]
         must_be_numbers, reason = place in numeric or place in decided.numbers, decided.reasons.get(place)
-        column = RawColumn(names[place], grid.table[place], grid.row_numbers, reading.decimal, missing, must_be_numbers)
+        content, missing = grid.table[place], declared.with_codes(codes_at.get(place, reading.missing))
         is_text = as_text or place in apart or place in decided.spellings
+        labels = None if must_be_numbers else declared.labelled(content, missing, is_text)
+        if labels is not None:
+            content, missing, declared = labels, [], Declaration(NOMINAL)
+        column = RawColumn(
+            names[place], content, grid.row_numbers, reading.decimal, missing, must_be_numbers, declared.measure
+        )
+        is_ranked = declared.measure == ORDINAL and not (as_text or place in numeric)
         if not (is_text or column.numeric or reason):
             reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
         if place in asked and reason == DATES and not column.holds_numbers:
@@ -211,14 +222,22 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
                 series["weight"] = pd.Series(column.weights(), name=candidates[place])
             elif not is_text and (column.numeric or column.holds_numbers):
                 decided.numbers.add(place)
-                used[candidates[place]], suspects[column.name] = column.numbers(), column.likely_codes()
+                numbers = column.numbers()
+                used[candidates[place]] = (
+                    declared.ranked(numbers, missing) if is_ranked and not declared.order else numbers
+                )
+                if not (has_no_codes or place in codes_at):
+                    doubted[column.name] = numbers
             else:
                 spellings = decided.spellings.setdefault(place, {})
-                values = column.categories() if as_text else column.checked_categories(spellings)
+                is_declared = as_text or declared.measure in (NOMINAL, ORDINAL)
+                values = column.categories() if is_declared else column.checked_categories(spellings)
                 for role in (role for role in ("label", "group") if place in at[role]):
                     series[role] = pd.Series(values, name=candidates[place], dtype=object)
                 if place not in apart:
-                    used[candidates[place]] = values
+                    used[candidates[place]] = (
+                        declared.ranked(values, missing) if is_ranked and declared.order else values
+                    )
         except InputError as error:
             faults.append(str(error))
     if faults:
@@ -229,22 +248,14 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
             f"No column is left to model. Left out: {reasons or 'the label'}. Name the ones to use in "
             f"dataset.columns, or set the separator, as in {option('sep', ';')}."
         )
-    if found := [
-        (name, f"{code:.10g}") for name, own in suspects.items() for code in own if (name, code) not in decided.suspects
-    ]:
-        decided.suspects.update((name, code) for name, own in suspects.items() for code in own)
-        where = ", ".join(f"{code} in column {name!r}" for name, code in found[:5]) + ", …" * (len(found) > 5)
-        mend = option("missing", [*reading.missing, *dict.fromkeys(code for _, code in found)])
-        warnings.warn(
-            f"Read as measured, but far from the rest: {where}. If these mark gaps, pass {mend}.", DataWarning, 3
-        )
+    decided.suspects.check(doubted, reading.missing)
     frame, carried = _frame(used, index), _frame(identifiers, index)
     return Table(
         frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers, series.get("group")
     )
 
 
-def _frame(columns: dict[str, np.ndarray], index: pd.RangeIndex) -> pd.DataFrame:
+def _frame(columns: Mapping[str, np.ndarray | pd.Categorical], index: pd.RangeIndex) -> pd.DataFrame:
     # Without a stated dtype, pandas 3 would turn the object arrays into its own string type.
     return pd.DataFrame({name: pd.Series(v, index, v.dtype) for name, v in columns.items()}, index)
 

@@ -1,6 +1,6 @@
 """A user's table piece by piece, from a file or a folder, with every column used alike in all pieces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.files.columns import EMPTY
+from mdlbench.datasets.files.folders import files_in, partitions
 from mdlbench.datasets.files.grids import Grid, NoRowsError
-from mdlbench.datasets.files.pieces import Cut, cuts, files_in, unlogged
+from mdlbench.datasets.files.pieces import Cut, cuts, unlogged
 from mdlbench.datasets.files.reader import Decisions, Table, interpret, naming, read_table, request
 from mdlbench.errors import InputError
 
@@ -26,7 +27,18 @@ def _with_names(grid: Grid, names: list[str], first: Path) -> Grid:
     if len(own) != len(names) or sorted(places) != sorted(map(fold, names)):
         lacks, more = ([name for name in a if name not in b][:10] for a, b in ((names, own), (own, names)))
         raise InputError(f"The columns differ from those at the start of {first}: it lacks {lacks}, and adds {more}.")
-    return grid._replace(table=grid.table.select([places[fold(name)] for name in names]).rename_columns(names))
+    table = grid.table.select([places[fold(name)] for name in names])
+    new_names = dict(zip(table.column_names, names, strict=True))
+    declared = {new_names[name]: said for name, said in grid.declared.items() if name in new_names}
+    return Grid(table.rename_columns(names), grid.row_numbers, declared)
+
+
+def _with_constants(grid: Grid, constants: Mapping[str, pa.Scalar]) -> Grid:
+    """With a column for each of these that the file itself lacks."""
+    table, own = grid.table, set(map(fold, grid.table.column_names))
+    for name in (name for name in constants if fold(name) not in own):
+        table = table.append_column(name, pa.repeat(constants[name], len(table)))
+    return grid._replace(table=table)
 
 
 def _without_row_count(cut: Cut) -> Cut:
@@ -49,20 +61,24 @@ def _joined(found: list[tuple[Path, Cut]]) -> Grid:
         else np.array([f"{n} of {path}" for n in cut.grid.row_numbers], object)
         for path, cut in found
     ]
-    return Grid(pa.table(columns, tables[0].column_names), np.concatenate(numbers))
+    return Grid(pa.table(columns, tables[0].column_names), np.concatenate(numbers), found[0][1].grid.declared)
 
 
 class StreamedTable:
     """The first rows decide what each column is; for one that is empty there, the first piece in which it is not.
 
-    `options` are those of `read_table`.
+    `options` are those of `read_table`. Columns that it `may_lack` are read as empty, and listed in `absent`.
     """
 
-    def __init__(self, path: str | Path, **options: Any) -> None:
-        self._request, self._decisions = request(**(read_table.__kwdefaults__ or {}) | options), Decisions()
+    def __init__(self, path: str | Path, may_lack: Sequence[str] = (), in_seconds: bool = True, **options: Any) -> None:
+        asked = request(**(read_table.__kwdefaults__ or {}) | options)
+        self._request = asked._replace(reading=asked.reading._replace(in_seconds=in_seconds))
+        self._decisions, self._may_lack, self.absent = Decisions(), may_lack, list[str]()
+        self.path = Path(path).expanduser()
         with naming(path):
-            self.files = files_in(Path(path).expanduser())
+            self.files = files_in(self.path)
             self._sizes = {file: file.stat().st_size for file in self.files}
+        self._partitions = partitions(self.path, self.files)
         found, rows, rest = [], 0, self._cuts(quiet=False)
         for file, cut in rest:
             found.append((file, cut))
@@ -77,7 +93,8 @@ class StreamedTable:
 
     def _cuts(self, quiet: bool = True) -> Iterator[tuple[Path, Cut]]:
         names: list[str] = []
-        for file in self.files:
+        for number, file in enumerate(self.files):
+            keys = {name: values[number] for name, values in self._partitions.items()}
             with naming(file), suppress(*[NoRowsError] * (len(self.files) > 1)):
                 rest = cuts(file, self._request.reading)
                 while True:
@@ -85,8 +102,12 @@ class StreamedTable:
                         if not (cut := next(rest, None)):
                             break
                     cut = _without_row_count(cut) if len(self.files) > 1 else cut
-                    names = names or cut.grid.table.column_names
-                    yield file, cut._replace(grid=_with_names(cut.grid, names, self.files[0]))
+                    grid = _with_constants(cut.grid, keys)
+                    if not names:
+                        names = grid.table.column_names
+                        self.absent = [name for name in self._may_lack if fold(name) not in map(fold, names)]
+                    gaps = dict.fromkeys(self.absent, pa.scalar(None, pa.string()))
+                    yield file, cut._replace(grid=_with_constants(_with_names(grid, names, self.files[0]), gaps))
 
     def _table(self, file: Path, cut: Cut) -> Table:
         with naming(file):
@@ -97,6 +118,7 @@ class StreamedTable:
         if self._is_whole:
             yield self.files[0], self.first
             return
+        self._decisions.suspects.rows.clear()
         before = dict(zip(self.files, np.cumsum([0, *self._sizes.values()]).tolist(), strict=False))
         with tqdm(desc=title, total=sum(self._sizes.values()), unit="B", unit_scale=True, disable=not title) as bar:
             for file, cut in self._cuts():

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Callable
-from importlib import import_module
 
 import arff
 import numpy as np
@@ -13,79 +12,101 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mdlbench.datasets.files.cells import tidy
+from mdlbench.datasets.files.declarations import NOMINAL, ORDINAL, Declaration
 from mdlbench.datasets.files.grids import Grid
 from mdlbench.datasets.files.options import Reading
+from mdlbench.datasets.files.packages import read_package
 from mdlbench.datasets.files.text import decoded
 from mdlbench.errors import InputError
 from mdlbench.limits import check_table_size
 
 PARQUET = (".parquet", ".pq")
+Declared = tuple[pd.DataFrame, dict[str, Declaration]]
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_ATTRIBUTE = re.compile(r"""(?im)^\s*@attribute\s+('.*?(?<!\\)'|".*?(?<!\\)"|\S+)\s+(.*)""")
 
 
-def _parquet(file: io.BytesIO, encoding: str) -> pd.DataFrame:
+def parquet_frame(rows: pa.Table | pa.RecordBatch) -> Declared:
+    frame, declared = rows.to_pandas(), {}
+    for column in (rows.schema.pandas_metadata or {}).get("columns", ()):
+        if (column["metadata"] or {}).get("ordered"):  # Arrow gives categories that are numbers as plain numbers
+            declared[column["name"]] = Declaration(ORDINAL)
+    for name, kind in frame.dtypes.items():
+        if isinstance(kind, pd.CategoricalDtype):
+            order = tuple(map(str, kind.categories)) if kind.ordered else ()
+            declared[name] = Declaration(ORDINAL if kind.ordered else NOMINAL, order=order)
+    return frame, declared
+
+
+def _parquet(file: io.BytesIO, encoding: str) -> Declared:
     stored = pq.ParquetFile(file, page_checksum_verification=True)
     check_table_size(stored.metadata.num_rows, stored.metadata.num_columns)
-    return stored.read().to_pandas()
+    return parquet_frame(stored.read())
 
 
-def _array(file: io.BytesIO, encoding: str) -> pd.DataFrame:
+def _array(file: io.BytesIO, encoding: str) -> Declared:
     array = np.lib.format.read_array(file, allow_pickle=False)
     if array.ndim not in (1, 2) or array.dtype.kind == "c":
         raise InputError(f"The array is {array.dtype} of shape {array.shape}, not real rows and columns.")
     frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False))
-    return frame if array.dtype.names else frame.add_prefix("x")
+    return frame if array.dtype.names else frame.add_prefix("x"), {}
 
 
-def _arff(file: io.BytesIO, encoding: str) -> pd.DataFrame:
-    text = decoded(file, encoding)
-    for kind, instead in (("date", "string"), ("integer", "real")):  # the library refuses one, and rounds the other
-        text = re.sub(rf"(?im)^(@attribute\s+('.*?'|\S+)\s+){kind}\b.*", rf"\1{instead}", text)
-    found = arff.loads(text)
-    return pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
+def _plain_attribute(found: re.Match) -> str:
+    """liac-arff needs a space after the keyword, refuses dates and rounds integers. SciPy's reader takes no text."""
+    name, kind = found.groups()
+    return f"@attribute {name} " + {"date": "string", "integer": "real"}.get("".join(kind.lower().split()[:1]), kind)
 
 
-def _readstat(kind: str, file: io.BytesIO, **options: object) -> pd.DataFrame:
-    """Also for SAS, since pandas mixes up the columns of the files that R writes. It is slow to import."""
-    return getattr(import_module("pyreadstat"), f"read_{kind}")(file, **options)[0]
+def _arff(file: io.BytesIO, encoding: str) -> Declared:
+    text = re.sub(r"(?im)^\s*@relation\s.*", "@relation table", decoded(file, encoding), count=1)
+    found = arff.loads(_ATTRIBUTE.sub(_plain_attribute, text))
+    frame = pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
+    return frame, {name: Declaration(NOMINAL) for name, kind in found["attributes"] if isinstance(kind, list)}
 
 
-TYPED: dict[str, Callable[[io.BytesIO, str], pd.DataFrame]] = {
+TYPED: dict[str, Callable[[io.BytesIO, str], Declared]] = {
     **dict.fromkeys(PARQUET, _parquet),
-    **dict.fromkeys([".sav", ".zsav"], lambda file, _: _readstat("sav", file, apply_value_formats=True)),
+    **dict.fromkeys([".sav", ".zsav"], lambda file, _: read_package("sav", file)),
     ".npy": _array,
     ".arff": _arff,
-    ".dta": lambda file, _: pd.read_stata(file),
-    ".sas7bdat": lambda file, _: _readstat("sas7bdat", file),
-    ".xpt": lambda file, encoding: _readstat("xport", file, encoding=encoding.removesuffix("-sig")),
+    ".dta": lambda file, _: read_package("dta", file),
+    ".sas7bdat": lambda file, _: read_package("sas7bdat", file),
+    ".xpt": lambda file, encoding: read_package("xport", file, encoding=encoding.removesuffix("-sig")),
 }
 
 
-def _column(values: pd.Series) -> pa.Array:
+def _column(values: pd.Series, in_seconds: bool) -> pa.Array:
     try:
         column = pa.array(values)
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return column
-        if pa.types.is_decimal(column.type) or pa.types.is_duration(column.type):
-            return column.cast(pa.float64() if pa.types.is_decimal(column.type) else pa.int64())
+        if pa.types.is_decimal(column.type):
+            return column.cast(pa.float64())
+        if pa.types.is_duration(column.type):
+            ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+            return pc.divide(ticks, _TICKS_A_SECOND[column.type.unit]) if in_seconds else ticks
         return pc.utf8_trim_whitespace(column.cast(pa.string())).dictionary_encode()
-    except (pa.ArrowException, TypeError):  # lists and records, or numbers of which only some have labels
+    except (pa.ArrowException, TypeError):  # lists and records
         return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string())
 
 
-def typed_grid(frame: pd.DataFrame, skip: list[int], first_row: int = 1) -> tuple[Grid, int]:
+def typed_grid(found: Declared, reading: Reading, first_row: int = 1) -> tuple[Grid, int]:
     """The grid, and how many of its first columns are a stored index."""
+    frame, declared = found
     levels = 0 if isinstance(frame.index, pd.RangeIndex) else frame.index.nlevels
     if levels:
         frame = frame.reset_index(names=[name or "rownames" for name in frame.index.names], allow_duplicates=True)
     names = [tidy(str(name)) or f"x{i}" for i, name in enumerate(frame.columns)]
-    grid = Grid(pa.table([_column(values) for _, values in frame.items()], names), np.arange(len(frame)) + first_row)
-    return grid.without(skip), levels
+    table = pa.table([_column(values, reading.in_seconds) for _, values in frame.items()], names)
+    grid = Grid(table, np.arange(len(frame)) + first_row, {tidy(str(name)): own for name, own in declared.items()})
+    return grid.without(reading.skip), levels
 
 
 def read_typed(suffix: str, file: io.BytesIO, reading: Reading) -> tuple[Grid, int]:
-    frame = TYPED[suffix](file, reading.encoding)
-    check_table_size(*frame.shape)
-    grid, levels = typed_grid(frame, reading.skip)
+    found = TYPED[suffix](file, reading.encoding)
+    check_table_size(*found[0].shape)
+    grid, levels = typed_grid(found, reading)
     if not len(grid.table):
         raise InputError("The file has no rows of data.")
     return grid, levels

@@ -2,10 +2,13 @@
 
 import io
 import logging
+import posixpath
 import re
 import warnings
+from collections.abc import Iterator
+from datetime import timedelta
 from xml.etree.ElementTree import fromstring
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -25,16 +28,36 @@ def _column(letters: str) -> int:
     return sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
-def _sources(archive: ZipFile) -> dict[str, str]:
-    """Each sheet's XML by its title, without namespace prefixes."""
-    check_limit("bytes in a file", sum(member.file_size for member in archive.infolist()))
-    if damaged := archive.testzip():
-        raise BadZipFile(f"{damaged} fails its checksum")
-    links = {link.get("Id"): link.attrib["Target"] for link in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
-    sheets = fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")
-    parts = {own.attrib["name"]: links[link] for own in sheets for key, link in own.items() if key.endswith("}id")}
-    paths = {title: part[1:] if part.startswith("/") else f"xl/{part}" for title, part in parts.items()}
-    return {title: re.sub(r"(</?)\w+:", r"\1", archive.read(path).decode()) for title, path in paths.items()}
+def _parts(file: io.BytesIO) -> dict[str, bytes]:
+    with ZipFile(file) as archive:
+        check_limit("bytes in a file", sum(member.file_size for member in archive.infolist()))
+        return {member.filename: archive.read(member) for member in archive.infolist()}
+
+
+def _repacked(parts: dict[str, bytes]) -> io.BytesIO:
+    """calamine's zip reader refuses sound archives over extra fields, such as timestamps, which zipfile ignores."""
+    with ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    file.seek(0)
+    return file
+
+
+def _links(parts: dict[str, bytes], source: str) -> Iterator[tuple[str, str, str]]:
+    """The identifier, type and path of each part that this one refers to. The package itself is ""."""
+    folder, name = posixpath.split(source)
+    for link in fromstring(parts[posixpath.join(folder, "_rels", f"{name}.rels")]):
+        path = posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/")
+        yield link.attrib["Id"], link.attrib["Type"], path
+
+
+def _sources(parts: dict[str, bytes]) -> tuple[bytes, dict[str, str]]:
+    """The workbook's own XML, and each sheet's by its title, without namespace prefixes."""
+    book = next(path for _, kind, path in _links(parts, "") if kind.endswith("/officeDocument"))
+    paths = {link: path for link, _, path in _links(parts, book)}
+    sheets = fromstring(parts[book]).findall(".//{*}sheet")
+    by_title = {own.attrib["name"]: paths[link] for own in sheets for key, link in own.items() if key.endswith("}id")}
+    return parts[book], {title: re.sub(r"(</?)\w+:", r"\1", parts[path].decode()) for title, path in by_title.items()}
 
 
 def _choose_sheet(book: CalamineWorkbook, filled: dict[str, list], sheet: str | None) -> str:
@@ -54,19 +77,20 @@ def _choose_sheet(book: CalamineWorkbook, filled: dict[str, list], sheet: str | 
 
 def _as_typed(value: object, decimal: str | None) -> str:
     """Spell a cell as text, so that true numbers and numbers stored as text are read alike."""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     return repr(value).removesuffix(".0").replace(".", decimal or ".") if isinstance(value, float) else str(value)
 
 
 def read_workbook(file: io.BytesIO, reading: Reading) -> Grid:
-    sources = _sources(archive := ZipFile(file))
+    settings, sources = _sources(parts := _parts(file))
     filled = {title: _FILLED.findall(xml) for title, xml in sources.items() if re.search("<(v|is)>", xml)}
-    book = CalamineWorkbook.from_filelike(io.BytesIO(file.getvalue()))
+    book = CalamineWorkbook.from_filelike(_repacked(parts))
     xml = sources[title := _choose_sheet(book, filled, reading.sheet)]
     if addresses := filled[title]:  # calamine would fill the whole rectangle
         check_table_size(int(addresses[-1][1]), max(map(_column, dict(addresses))))
     formulas = _FORMULA.findall(xml)
     # XlsxWriter stores 0 for every formula, and asks for all to be worked out on opening.
-    pending = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") and {own[2] for own in formulas} == {"0"}
+    pending = b'fullCalcOnLoad="1"' in settings and {own[2] for own in formulas} == {"0"}
     if unsolved := [address for is_text, address, result in formulas if pending or not (result or is_text)]:
         mend = "Open the workbook in a spreadsheet program, recalculate it and save it"
         raise InputError(f"The formula in {unsolved[0]} has no stored result. {mend}.")
