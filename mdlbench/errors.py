@@ -13,9 +13,9 @@ class InputError(ValueError):
 class UnknownKeyError(InputError):
     """A command-line key that the composed config does not have."""
 
-    def __init__(self, key: str, message: str) -> None:
+    def __init__(self, key: str, message: str, choices: Collection[str] = ()) -> None:
         super().__init__(message)
-        self.key = key
+        self.key, self.choices = key, choices
 
 
 class RowError(InputError):
@@ -50,8 +50,11 @@ def check_choice(name: str, value: Any, choices: Collection) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def check_number(name: str, value: Any, least: float, below: float = math.inf, kind: type = Real) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value < below:  # type: ignore[operator]
+def check_number(
+    name: str, value: Any, least: float, below: float = math.inf, kind: type = Real, most: float = math.inf
+) -> None:
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if not (is_number and least <= value < below and value <= most):
         noun = "a number" if kind is Real else "an integer"
-        limit = f" and below {below}" if below < math.inf else ""
+        limit = f" and below {below}" * (below < math.inf) + f" and at most {most}" * (most < math.inf)
         raise InputError(f"{name} must be {noun} of at least {least}{limit}; got {value!r}.")

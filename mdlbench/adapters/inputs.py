@@ -28,7 +28,10 @@ def as_rows(X: ArrayLike, n_columns: int | None = None, min_rows: int = 1, gaps:
 
 def check_names(model: BaseEstimator, X: ArrayLike, reset: bool = False) -> None:
     """Note a frame's column names in a fit, and later refuse any others, as scikit-learn's own models do."""
-    validate_data(model, X, reset=reset, skip_check_array=True, ensure_2d=False)
+    try:
+        validate_data(model, X, reset=reset, skip_check_array=True, ensure_2d=False)
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def check_counts(minimum: int = 1, **counts: object) -> None:

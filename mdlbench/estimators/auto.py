@@ -134,7 +134,7 @@ class AutoN(MixtureEstimator):
         for name in ("stack", "warp"):
             check_choice(name, getattr(self, name), (True, False))
         check_choice("tails", self.tails, (True, False, "fixed"))
-        check_number("effort", self.effort, 0.01, _MOST_EFFORT)
+        check_number("effort", self.effort, 0.01, most=_MOST_EFFORT)
         if self.max_cells is not None:
             check_number("max_cells", self.max_cells, 1, kind=Integral)
 
@@ -159,6 +159,7 @@ class AutoN(MixtureEstimator):
         search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
         links = self._links(training.schema)
         found = search.by_description_length() if self.criterion == "mdl" else self._by_error(search, links)
+        found.network._adopt(found.network._model.by_size())
         self._adopt_search(*found)
         for warning in findings(training, self._model.network, self.best_estimator_.link, auto=True)[0]:
             warnings.warn(warning, stacklevel=2)

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from mdlbench.errors import InputError, check_format, check_number
 from mdlbench.estimators import imputing, legacy, saving, views
-from mdlbench.estimators.inputs import TableEstimator, TableLike, only_numbers
+from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, only_numbers, seed_from
 from mdlbench.estimators.intervals import Refit, intervals
 from mdlbench.estimators.model import Model
 from mdlbench.limits import check_limit
 from mdlbench.network.backends import choose_backend
-from mdlbench.tables.checks import check_weights
+from mdlbench.tables.columns import as_frame, plain_table
+from mdlbench.tables.weights import as_counts
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
@@ -48,6 +49,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         self.warps_ = {column.name: column.warp[:3] for column in model.schema.columns if column.warp}
         self.n_starts_ = 1 if network.start_costs is None else network.start_costs.shape[1]
         self.n_recurrences_ = network.recurrences
+        vars(self).setdefault("read_options_", {})
+        vars(self).setdefault("_durations_in_seconds", True)
         self._model = model
 
     def _links_up_to(self, layer: int) -> list[np.ndarray]:
@@ -85,7 +88,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         float
         """
         scores = self.score_samples(X)
-        return float(np.average(scores, weights=check_weights(sample_weight, len(scores))))
+        return float(np.average(scores, weights=as_counts(sample_weight, len(scores))))
 
     def predict(self, X: TableLike, layer: int = 1) -> np.ndarray:
         """Find each row's likeliest cell in layer 1, and follow its strongest links up, so that clusterings nest.
@@ -131,7 +134,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """Layer 1's log-likelihood of the rows, and their number."""
         query = self._query(X)
         scores = self._model.log_likelihoods(*query)
-        weights = check_weights(sample_weight, len(scores))
+        weights = as_counts(sample_weight, len(scores))
         return (scores.sum(), len(scores)) if weights is None else (scores @ weights, weights.sum())
 
     def bic(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
@@ -177,7 +180,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             In nats. It is 0 if every row is certain.
         """
         each = entr(self.predict_proba(X)).sum(1)
-        weights = check_weights(sample_weight, len(each))
+        weights = as_counts(sample_weight, len(each))
         return float(each.sum() if weights is None else each @ weights)
 
     def icl(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
@@ -244,11 +247,13 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         check_number("n_resamples", n_resamples, 2, kind=Integral)
         check_number("confidence", confidence, 0, 1)
         (numbers,), random = self._query(X)[0], np.random.default_rng(self._seed())
-        weights = check_weights(sample_weight, len(numbers))
+        weights = as_counts(sample_weight, len(numbers))
         weights = (np.ones(len(numbers)) if weights is None else weights) * self._usual(X)
         return intervals(self._model, self._refit(), numbers, weights, n_resamples, confidence, random)
 
-    def impute(self, X: TableLike, draws: int | None = None) -> np.ndarray | pd.DataFrame | list[pd.DataFrame]:
+    def impute(
+        self, X: TableLike, draws: int | None = None, random_state: Seed | np.random.Generator = None
+    ) -> np.ndarray | pd.DataFrame | list[pd.DataFrame]:
         """Put conditional means in place of missing numbers, and modes in place of missing categories; or draw them.
 
         Parameters
@@ -256,6 +261,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         X : array-like or DataFrame of shape (n_rows, n_columns)
         draws : int, optional
             Make this many copies instead, each with an independent draw of every row's gaps given the rest of it.
+        random_state : int, RandomState or Generator, optional
+            For the draws. Without it, each call gives fresh ones.
 
         Returns
         -------
@@ -267,28 +274,36 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             return self._filled(X, imputing.means(self._model.views, values))
         check_number("draws", draws, 1, kind=Integral)
         check_limit("imputed cells", int(draws) * values.size)
-        copies = imputing.draws(self._model.views, values, draws, np.random.default_rng(self._seed()))
+        copies = imputing.draws(self._model.views, values, draws, np.random.default_rng(seed_from(random_state)))
         tables = [self._filled(X, each) for each in copies]
         return tables if isinstance(X, pd.DataFrame) else np.stack(tables)
 
     def _filled(self, X: TableLike, values: np.ndarray) -> np.ndarray | pd.DataFrame:
         filled = self._model.schema.write(values)
+        for position in self._guessed_columns():  # where an observed number may have been read as its nearest level
+            observed = pd.to_numeric(as_frame(plain_table(X)).iloc[:, position]).to_numpy(float, na_value=np.nan)
+            if (np.abs(observed - filled.iloc[:, position]) > 0).any():
+                filled.isetitem(position, np.where(np.isnan(observed), filled.iloc[:, position], observed))
         if not isinstance(X, pd.DataFrame):
             return filled.to_numpy()
         result = X.copy()
         for position, column in enumerate(self._model.schema.shown):
             old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
             if old.hasnans:
-                keeps_type = column.levels and isinstance(old.dtype, pd.CategoricalDtype)
+                keeps_type = isinstance(old.dtype, pd.CategoricalDtype) and set(new) <= set(column.levels)
                 result.isetitem(position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new)
         return result
 
-    def sample(self, n_samples: int = 1) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
+    def sample(
+        self, n_samples: int = 1, random_state: Seed | np.random.Generator = None
+    ) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
         """Draw new rows.
 
         Parameters
         ----------
         n_samples : int, default=1
+        random_state : int, RandomState or Generator, optional
+            Without it, each call gives fresh rows. The estimator's own seed decides only its fit.
 
         Returns
         -------
@@ -299,7 +314,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, kind=Integral)
-        values, cells = views.sample(self._model.views, n_samples, np.random.default_rng(self._seed()))
+        values, cells = views.sample(self._model.views, n_samples, np.random.default_rng(seed_from(random_state)))
         frame = self._model.schema.write(values)
         return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(frame, cells)
 
@@ -342,6 +357,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         check_is_fitted(self)
         (header, arrays), (more_header, more_arrays) = saving.to_arrays(self._model), self._saved()
         header |= {**more_header, "named": hasattr(self, "feature_names_in_"), "backend": self.backend}
+        header |= {"read_options": self.read_options_, "durations_in_seconds": self._durations_in_seconds}
         saving.write(path, header, arrays | more_arrays)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -361,4 +377,5 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             model = legacy.take_model(state)
         super().__setstate__(state)
         if model:
+            self._durations_in_seconds = state.get("_durations_in_seconds", False)
             self._adopt(model)

@@ -19,10 +19,6 @@ _EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
 _LONE = "Cells {} hold one row each, or less: look for a mistyped value there, or use fewer cells."
 _COPIES = "Cells {} are copies of one another, and share their rows at random: the data need fewer cells."
 _DEPENDENT = "Columns {} are linearly dependent, which inflates every log-density. Leave one of them out."
-_LIGHT = (
-    "The weights of {:,} rows sum to only {:.6g}. Weights are counts, so the fit takes this for less data than it is: "
-    "rescale them to a mean of 1."
-)
 _CROWDED = (
     "{:g} rows are too few for {} full covariances of {} columns: the cells are singular, and new rows will score "
     'badly. Use {} or covariance_type="diag".'
@@ -46,11 +42,11 @@ def _dependent_columns(
 
     `cells_of` gives the `(fits, rows)` cells of a slice of the rows.
     """
-    numbers, _, (centre, _), varying = training.tables
+    numbers, _, (centre, scale), varying = training.tables
     own = np.s_[..., : training.schema.observer.coupled]
     some = np.s_[:, :: training.rows // _ROWS_EXAMINED + 1]
     numbers, varying = numbers[some], varying[own]
-    rows = np.where(varying[:, None], numbers[own] - centre[:, None][own], 0)
+    rows = np.where(varying[:, None], (numbers[own] - centre[:, None][own]) / scale[:, None][own], 0)
     complete = np.isnan(rows).sum(2) == 0
     testable = (varying.sum(1) > 1) & (complete.sum(1) > varying.sum(1) + cells)
     found = np.zeros((fits, varying.shape[1]), bool)
@@ -84,18 +80,13 @@ def _copies(network: FittedNetwork) -> np.ndarray:
     return found
 
 
-def _light(training: Training) -> list[Warning]:
-    rows = training.tables.weights.sum()
-    return [DataWarning(_LIGHT.format(training.rows, rows))] if rows < training.rows * (1 - 1e-6) else []
-
-
 def column_findings(training: Training, clusters: np.ndarray) -> list[Warning]:
-    """What is doubtful in one table's columns and weights, given each row's cluster."""
+    """What is doubtful in one table's columns, given each row's cluster."""
     constant = ~training.tables.varying[0, : training.schema.continuous]
     dependent = _dependent_columns(training, 1, clusters.max() + 1, lambda some: clusters[None][some])[0]
     flagged = [(message, flags) for message, flags in ((_CONSTANT, constant), (_DEPENDENT, dependent)) if flags.any()]
     names = training.schema.name_at
-    return _light(training) + [DataWarning(message.format(_listed(flags, names))) for message, flags in flagged]
+    return [DataWarning(message.format(_listed(flags, names))) for message, flags in flagged]
 
 
 def findings(
@@ -113,9 +104,8 @@ def findings(
     needed = coupled + cells - 1 if tied and coupled else coupled * cells
     # These two links keep the covariance of a cell with few rows well away from singular.
     crowded = (rows <= needed) & (tied or link not in ("shape", "reverse"))
-    light = _light(training)
-    crowded &= ~dependent.any(1) & (not light)
-    found = [list(light) for _ in weights]
+    crowded &= ~dependent.any(1)
+    found: list[list[Warning]] = [[] for _ in weights]
     for fit in np.flatnonzero(~network.converged):
         mend = "Try another random_state." if auto else "Raise max_iter or tol."
         found[fit].append(ConvergenceWarning(_UNFINISHED.format(network.iterations[fit], mend)))
@@ -133,7 +123,7 @@ def findings(
     for fit in np.flatnonzero(network.collapsed.any(1) & ~crowded & ~dependent.any(1)):
         mend = "Give a column of few values a discrete family." if auto else "Use fewer cells, more blur, or AutoN."
         found[fit].append(DataWarning(_COLLAPSED.format(_listed(network.collapsed[fit]), mend)))
-    lone = (weights > 0) & (weights * rows < _ONE_ROW) & (not light)
+    lone = (weights > 0) & (weights * rows < _ONE_ROW)
     for fit in np.flatnonzero(lone.any(1)):
         found[fit].append(DataWarning(_LONE.format(_listed(lone[fit]))))
     return found

@@ -25,26 +25,26 @@ def _joints(views: Views, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.n
 def _conditionals(view: View, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's law of the missing measurements, given the others.
 
-    Returns `(cells, rows, columns)` centres and Gaussian variances; then `(cells, rows)` degrees of freedom, and the
-    factors by which tails multiply those variances.
+    Returns `(cells, rows, columns)` centres and Gaussian standard deviations; then `(cells, rows)` degrees of freedom,
+    and the factors by which tails multiply the variances.
     """
-    centres, variances, distances = view.density.ask("unknown", numbers[None])[0].transpose(1, 2, 0, 3)
+    centres, spreads, distances = view.density.ask("unknown", numbers[None])[0].transpose(1, 2, 0, 3)
     dof = _GAUSSIAN_DOF if view.density.dof is None else view.density.dof.T
     known = np.zeros(centres.shape[:2]) + np.isfinite(numbers[:, : centres.shape[2]]).sum(1)
     widening = known**0 if view.density.dof is None else (dof + distances[..., 0]) / (dof + known)
-    return centres, variances, dof + known, widening
+    return centres, spreads, dof + known, widening
 
 
 def _measured_means(view: View, values: np.ndarray, posterior: np.ndarray) -> np.ndarray:
     """This view's terms of the `(rows, columns)` means of the missing measurements."""
     schema, sums = view.schema, np.zeros((len(values), view.schema.continuous))
-    (centres, variances, dof, widening), lacking = _conditionals(view, schema.mapped(values)), schema.lacking(values)
+    (centres, spreads, dof, widening), lacking = _conditionals(view, schema.mapped(values)), schema.lacking(values)
     for place in np.flatnonzero(lacking[:, : schema.continuous].any(0)).tolist():
         column, at = schema.columns[schema.order[place]], np.nonzero((posterior > _NEGLIGIBLE) & lacking[:, place])
         means, shares = centres[..., place][at], posterior[at]
         if column.bounds or column.warp:
             odds = np.hypot(1, _NODES) * np.exp(-(dof[at][:, None] + 1) / 2 * np.log1p(_NODES**2 / dof[at][:, None]))
-            nodes = means[:, None] + np.sqrt(variances[..., place][at] * widening[at])[:, None] * _NODES
+            nodes = means[:, None] + (spreads[..., place][at] * np.sqrt(widening[at]))[:, None] * _NODES
             means = np.average(column.back(np.where(odds > 0, nodes, means[:, None])), 1, odds)
         if place in schema.spikes:  # whose marks are the last entries of the Bernoulli part
             entry = list(schema.spikes).index(place) - len(schema.spikes)

@@ -16,11 +16,13 @@ from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
 from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
-from mdlbench.tables.checks import check_memory, check_weights, renumbering
+from mdlbench.tables.checks import check_memory, renumbering
 from mdlbench.tables.columns import as_frame, describe_columns, plain_table
 from mdlbench.tables.declared import declared_columns
+from mdlbench.tables.guesses import at_nearest_levels, guessed_columns
 from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
 from mdlbench.tables.schema import Schema
+from mdlbench.tables.weights import as_counts
 
 TableLike: TypeAlias = ArrayLike | pd.DataFrame
 Seed: TypeAlias = int | np.random.RandomState | None
@@ -32,6 +34,16 @@ def only_numbers(table: TableLike) -> bool:
     return not isinstance(table, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, table.dtypes))
 
 
+def seed_from(random_state: Seed | np.random.Generator) -> int:
+    """A number is its own seed. None draws one from NumPy's global state, as in scikit-learn."""
+    if isinstance(random_state, Integral):
+        check_number("random_state", random_state, 0, 2**63, Integral)
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
 class TableEstimator(BaseEstimator):
     family: str | Mapping
     covariance_type: str
@@ -41,6 +53,8 @@ class TableEstimator(BaseEstimator):
     backend: str
     bounds: Bounding = None
     zero_inflated: Sequence[str | int] | None = None
+    read_options_: dict[str, Any]  # the keywords of `read_table` that gave the table's cells their meaning
+    _durations_in_seconds: bool  # before format 4 they were read in whichever unit a file stored
     _model: Model
 
     def __sklearn_tags__(self) -> Tags:
@@ -92,7 +106,8 @@ class TableEstimator(BaseEstimator):
 
     def _forget(self) -> None:
         """A fit that fails leaves the estimator unfitted."""
-        self.__dict__.pop("_model", None)
+        for name in ("_model", "read_options_", "_durations_in_seconds"):
+            self.__dict__.pop(name, None)
 
     def _training(
         self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
@@ -100,7 +115,7 @@ class TableEstimator(BaseEstimator):
         """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
         self._forget()
         table = self._table(X, self.family == GAUSSIAN, reset=True)
-        weights = check_weights(sample_weight, len(table))
+        weights = as_counts(sample_weight, len(table))
         kept = np.ones(len(table), bool) if weights is None else weights > 0
         if weights is not None and not kept.all():
             table, weights = table[kept], weights[kept]
@@ -112,17 +127,20 @@ class TableEstimator(BaseEstimator):
         return Training.of(schema, numbers[None], weights, self.standardize, self.dtype), kept
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            check_number("random_state", self.random_state, 0, 2**63, Integral)
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
+        return seed_from(self.random_state)
 
     def _values(self, X: TableLike) -> np.ndarray:
+        """Rows to ask about."""
         check_is_fitted(self)
-        return self._read(self._model.schema, X)
+        table, guessed = self._table_for(self._model.schema, X), self._guessed_columns()
+        return self._model.schema.read(at_nearest_levels(table, guessed) if guessed else table)
 
-    def _read(self, schema: Schema, X: TableLike) -> np.ndarray:
-        return schema.read(self._table(X, schema.continuous == len(schema.shown), reset=False))
+    def _guessed_columns(self) -> dict[int, Column]:
+        schema = self._model.schema
+        return {} if schema.continuous == len(schema.shown) else guessed_columns(schema.shown, self.family)
+
+    def _table_for(self, schema: Schema, X: TableLike) -> Any:
+        return self._table(X, schema.continuous == len(schema.shown), reset=False)
 
     def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
         """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""

@@ -38,6 +38,8 @@ def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | Au
         auto._adopt_search(estimators[0], model.stack, saving.under("cv_results", arrays))
     if isinstance(clusterer := estimators[-1], ClusterN):
         clusterer._restore(estimators[0], arrays)
+    estimators[-1].read_options_ = dict(header.get("read_options", {}))
+    estimators[-1]._durations_in_seconds = bool(header.get("durations_in_seconds"))
     return estimators[-1]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mdlbench.estimators.views import View, Views
 from mdlbench.geometry import trees
+from mdlbench.network import numbering
 from mdlbench.network.backends import Backend
 from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
@@ -41,6 +42,9 @@ class Model(NamedTuple):
     def parameters(self) -> int:
         """How many are free in layer 1 and the warps."""
         return self.network.parameters + PARAMETERS_A_WARP * len(self.schema.warps)
+
+    def by_size(self) -> "Model":
+        return self._replace(network=numbering.by_size(self.network))
 
     def log_likelihoods(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """Of one encoded table's rows under layer 1, in the data's units."""

@@ -19,7 +19,7 @@ from mdlbench.estimators.inputs import Bounding, Seed, TableLike
 from mdlbench.estimators.intervals import Refit
 from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
 from mdlbench.estimators.model import Model
-from mdlbench.estimators.streaming import Streaming
+from mdlbench.estimators.online import Online
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.warping import with_best_warps
 from mdlbench.network.backends import choose_backend
@@ -42,7 +42,7 @@ def check_shape_link(schema: Schema, mend: str) -> None:
         raise InputError(f'The "shape" link ties covariances, and {cause}. Use {mend}.')
 
 
-class Network(Streaming):
+class Network(Online):
     """Stacked mixtures, learned together: layer 1 is the density, and the layers above regularise it.
 
     Parameters
@@ -125,6 +125,8 @@ class Network(Streaming):
         Cells of layer 1 with weight 0, and those held open by the blur alone.
     n_starts_, n_recurrences_ : int
         How many starts were made, and how many of them ended at the best optimum. One of many is a reason for doubt.
+    read_options_ : dict
+        The `missing` and `decimal` with which `task=fit` read the table, as keywords of `read_table`.
     warps_ : dict of (origin, width, stretch)
         For each warped column, which is fitted as `stretch * asinh((x - origin) / width)`.
 
@@ -322,7 +324,8 @@ class Network(Streaming):
         widths = self._check_settings()
         training, kept = self._training(X, sample_weight, widths[0], widths, self._starts())
         links = None if isinstance(self.init, str) else self._starting_links(kept, widths[0])
-        self._finish(*self._learned(training, self._seed(), links))
+        training, model = self._learned(training, self._seed(), links)
+        self._finish(training, model.by_size() if links is None else model)
         return self
 
     def _learned(self, training: Training, seed: int, links: np.ndarray | None = None) -> tuple[Training, Model]:
@@ -348,8 +351,11 @@ class Network(Streaming):
             network = fit_long(plan, training.tables, settings, self._backend_for_passes(plan, training.rows))
         else:
             backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
-            fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, settings, backend)
-            network = restarts.from_varied_starts(fit, plan, training.tables, seed) if plan.finalists else fit(links)
+            fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, backend=backend)
+            if plan.finalists:
+                network = restarts.from_varied_starts(fit, plan, training.tables, settings, training.schema.continuous)
+            else:
+                network = fit(settings, links=links)
         return self._sound(Model(training.schema, network))
 
 

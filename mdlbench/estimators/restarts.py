@@ -6,10 +6,12 @@ from itertools import chain, cycle, islice
 from typing import cast
 
 import numpy as np
+from scipy.stats import median_abs_deviation
 
+from mdlbench.geometry.gaussian_rows import AUTO_BLUR_SHARE
 from mdlbench.network.blocks import Tables
 from mdlbench.network.fitted import SAME_OPTIMUM, FittedNetwork
-from mdlbench.network.problem import Plan
+from mdlbench.network.problem import Plan, Settings
 from mdlbench.network.varied_starts import Starts
 
 _FEWEST, _MOST, _FINALISTS = 4, 64, 4
@@ -20,6 +22,7 @@ _FIRST_KINDS = ("plain", "white", "lumpy", "damped", "ward", "standard", "lumpy"
 _FURTHER_KINDS = ("white", "stretched", "damped", "stretched", "plain", "stretched")
 _SURE = 1 / 4  # the share of starts that must end at the best optimum, or more are made near it
 _RARE = 3  # starts
+_SWAMPED = 10  # a variance below so many times the blur is changed by it
 
 Fit = Callable[[np.ndarray], FittedNetwork]  # from `(1, restarts, cells, rows)` links
 
@@ -47,10 +50,37 @@ def _common_optimum(fit: Fit, links: np.ndarray, costs: np.ndarray) -> FittedNet
     return network._replace(start_costs=np.where(costs < costs[lowest], np.nan, costs)[None])
 
 
-def from_varied_starts(fit: Fit, plan: Plan, tables: Tables, seed: int) -> FittedNetwork:
-    starts = Starts(plan.observer, tables, np.random.default_rng(seed))
+def _swamped_variance(points: np.ndarray, groups: np.ndarray) -> float | None:
+    """That of the tightest group, if another is so wide that the blur, a share of their pooled variance, would hide it.
+
+    `points` are the `(columns, rows)` measurements, and `groups` the `(groups, rows)` members.
+    """
+    members = [points[:, own] for own in groups if own.any()]
+    blur = AUTO_BLUR_SHARE * sum(own.shape[1] * own.var(1) for own in members) / points.shape[1]
+    large = [own for own in members if own.shape[1] > 2 * len(points)]
+    # A robust variance is 0 for tied values, which are what the blur is for.
+    variances = np.reshape([median_abs_deviation(own, 1, scale="normal") ** 2 for own in large], (-1, len(points)))
+    swamped = variances[(variances > 0) & (variances < _SWAMPED * blur)]
+    return swamped.min() if len(swamped) else None
+
+
+def from_varied_starts(
+    fit_with: Callable[..., FittedNetwork], plan: Plan, tables: Tables, settings: Settings, measured: int
+) -> FittedNetwork:
+    """`fit_with` takes the keywords `settings` and `links`. The first `measured` columns are Gaussian."""
+    starts = Starts(plan.observer, tables, np.random.default_rng(settings.seed[0]))
     kinds = list(islice(chain(_FIRST_KINDS, cycle(_FURTHER_KINDS)), plan.restarts))
-    first = fit(links := starts.links(kinds, [plan.widths[0]] * len(kinds))[None])
+    links = starts.links(kinds, [plan.widths[0]] * len(kinds))[None]
+    # k-means would split a very wide group rather than part two tight ones.
+    ranked = starts.by_ranks(plan.widths[0])
+    if measured and (variance := _swamped_variance(starts.spaces["plain"][:measured], ranked)):
+        links[0, -1] = ranked
+        settings = settings._replace(blur=np.nan_to_num(settings.blur, nan=AUTO_BLUR_SHARE * variance))
+
+    def fit(links: np.ndarray) -> FittedNetwork:
+        return fit_with(settings=settings, links=links)
+
+    first = fit(links)
     if not (first.sound[0] and first.converged[0]) or first.recurrences >= _SURE * plan.restarts:
         return first
     costs = cast(np.ndarray, first.start_costs)[0]

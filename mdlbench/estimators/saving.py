@@ -24,7 +24,7 @@ from mdlbench.tables.kinds import Column
 from mdlbench.tables.schema import Schema
 from mdlbench.tables.warps import Warp
 
-FORMAT = 3
+FORMAT = 4
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 

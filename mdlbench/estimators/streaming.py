@@ -1,11 +1,8 @@
-"""Fitting a network to rows that are never all in memory: by passes over batches, or online."""
+"""Fitting a network to rows that are never all in memory, by passes over batches."""
 
 import json
 import logging
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from copy import copy
-from dataclasses import replace
 from functools import partial, reduce
 from hashlib import sha256
 from numbers import Integral
@@ -16,7 +13,7 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlbench.errors import InputError, RowError, check_choice
+from mdlbench.errors import InputError, check_choice
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.checkpoints import Checkpoint, read_checkpoint
 from mdlbench.estimators.inputs import TableLike
@@ -26,19 +23,16 @@ from mdlbench.estimators.training import Training
 from mdlbench.geometry import trees
 from mdlbench.network import messages
 from mdlbench.network.backends import Backend, choose_backend
-from mdlbench.network.blocks import Tables
 from mdlbench.network.density import NUMPY
 from mdlbench.network.iteration import merge
-from mdlbench.network.onward import statistics_of, stepped, with_footing
+from mdlbench.network.onward import statistics_of
 from mdlbench.network.passes import Progress, first_sample, passes
 from mdlbench.network.problem import Plan, Settings, State, Statistics
-from mdlbench.network.sampling import sampler, start_rows
+from mdlbench.network.sampling import sampler
 from mdlbench.network.team import Team
-from mdlbench.tables.checks import check_weights, renumbering
-from mdlbench.tables.columns import as_frame, plain_table
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.tables.checks import renumbering
 from mdlbench.tables.schema import Schema
-from mdlbench.tables.stream import Piece, Stream, joined
+from mdlbench.tables.stream import Piece, Stream
 from mdlbench.tables.survey import Survey, of_all, survey
 
 BROKE_DOWN = "The fit broke down: a cell is singular in {}. Use more blur or fewer cells."
@@ -58,11 +52,6 @@ class Streaming(MixtureEstimator):
 
     init: str | ArrayLike
     n_init: int | str
-    _first_rows: tuple  # of `partial_fit`: the parts of a `Piece`, and how many of its rows the last start saw
-
-    def _forget(self) -> None:
-        super()._forget()
-        self.__dict__.pop("_first_rows", None)
 
     def _check_settings(self) -> tuple[int, ...]:
         raise NotImplementedError
@@ -166,7 +155,7 @@ class Streaming(MixtureEstimator):
         forms = Shape(training.schema, self._stream_widths())
         if found.whole:
             model = team.first(lambda: self._learned(training, seed)[1], forms.model)
-            self._finish(self._under_warps(training, model.schema), model)
+            self._finish(self._under_warps(training, model.schema), model.by_size())
             return self
         digest = sha256(repr((self._arguments(), training.schema, found.rows, found.digest)).encode()).hexdigest()
 
@@ -183,8 +172,8 @@ class Streaming(MixtureEstimator):
         def of_own_rows(plan: Plan, state: State, total: Statistics) -> Statistics:
             for piece in stream:
                 with renumbering(piece.positions.item):
-                    numbers = training.schema.mapped(self._read(training.schema, piece.frame))
-                own = tables._replace(numbers=numbers[None], weights=piece.weights[None])
+                    numbers = training.schema.encode(self._table_for(training.schema, piece.frame))
+                own = tables._replace(numbers=numbers[None], weights=found.count_scale * piece.weights[None])
                 total = merge(total, statistics_of(plan, state, own, backend))
             return total
 
@@ -196,69 +185,8 @@ class Streaming(MixtureEstimator):
         for progress in passes(plan, settings, over_all, sampler(plan, tables), begun.progress):
             if path is not None:
                 team.first(partial(begun._replace(progress=progress).write, path), messages.plain(NoneType))
-        self._finish(training, self._sound(Model(training.schema, progress.network)))
+        self._finish(training, self._sound(Model(training.schema, progress.network)).by_size())
         return self
-
-    def partial_fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from one more batch of rows, by a step along the natural gradient. Batches must be alike: shuffle.
-
-        The first rows, mostly 8,192, are held for the start, which is made again whenever they have doubled. They
-        decide the categories and the units, and cells may change places until then.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_columns)
-        y : None
-        sample_weight : array-like of shape (n_rows,), optional
-
-        Returns
-        -------
-        self
-        """
-        self._stream_widths()
-        if not hasattr(self, "_model") or hasattr(self, "_first_rows"):
-            self._hold(X, sample_weight)
-        else:
-            self._step(X, sample_weight)
-        return self
-
-    def _hold(self, X: TableLike, sample_weight: ArrayLike | None) -> None:
-        first, fitted = not hasattr(self, "_model"), 0
-        self._table(X, self.family == GAUSSIAN, reset=first)
-        frame = as_frame(plain_table(X)).copy()
-        weights = check_weights(sample_weight, len(frame))
-        pieces = [Piece(frame, np.ones(len(frame)) if weights is None else weights.copy(), np.arange(len(frame)))]
-        if not first:
-            *held, fitted = self._first_rows
-            pieces = [Piece(*held), pieces[0]._replace(frame=frame.set_axis(held[0].columns, axis=1))]
-        piece = joined(pieces)
-        rows, enough = len(piece.weights), 0 if first else start_rows(self._plan(self._model.schema, 1))
-        if rows < min(2 * fitted, enough):
-            with suppress(RowError):  # perhaps a new category, which a new start can take
-                self._step(X, sample_weight)
-                self._first_rows = (*piece, fitted)
-                return
-        fresh = copy(self)  # so that a bad batch loses nothing
-        training, model = fresh._learned(fresh._training_of(piece), self._seed())
-        self._forget()
-        if rows >= start_rows(self._plan(model.schema, 1)):
-            self._finish(training, model)
-        else:
-            self._adopt(model)
-            self._first_rows = (*piece, rows)
-
-    def _step(self, X: TableLike, sample_weight: ArrayLike | None) -> None:
-        (numbers, backend), (schema, network, _) = self._query(X), self._model
-        weights, plan = check_weights(sample_weight, numbers.shape[1]), self._plan(schema, 1)
-        fitted = tuple(len(layer.weights) for layer in self.layers_), self.dof_ is not None
-        kinds = schema.covariance_type, "diag" if self.covariance_type == "factor" else self.covariance_type
-        if (plan.widths, plan.tails) != fitted or kinds[0] != kinds[1]:
-            raise InputError("layers, covariance_type or tails differ from the fitted model's. Start anew with fit.")
-        weights, unit = np.ones(numbers.shape[1]) if weights is None else weights, np.ones_like(network.scaling[1])
-        training = Training(schema, Tables(numbers, weights[None], network.scaling, unit > 0), unit, "float64")
-        settings, plan = self._settings(training, np.zeros(1, int)), replace(plan, dtype=training.dtype)
-        network = NUMPY.run(stepped, (plan, with_footing(network, settings), settings, training.tables, backend))
-        self._adopt(self._sound(Model(schema, network)))
 
     def _sound(self, model: Model) -> Model:
         if not model.network.sound[0]:

@@ -17,7 +17,7 @@ from mdlbench.geometry.gaussian import LOG_2PI, Gaussian, Normal, Pair
 from mdlbench.geometry.observer import Observation, Observer, Rows, Sums, blur_floor
 from mdlbench.geometry.pairs import expanded, pair_footprint, pair_places
 
-_AUTO_BLUR_SHARE = 1e-3
+AUTO_BLUR_SHARE = 1e-3
 
 
 class NormalBlur(NamedTuple):
@@ -89,7 +89,7 @@ class GaussianObserver(Observer):
         for fallback in (_spread_within(*whole), 1):
             spread = xp.where(xp.isfinite(spread), spread, fallback)
         mass, mean, variance = trees.select(links.sum(-1) > 0, own, whole)
-        asked = xp.where(xp.isnan(blur[:, None]), _AUTO_BLUR_SHARE * spread, blur[:, None])
+        asked = xp.where(xp.isnan(blur[:, None]), AUTO_BLUR_SHARE * spread, blur[:, None])
         found = NormalBlur(xp.maximum(asked, blur_floor(links) * spread), spread)
         variance = xp.where(mass > 0, variance, spread[:, None, None]) + found.variance[:, None, None]
         return Normal(mean, self.family.from_variances(variance)), found

@@ -28,14 +28,14 @@ def cancels(observer: ProductObserver, cells: Cells, dtype: str = "float64") -> 
 
 
 def _unknown(observer: GaussianObserver, rows: Rows, scaling: Scaling, cells: Normal) -> Array:
-    """`(fits, 3, cells, columns, rows)`: each gap's mean and variance, and the known values' squared distance."""
+    """`(fits, 3, cells, columns, rows)`: each gap's mean and spread, and the known values' squared distance."""
     xp, (centre, scale) = namespace(cells.mean), (each[:, None, : observer.family.width, None] for each in scaling)
     (means, variances), seen = (
         observer.unknown(rows, cells),
         observer.observe(rows, cells, 0 * cells.mean[..., 0], None),
     )
     distances = 2 * xp.maximum(seen.peak - seen.scores, 0)[:, :, None]
-    return xp.stack(xp.broadcast_arrays(centre + scale * means, scale**2 * variances, distances), axis=1)
+    return xp.stack(xp.broadcast_arrays(centre + scale * means, scale * xp.sqrt(variances), distances), axis=1)
 
 
 def _answer(observer: ProductObserver, query: str, rows: Rows, scaling: Scaling, *mixture: Cells) -> Array:

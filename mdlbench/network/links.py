@@ -6,13 +6,15 @@ from typing import NamedTuple, Protocol, cast
 from mdlbench.geometry import trees
 from mdlbench.geometry.arrays import Array, namespace
 from mdlbench.geometry.centroids import Side, as_one, expectation_side, move, natural_side
-from mdlbench.geometry.family import Cells, Pull
+from mdlbench.geometry.family import Cells, Family, Pull
 from mdlbench.geometry.gaussian import Gaussian, Normal
 from mdlbench.geometry.ordinal import Ordinal
+from mdlbench.geometry.poisson import Poisson
 from mdlbench.geometry.prior import pairwise
 from mdlbench.network.problem import Layer, Plan, State
 
 _LEAST_MASS = 1e-6  # holds a tied cell that has neither rows nor parents in its place
+_KNEE = 10  # nats a column: about what it costs to state a rate outright
 
 
 class Neighbours(NamedTuple):
@@ -63,10 +65,9 @@ def _move_tied(gaussian: Gaussian, spread: Array, cells: Normal, lefts: list[Sid
     return gaussian.share(rows, mass)
 
 
-def move_first_part(plan: Plan, state: State, part: int, cells: tuple, lefts: list[Side], rights: list[Side]) -> Cells:
+def move_first_part(plan: Plan, state: State, part: int, own: Cells, lefts: list[Side], rights: list[Side]) -> Cells:
     """`move` for one part of layer 1, whose cells may have parameters in common. The rows are the first left side."""
-    family, own = plan.family.parts[part], cells[part]
-    lefts, rights = ([Side(weight, point[part]) for weight, point in sides] for sides in (lefts, rights))
+    family = plan.family.parts[part]
     if isinstance(family, Gaussian) and family.tied:
         return _move_tied(family, state.blur[0].spread, own, lefts, rights)
     if isinstance(family, Ordinal):
@@ -75,9 +76,20 @@ def move_first_part(plan: Plan, state: State, part: int, cells: tuple, lefts: li
     return move(family, plan.exact, own, lefts, rights)
 
 
+def _overdispersed(family: Poisson, divergences: Array) -> tuple[Array, Array]:
+    """The cost of a link between counts, and its slope in the divergence.
+
+    A Gaussian parent widens to cover far children, so their cost grows as a logarithm. A Poisson parent cannot, and
+    would drag the cells of small counts away from their rows. So beyond a knee its cost grows as the Gaussian's does.
+    """
+    xp, knee, unit = namespace(divergences), _KNEE * family.width, family.width / 2
+    excess = xp.maximum(divergences - knee, 0) / unit
+    return xp.minimum(divergences, knee) + unit * xp.log1p(excess), 1 / (1 + excess)
+
+
 @dataclass(frozen=True)
 class DivergenceLink:
-    """`strength · (forward · D(child‖parent) + reverse · D(parent‖child))`."""
+    """`strength · (forward · D(child‖parent) + reverse · D(parent‖child))`, summed over the parts of the family."""
 
     forward: float
     reverse: float
@@ -85,28 +97,45 @@ class DivergenceLink:
     def prepare(self, plan: Plan, parents: Layer) -> Layer:
         return parents
 
+    def _divergences(self, family: Family, children: Cells, parents: Cells) -> Array:
+        forward = self.forward and self.forward * pairwise(family.divergence, children, parents)
+        reverse = self.reverse and self.reverse * pairwise(family.divergence, parents, children).mT
+        return cast(Array, forward + reverse)
+
     def costs(self, plan: Plan, state: State, children: Layer, parents: Layer) -> Array:
-        divergence = plan.family.divergence
-        forward = self.forward and self.forward * pairwise(divergence, children.cells, parents.cells)
-        reverse = self.reverse and self.reverse * pairwise(divergence, parents.cells, children.cells).mT
-        return state.settings.strength[:, :1, None] * (forward + reverse)
+        costs = []
+        for family, *cells in zip(plan.family.parts, children.cells, parents.cells, strict=True):
+            divergences = self._divergences(family, *cells)
+            costs.append(_overdispersed(family, divergences)[0] if isinstance(family, Poisson) else divergences)
+        return state.settings.strength[:, :1, None] * trees.total(*costs)
 
     def root_costs(self, plan: Plan, state: State) -> float:
         return 0.0
 
+    def _pulls(self, family: Family, links: Array, own: Cells, near: Cells, is_above: bool) -> Array:
+        """`(fits, own cells, near cells)`: the links, each times the slope of its cost."""
+        if not isinstance(family, Poisson):
+            return links
+        divergences = self._divergences(family, own, near).mT if is_above else self._divergences(family, near, own)
+        return links * _overdispersed(family, divergences)[1]
+
     def relocate(
         self, plan: Plan, state: State, own: Layer, below: Side | Neighbours, above: Neighbours | None
     ) -> Layer:
-        lefts, rights = [below] if isinstance(below, Side) else [], []
-        # A neighbour pulls from the left if it is the first argument of the divergence.
-        for near, as_left, as_right in ((below, self.forward, self.reverse), (above, self.reverse, self.forward)):
-            if isinstance(near, Neighbours):
-                links = state.settings.strength[:, :1, None] * near.links
-                if as_left:
-                    lefts.append(expectation_side(plan.family, as_left * links, near.layer.cells))
-                if as_right:
-                    rights.append(natural_side(plan.family, as_right * links, near.layer.cells))
-        if isinstance(below, Side):
-            parts = range(len(own.cells))
-            return own._replace(cells=tuple(move_first_part(plan, state, i, own.cells, lefts, rights) for i in parts))
-        return own._replace(cells=move(plan.family, plan.exact, own.cells, lefts, rights))
+        def moved(part: int) -> Cells:
+            family, cells = plan.family.parts[part], own.cells[part]
+            lefts, rights = [Side(below.weight, below.point[part])] if isinstance(below, Side) else [], []
+            # A neighbour pulls from the left if it is the first argument of the divergence.
+            for near, as_left, as_right in ((below, self.forward, self.reverse), (above, self.reverse, self.forward)):
+                if isinstance(near, Neighbours):
+                    links, theirs = state.settings.strength[:, :1, None] * near.links, near.layer.cells[part]
+                    pulls = self._pulls(family, links, cells, theirs, near is above)
+                    if as_left:
+                        lefts.append(expectation_side(family, as_left * pulls, theirs))
+                    if as_right:
+                        rights.append(natural_side(family, as_right * pulls, theirs))
+            if isinstance(below, Side):
+                return move_first_part(plan, state, part, cells, lefts, rights)
+            return move(family, plan.exact, cells, lefts, rights)
+
+        return own._replace(cells=tuple(map(moved, range(len(own.cells)))))

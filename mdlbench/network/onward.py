@@ -19,7 +19,12 @@ from mdlbench.network.problem import Plan, Settings, State, Statistics
 _ROWS_A_CELL = 256  # what a network counts for, if it does not say
 # Rows count in proportion to this power of their place in the stream, less 1. More would forget a poor start sooner,
 # and leave more noise.
-_FORGETTING = 6
+FORGETTING = 6
+
+
+def rows_so_far(network: FittedNetwork) -> float:
+    """The weight of the rows that a network stands for."""
+    return network.footing.mass.item() if network.footing else _ROWS_A_CELL * network.layers[0].weights.shape[1]
 
 
 def with_footing(network: FittedNetwork, settings: Settings) -> FittedNetwork:
@@ -73,20 +78,23 @@ def statistics_of(plan: Plan, state: State, tables: Tables, backend: Backend) ->
     return reduce(merge, backend.each(of_piece, range(0, rows, size)))
 
 
-def stepped(plan: Plan, network: FittedNetwork, settings: Settings, tables: Tables, backend: Backend) -> FittedNetwork:
+def stepped(
+    plan: Plan, network: FittedNetwork, settings: Settings, tables: Tables, count: float, backend: Backend
+) -> FittedNetwork:
     """After one step of stepwise EM (Cappé and Moulines, 2009) towards these rows, as if all so far were like them.
 
-    The plan must be in float64, or the rounding of many small steps would add up.
+    `count` is the weight of all rows, these included. The plan must be in float64, or the rounding of many small steps
+    would add up.
     """
     footing = network.footing
     assert footing is not None
-    mass = footing.mass + (added := tables.weights.sum(1))
-    old_share = (footing.mass / mass).item()
+    mass, added = np.array([count]), tables.weights.sum(1)
+    old_share = min((footing.mass / mass).item(), 1)
     # The "auto" blur of discrete columns is worth one row.
     blur = plan.observer.faded(footing.blur, old_share) if np.isnan(settings.blur).all() else footing.blur
     plan, state = resumed(plan, network := network._replace(footing=footing._replace(blur=blur, mass=mass)), settings)
     statistics = trees.scale(mass / added, statistics_of(plan, state, tables, backend))
-    rate = np.full_like(statistics.mass, -np.expm1(_FORGETTING * np.log1p(-added / mass)).item())
+    rate = np.full_like(statistics.mass, -np.expm1(FORGETTING * np.log1p(-added / mass)).item())
     state = update(plan, statistics, state, rate)
     network = network._replace(history=state.cost[None], iterations=state.iterations)
     return recorded(plan, state, network._replace(converged=state.converged))

@@ -63,7 +63,10 @@ class ShapeLink:
         # Weights, and weighted sums of covariances: their mean is the mean in η, as all are centred.
         pulls, rights = [], []
         if isinstance(below, Side):
-            others = (move_first_part(plan, state, i, own.cells, [below], []) for i in range(1, len(own.cells)))
+            others = (
+                move_first_part(plan, state, i, own.cells[i], [Side(below.weight, below.point[i])], [])
+                for i in range(1, len(own.cells))
+            )
             cells, root = (below.point[0], *others), ROOT_STRENGTH * _root(plan, state)
             pulls.append((below.weight + ROOT_STRENGTH, trees.scale(below.weight, cells[0].covariance) + root))
         else:

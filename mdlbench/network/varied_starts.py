@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.stats import rankdata
 
 from mdlbench.geometry.gaussian import Gaussian
 from mdlbench.geometry.product import ProductObserver
@@ -76,6 +77,12 @@ class Starts:
     def links(self, kinds: Sequence[str], counts: Sequence[int]) -> np.ndarray:
         """`(starts, most cells, rows)` hard links: a start of each of these kinds, with so many cells."""
         return numpy_backend.run(self._links, (), np.array(kinds), np.array(counts))
+
+    def by_ranks(self, count: int) -> np.ndarray:
+        """`(cells, rows)` hard links from k-means on the columns' ranks, which sees tight groups beside a wide one."""
+        draws = self.random.spawn(1)[0].random((1, count, seeding_trials(count)))
+        ranks = rankdata(self.spaces["plain"], axis=1)[None] / self.weights.size
+        return numpy_backend.run(kmeans, (), draws, ranks, self.weights, np.array([count]))[0] > 0
 
     def near(self, posterior: np.ndarray, count: int) -> np.ndarray:
         """`(count, cells, rows)` hard links: those of a `(rows, cells)` posterior, then small changes to them.

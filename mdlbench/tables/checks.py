@@ -6,12 +6,10 @@ from itertools import pairwise
 from math import prod
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mdlbench.errors import InputError, MemoryLimitError, RowError
 from mdlbench.geometry.observer import FARTHEST
 from mdlbench.limits import memory_limit
-from mdlbench.tables.columns import plain_table
 from mdlbench.tables.schema import Schema
 
 # Measured: how many copies a fit holds of a cell's parameters (old, new, factored, inverted, summed), of a
@@ -27,21 +25,6 @@ def renumbering(place: Callable[[int], int]) -> Iterator[None]:
         yield
     except RowError as error:
         raise RowError(int(place(error.args[0])), error.args[1]) from None
-
-
-def check_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(plain_table(sample_weight), float)
-    weights = np.full(rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows: give one for each.")
-    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-        row = int(np.argmax(wrong))
-        raise InputError(f"sample_weight must be finite and not negative; row {row} has {weights[row]}.")
-    if not weights.any():
-        raise InputError("Every sample_weight is zero: at least one row must count.")
-    return weights
 
 
 def check_values(schema: Schema, lowest: np.ndarray, highest: np.ndarray, scale: np.ndarray, dtype: str) -> None:

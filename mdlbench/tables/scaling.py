@@ -36,9 +36,11 @@ def _scale(deviations: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     scale = _median(np.abs(deviations), weights)
     if (tied := scale == 0).any():
         values = np.ma.masked_invalid(deviations[tied])
+        unit = 2.0 ** np.frexp(np.abs(values).max(-1).filled(1))[1]  # so that no square overflows, and no digit changes
+        values = values / unit[:, None]
         weights = np.ones(values.shape[-1]) if weights is None else weights  # or NumPy 2.2 warns
         mean = np.ma.average(values, -1, weights, keepdims=True)
-        scale[tied] = np.sqrt(np.ma.average((values - mean) ** 2, -1, weights))
+        scale[tied] = unit * np.sqrt(np.ma.average((values - mean) ** 2, -1, weights))
     return np.where(scale > 0, scale, 1)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from mdlbench.errors import RowError
 from mdlbench.geometry.factors import FactorGaussian, FactorObserver
 from mdlbench.geometry.product import ProductObserver
-from mdlbench.tables.kinds import KINDS, Column, ColumnKind, Moments
+from mdlbench.tables.kinds import KINDS, Column, ColumnKind, Moments, stretched
 from mdlbench.tables.warps import Warp
 
 
@@ -162,9 +162,8 @@ class Schema:
         own = np.s_[: self.continuous]
         found = [kind.moments(part, centre[own], scale[own]) for kind, part in zip(self.parts, cells, strict=True)]
         if self.bent:
-            (means, covariances), stretch = found[0], self.stretch(found[0].means)
-            stretch = stretch[:, None] * stretch[..., None] if covariances.ndim == 3 else stretch**2
-            found[0] = Moments(self.unmapped(means), covariances * stretch)
+            means, covariances = found[0]
+            found[0] = Moments(self.unmapped(means), stretched(covariances, self.stretch(means)))
         return found
 
     def describe(self, moments: list[Moments], first: bool) -> CellParameters:

@@ -11,6 +11,7 @@ from mdlbench.limits import LIMITS, check_limit
 from mdlbench.tables.columns import asked_kinds, infer_kind
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.stream import Piece, Stream, check_same_columns, joined
+from mdlbench.tables.weights import count_scale
 
 MOST_ROWS, _MOST_NUMBERS, _FEWEST_ROWS = 2**18, 2**22, 8192
 _EXTREMES, _FEW_VALUES = 16, 16
@@ -28,6 +29,11 @@ class Survey(NamedTuple):
     digest: int  # of all rows, if it was asked for
     threshold: float = np.inf  # the lowest key that was not drawn
 
+    @classmethod
+    def of(cls, piece: Piece, random: np.random.Generator, digest: int = 0) -> "Survey":
+        rows, mass = len(piece.weights), float(piece.weights.sum())
+        return cls(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
+
     @property
     def whole(self) -> bool:
         return self.threshold == np.inf
@@ -35,6 +41,10 @@ class Survey(NamedTuple):
     @property
     def is_drawn(self) -> np.ndarray:
         return self.keys < self.threshold
+
+    @property
+    def count_scale(self) -> float:
+        return count_scale(self.rows, self.mass)
 
     def drawn(self) -> Piece:
         """The random rows alone, weighted as a table of their own."""
@@ -46,11 +56,11 @@ class Survey(NamedTuple):
         )
 
     def standing_for_all(self) -> Piece:
-        """Every kept row, with the weight of those that it stands for."""
+        """Every kept row, with the count of those that it stands for."""
         if self.whole:
-            return self.piece
+            return self.piece._replace(weights=self.count_scale * self.piece.weights)
         weights = np.where(self.notable, self.piece.weights, np.maximum(self.piece.weights, 1 / self.threshold))
-        return self.piece._replace(weights=weights * (self.mass / weights.sum()))
+        return self.piece._replace(weights=weights * (self.count_scale * self.mass / weights.sum()))
 
 
 def _least(values: np.ndarray, count: int) -> np.ndarray:
@@ -76,7 +86,7 @@ def _notable(frame: pd.DataFrame, family: str | Mapping, extremes: int) -> Itera
             yield firsts[:_FEW_VALUES] if numbers else firsts
 
 
-def combined(surveys: list[Survey], family: str | Mapping) -> Survey:
+def combined(surveys: list[Survey], family: str | Mapping, most_rows: float = np.inf) -> Survey:
     """The survey of their rows, one stream after another."""
     pieces, keys, notables, rows, masses, digests, thresholds = zip(*surveys, strict=True)
     piece, key, notable, threshold = (
@@ -86,7 +96,7 @@ def combined(surveys: list[Survey], family: str | Mapping) -> Survey:
         min(thresholds),
     )
     width = max(piece.frame.shape[1], 1)
-    if len(key) > (size := min(MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS))):
+    if len(key) > (size := int(min(most_rows, MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS)))):
         threshold, notable = min(threshold, np.partition(key, size)[size]), np.zeros(len(key), bool)
         for some in _notable(piece.frame, family, min(size // (16 * width) + 1, _EXTREMES)):
             notable[some] = True
@@ -105,10 +115,10 @@ def survey(stream: Stream, family: str | Mapping, random: np.random.Generator, d
     """None if it has no rows. How the rows are cut into batches makes no difference."""
     found: list[Survey] = []
     for piece in stream:
-        rows, mass = len(piece.weights), float(piece.weights.sum())
-        digest = _digest(piece) if digests else 0
-        own = Survey(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
-        found = [combined([*found, own if found else own._replace(piece=piece.take(np.arange(rows)))], family)]
+        piece = (
+            piece if found else piece.take(np.arange(len(piece.weights)))
+        )  # a copy, since the first is kept as it is
+        found = [combined([*found, Survey.of(piece, random, _digest(piece) if digests else 0)], family)]
     return found[0] if found else None
 
 

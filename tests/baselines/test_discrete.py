@@ -43,7 +43,7 @@ def test_a_mixed_table_gets_a_normalised_density_whose_gaps_are_marginalised(bui
     assert density([None], [None], [np.nan], [np.nan]) == pytest.approx(1)
     with pytest.raises(InputError, match="'z' is an unseen category"):
         density("z", [True], [3], [40])
-    with pytest.raises(InputError, match="in the order of the fit"):
+    with pytest.raises(InputError, match="in the same order"):
         model.score(frame[["town", "smoker", "age", "visits"]])
 
 

@@ -48,7 +48,9 @@ def test_samples_marginals_and_imputations_follow_the_density():
     expected = np.trapezoid(joint * grid, grid) / np.trapezoid(joint, grid)
     assert auto.impute([[3, np.nan]])[0, 1] == pytest.approx(expected, abs=1e-3)
     cumulative = np.cumsum(marginal * np.gradient(grid))
-    assert stats.kstest(auto.sample(3000)[0][:, 0], lambda x: np.interp(x, grid, cumulative)).pvalue > 1e-3
+    assert (
+        stats.kstest(auto.sample(3000, random_state=0)[0][:, 0], lambda x: np.interp(x, grid, cumulative)).pvalue > 1e-3
+    )
 
 
 def test_a_weighted_discrete_table_with_gaps():
@@ -91,7 +93,7 @@ def test_warps_gain_on_skewed_columns_and_the_density_integrates_to_one():
     density = np.exp(auto.score_samples(np.reshape(np.meshgrid(grid, grid), (2, -1)).T)).reshape(301, 301)
     assert widths @ density @ widths == pytest.approx(1, abs=2e-3)
     hidden = np.where(np.arange(2000)[:, None] % 2 == [0, 1], np.nan, test)[:600]
-    low, high = np.quantile(auto.impute(hidden, draws=200), [0.05, 0.95], axis=0)
+    low, high = np.quantile(auto.impute(hidden, draws=200, random_state=0), [0.05, 0.95], axis=0)
     assert 0.87 < ((low < test[:600]) & (test[:600] < high))[np.isnan(hidden)].mean() < 0.93
 
 
@@ -99,7 +101,7 @@ def test_intervals_cover_the_gaps_of_the_training_rows_too():
     rows = load_wine().data[:, :8]
     hidden = np.random.default_rng(0).random(rows.shape) < 0.15
     gappy = np.where(hidden, np.nan, rows)
-    drawn = AutoN(max_cells=4, random_state=0).fit(gappy).impute(gappy, draws=200)
+    drawn = AutoN(max_cells=4, random_state=0).fit(gappy).impute(gappy, draws=200, random_state=0)
     low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
     assert 0.87 < ((low < rows) & (rows < high))[hidden].mean() < 0.93
 

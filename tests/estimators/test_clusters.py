@@ -34,7 +34,7 @@ def test_clusters_are_counted_and_numbered_by_size(fitted):
     assert fitted.stability_.min() > 0.9
     np.testing.assert_allclose(fitted.layers_[1].weights, np.array(SIZES) / 230, atol=1e-6)
     np.testing.assert_array_equal(fitted.network_.predict(ROWS, layer=2), TRUTH)
-    rows, labels = fitted.sample(200)
+    rows, labels = fitted.sample(200, random_state=0)
     np.testing.assert_array_equal(fitted.predict(rows), labels)
     np.testing.assert_allclose(fitted.predict_proba([[1e200, 0], [np.nan, np.nan]]).sum(1), 1)
 

@@ -54,7 +54,7 @@ def test_layer_2_finds_the_groups_of_blobs():
 
 def test_samples_follow_the_fitted_cells(base):
     net = SoftN(random_state=0).fit(base * [1, 100])
-    rows, cells = net.sample(6000)
+    rows, cells = net.sample(6000, random_state=0)
     for cell, (mean, covariance) in enumerate(zip(net.means_, net.covariances_, strict=True)):
         white = np.linalg.solve(np.linalg.cholesky(covariance), (rows[cells == cell] - mean).T)
         assert stats.kstest(np.sum(white**2, 0), stats.chi2(2).cdf).pvalue > 1e-3

@@ -66,7 +66,7 @@ def test_factors_reach_scikit_learns_maximum(factored):
     model = SoftN(1, covariance_type="factor", n_factors=2, blur=0, tol=1e-10, max_iter=999, **ONCE).fit(factored)
     peer = FactorAnalysis(2, tol=1e-9, svd_method="lapack", max_iter=9999).fit(factored)
     np.testing.assert_allclose(covariances(model)[0], peer.get_covariance(), atol=1e-3)
-    np.testing.assert_allclose(np.cov(model.sample(20_000)[0].T), peer.get_covariance(), atol=0.12)
+    np.testing.assert_allclose(np.cov(model.sample(20_000, random_state=0)[0].T), peer.get_covariance(), atol=0.12)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_draws_follow_the_conditional_t(factored, kind):
     (whole,), offset, dof = covariances(model), (row - model.means_[0])[:2], model.dof_
     rest = whole[2:, 2:] - whole[2:, :2] @ np.linalg.solve(whole[:2, :2], whole[:2, 2:])
     scale = np.sqrt(rest.sum() * (dof + offset @ np.linalg.solve(whole[:2, :2], offset)) / (dof + 2))
-    drawn = model.impute([row], draws=3000)[:, 0]
+    drawn = model.impute([row], draws=3000, random_state=0)[:, 0]
     assert (drawn[:, :2] == row[:2]).all()
     assert (
         stats.kstest(drawn[:, 2:].sum(1), stats.t(dof + 2, by_scipy(model, row)[1][2:].sum(), scale).cdf).pvalue > 0.01
@@ -138,13 +138,13 @@ def test_a_bounded_spiked_density_sums_to_one_and_imputes_its_mean(declared):
     assert filled["share"][1] == pytest.approx(
         np.trapezoid(density(0.0, shares) * shares, shares) / density(0.0)[0], rel=0.01
     )
-    drawn = pd.concat(declared.impute(gappy[:1], draws=400))["cost"]
+    drawn = pd.concat(declared.impute(gappy[:1], draws=400, random_state=0))["cost"]
     assert (drawn == 0).mean() == pytest.approx(density(0.0, 0.3)[0] / density(share=0.3)[0], abs=0.08)
 
 
 def test_samples_and_imputations_keep_to_what_is_declared(declared, claims, tmp_path):
     gappy = claims.mask(np.random.default_rng(0).random(claims.shape) < 0.3)
-    drawn, copies = declared.sample(5000)[0], declared.impute(gappy, draws=3)
+    drawn, copies = declared.sample(5000, random_state=0)[0], declared.impute(gappy, draws=3, random_state=0)
     assert (drawn["cost"] == 0).mean() == pytest.approx((claims["cost"] == 0).mean(), abs=0.04)
     for table in (drawn, declared.impute(gappy), *copies):
         assert (table["cost"] >= 0).all()

@@ -34,7 +34,7 @@ def test_a_warped_density_integrates_to_one_and_to_its_margin(skewed):
 
 def test_a_warped_model_samples_and_saves_in_the_datas_units(skewed, tmp_path):
     rows, net = skewed
-    assert stats.ks_2samp(net.sample(2000)[0][:, 0], rows[:, 0]).pvalue > 0.01
+    assert stats.ks_2samp(net.sample(2000, random_state=0)[0][:, 0], rows[:, 0]).pvalue > 0.01
     net.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(load(tmp_path / "model.npz").score_samples(rows), net.score_samples(rows))
 

@@ -1,6 +1,7 @@
 """Long tables: leaps between passes, batches, checkpoints and online learning."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ def small_scale(monkeypatch):
     monkeypatch.setattr("mdlbench.tables.stream._NUMBERS_A_PIECE", 1)
     monkeypatch.setattr("mdlbench.estimators.streaming._STARTS", 2)
     monkeypatch.setattr("mdlbench.estimators.restarts._MOST", 4)
-    for module in ("network.passes", "estimators.streaming"):
+    for module in ("network.passes", "estimators.online", "estimators.memory"):
         monkeypatch.setattr(f"mdlbench.{module}.start_rows", lambda plan: 512)
 
 
@@ -212,7 +213,6 @@ def online(net, table, size):
 def test_one_online_pass_nears_the_batch_fit(table, size, arguments):
     net = online(SoftN(random_state=0, **arguments), table, size)
     assert net.score(table) == pytest.approx(SoftN(random_state=0, **arguments).fit(table).score(table), abs=0.01)
-    assert not hasattr(net, "_first_rows")
 
 
 def test_an_online_step_is_the_naive_blend_of_moments():
@@ -246,3 +246,62 @@ def test_online_learning_goes_on_after_saving_and_after_a_bad_batch(tmp_path):
 def test_online_learning_starts_from_given_parameters():
     net = SoftN.from_parameters([0.3, 0.3, 0.4], [[1, 1, 1], [4, 0, 0], [0, 4, 0]], [np.eye(3)] * 3)
     np.testing.assert_allclose(online(net, SHUFFLED, 500).means_, [[0, 0, 0], [5, 0, 2], [0, 5, -2]], atol=0.2)
+
+
+BY_COLUMN = SORTED[np.argsort(SORTED[:, 0])]
+
+
+@pytest.mark.parametrize(
+    ("table", "size", "arguments"),
+    [
+        (SORTED, 250, {}),
+        (SORTED[::-20], 30, {}),
+        (BY_COLUMN, 500, {"layers": 3}),
+        (SORTED + 1e4 * CLUSTERS[:, None], 500, {}),
+        (mixed(), 500, {"family": "auto"}),
+    ],
+    ids=["by cluster", "short", "by a column", "far apart", "new categories"],
+)
+def test_online_learning_of_sorted_rows_nears_that_of_shuffled_ones(table, size, arguments):
+    order = np.random.default_rng(0).permutation(len(table))
+    shuffled = online(SoftN(random_state=0, **arguments), table.take(order, axis=0), size)
+    assert online(SoftN(random_state=0, **arguments), table, size).score(table) > shuffled.score(table) - 0.1
+
+
+def test_a_fitted_model_takes_up_new_clusters_and_its_cells_keep_their_numbers():
+    net = SoftN(3, random_state=0).fit(SORTED[4000:])
+    before = net.predict([[5, 0, 2], [0, 5, -2]])
+    online(net, SORTED[:4000], 500)
+    assert net.score(SORTED) > SoftN(3, random_state=0).fit(SORTED).score(SORTED) - 0.1
+    assert (net.predict([[5, 0, 2], [0, 5, -2]]) == before).any()
+    numbers = net.predict(centres := [[0, 0, 0], [5, 0, 2], [0, 5, -2]])
+    np.testing.assert_array_equal(online(net, np.tile(SORTED[5000:], (4, 1)), 500).predict(centres), numbers)
+    assert net.weights_.argmax() == numbers[2]
+
+
+def test_shares_are_scaled_over_a_whole_stream_and_not_batch_by_batch():
+    """The rows of the last cluster, and so the last batches, count five times."""
+    weights = np.where(CLUSTERS == 2, 5.0, 1.0)
+    frame, expected = pd.DataFrame(SORTED).assign(weight=weights / weights.sum()), [0.5, 0.3, 0.2]
+    passes = SoftN(3, random_state=0).fit_batches(in_batches(frame), weight_column="weight")
+    np.testing.assert_allclose(passes.weights_, expected, atol=0.01)
+    counted = SoftN(3, random_state=0).fit(SORTED, sample_weight=weights / weights.mean())
+    assert passes.score(SORTED) == pytest.approx(counted.score(SORTED), abs=1e-3)
+    steps = SoftN(3, random_state=0)
+    for batch in in_batches(frame, 500)():
+        steps.partial_fit(batch.drop(columns="weight"), sample_weight=batch["weight"])
+    np.testing.assert_allclose(np.sort(steps.weights_)[::-1], expected, atol=0.05)
+
+
+def test_the_manuals_recipe_refuses_a_renamed_column(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "large.md").read_text(encoding="utf-8")
+    recipe = manual.split("```python\n")[1].split("```")[0].replace("(24, 4, 1)", "3")
+    monkeypatch.chdir(tmp_path)
+    Path("events").mkdir()
+    for name in "ab":
+        pd.DataFrame(SHUFFLED[:300], columns=list("xyz")).to_parquet(f"events/{name}.parquet")
+    exec(recipe, names := {})
+    assert list(names["net"].feature_names_in_) == list("xyz")
+    pd.DataFrame(SHUFFLED[:300], columns=list("xyw")).to_parquet("events/c.parquet")
+    with pytest.raises(InputError, match=r"other columns .*'w', 'z'"):
+        exec(recipe, {})

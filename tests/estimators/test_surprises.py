@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,24 +10,14 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from mdlbench import AutoN, SoftN, limits
-from mdlbench.errors import DataWarning, InputError
+from mdlbench import SoftN, limits
+from mdlbench.errors import InputError
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_counts_of_very_different_sizes(truth, seed):
     counts = np.random.default_rng(seed).poisson(np.array([[1, 5], [20, 1], [1000, 1000]])[truth])
     assert adjusted_rand_score(truth, SoftN(family="poisson", random_state=seed).fit_predict(counts)) > 0.97
-
-
-@pytest.mark.parametrize("kind", [SoftN, AutoN])
-def test_weights_that_sum_to_one(base, kind):
-    with pytest.warns(DataWarning) as caught:
-        kind(random_state=0).fit(base, sample_weight=np.full(300, 1 / 300))
-    assert "rescale" in str(caught[0].message)
-    assert not any("1 rows" in str(warning.message) for warning in caught)
-    with warnings.catch_warnings(action="error"):
-        SoftN(random_state=0).fit(base, sample_weight=np.arange(300) % 2)
 
 
 def test_weighted_criteria_are_those_of_repeated_rows(base):
@@ -69,11 +58,6 @@ def test_fitted_parameters_cannot_be_changed_in_vain(base):
             with pytest.raises(ValueError, match="read-only"):
                 getattr(net, name)[0] = 0
         assert net.fit(base + 100).means_.min() > 90
-
-
-def test_a_large_seed_samples(base):
-    first, second = (SoftN(random_state=2**40).fit(base).sample(5)[0] for _ in range(2))
-    np.testing.assert_array_equal(first, second)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_imputing_and_sampling_speak_the_tables_own_values(mixed):
     pd.testing.assert_frame_equal(filled.mask(frame.isna()), frame)
     gaps = frame["smoker"].isna()
     assert list(filled["smoker"][gaps]) == list(np.where(group[gaps], "yes", "no"))
-    rows, cells = mixed.sample(4000)
+    rows, cells = mixed.sample(4000, random_state=0)
     assert list(rows.columns) == list(frame.columns)
     np.testing.assert_allclose(
         pd.crosstab(cells, rows["town"], normalize="index"), mixed.probabilities_["town"], atol=0.04
@@ -131,6 +131,6 @@ def test_damaged_newer_and_pickled_files_are_refused(tmp_path):
     np.savez(path, header=np.array({"format": 1}, object))
     with pytest.raises(InputError, match="damaged"):
         load(path)
-    np.savez(path, header=json.dumps({"format": 4}))
-    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
+    np.savez(path, header=json.dumps({"format": 5}))
+    with pytest.raises(InputError, match=r"format 5.*Upgrade"):
         load(path)

@@ -48,7 +48,7 @@ def views(
 ) -> list[Training]:
     """The pool's rows, which of a large table are a sample: as they are, and warped if any column is skewed."""
     size = int(np.clip(_NUMBERS // schema.observer.family.dimension, _FEWEST_ROWS, _MOST_ROWS))
-    if schema.continuous or weights.mean() < 1:  # one measured row that stands for thousands is still one draw
+    if schema.continuous:  # one measured row that stands for thousands is still one draw
         weights = weights / weights.mean()
     numbers, weights = sampled(numbers, weights, size, random)
     plain = Training.of(schema, numbers[None], weights, True, "float64")
