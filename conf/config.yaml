@@ -24,6 +24,7 @@ retry_failed: false
 model_file: null
 stream: auto  # whether task=fit reads its table piece by piece; auto does for a folder or a large file
 unseen: error  # or missing: what task=apply makes of a category that the model has not seen
+absent: error  # or missing: what it makes of a column that the file lacks
 
 # What an experiment is made of
 sweeps: []

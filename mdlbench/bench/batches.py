@@ -24,6 +24,7 @@ from mdlbench.geometry import trees
 from mdlbench.network.backends import choose_backend
 from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.fitted import FittedNetwork
+from mdlbench.network.numbering import by_size
 from mdlbench.plots.picture import PictureFile, keep_picture
 from mdlbench.tables.checks import check_memory
 from mdlbench.tables.kinds import GAUSSIAN
@@ -106,7 +107,7 @@ class Batches:
         """As `Network.fit` would, with each seed as `random_state`."""
         training = Training.of(self.schema, self.padded(tables), None, self.network.standardize, self.network.dtype)
         settings = self.network._settings(training, self.padded(seeds))
-        return training, fit_networks(self.plan, training.tables, settings, self.backend)
+        return training, by_size(fit_networks(self.plan, training.tables, settings, self.backend))
 
     def _lone_seconds(self, rows: np.ndarray, seed: int) -> float:
         with ONE_AT_A_TIME, suppress(InputError), warnings.catch_warnings(action="ignore"):

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -26,6 +27,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from mdlbench.datasets.targets import arguments_of
 from mdlbench.errors import InputError, UnknownKeyError
 from mdlbench.limits import LIMITS, check_limit
 
@@ -37,6 +39,20 @@ GROUPS = ("dataset", "model", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
 _FILE_KEYS = ("path", "test_path", "validation_path", "folder", "sep", "decimal", "label", "sheet", "weight", "group")
 _LITERAL = ("out", "model_file", "tables", *(f"dataset.{key}" for key in _FILE_KEYS))
+# Keys of a model's and a dataset's config that are not for its target.
+READ_BY_US = {
+    "model": ("max_repeats", "needs", "display_name", "tune_folds", "tune"),
+    "dataset": (
+        "family",
+        "complete_rows",
+        "find_ordinals",
+        "layers",
+        "train_size",
+        "max_repeats",
+        "display_name",
+        "group",
+    ),
+}
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 
 
@@ -146,6 +162,12 @@ def named_files(config: Any) -> Iterator[Path]:
         yield from named_files(value)
 
 
+def _own_yaml() -> str:
+    """The text of all of the user's config files."""
+    files = folder.rglob("*.yaml") if (folder := searched()[0]) else ()
+    return "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in files)
+
+
 def choices(group: str) -> dict[str, str]:
     """The names in a config group, each with the comment that opens its file."""
     folders: list[Any] = [files("mdlbench.conf") / group, *(own / group for own in searched()[:1] if own)]
@@ -170,19 +192,61 @@ def check_option(group: str, name: str) -> None:
         raise InputError(f"There is no {group} {name!r}. {_suggestion(name, known)}")
 
 
-def _check_keys(point: Point, primary: str | None) -> None:
+def unknown_key(key: str, known: Collection[str], where: str = "") -> UnknownKeyError:
+    name, choices = key.lstrip("~"), [own for own in dict.fromkeys(known) if own not in ("_target_", "hydra")]
+    return UnknownKeyError(
+        key, f"There is no key {name!r}{where}. {_suggestion(name.rpartition('.')[2], choices)}", choices
+    )
+
+
+def _possible_keys(config: DictConfig, group: str) -> list[str]:
+    """Those that the model's or the dataset's file may hold, whether or not it does."""
+    with suppress(InputError):  # the job will say what is wrong with its target
+        return [*arguments_of(config[group]), *READ_BY_US[group]]
+    return []
+
+
+def keys_to_add(point: Point, primary: str | None = None) -> list[str]:
+    """Arguments that a file leaves out, which Hydra takes only with a plus. Any other unknown key is refused."""
     groups = {key: value for key, value in point.items() if key.lstrip("+~") in GROUPS or "/" in key}
     if groups == point:
-        return
-    config = compose(groups, primary)
+        return []
+    config, added = compose(groups, primary), []
     for key in (key for key in point if key not in (*groups, *config.hydra.runtime.choices) and key[0] != "+"):
         parent, _, leaf = key.lstrip("~").rpartition(".")
         node = OmegaConf.select(config, parent)
         keys = list(map(str, node)) if isinstance(node, DictConfig) else []
-        if leaf not in keys and not OmegaConf.is_list(node):
-            mend = _suggestion(leaf, [own for own in keys if own not in ("_target_", "hydra")])
-            adding = f" To add one that its file leaves out, write +{key}=…" * (is_argument(key) and key[0] != "~")
-            raise UnknownKeyError(key, f"There is no key {key.lstrip('~')!r}. {mend}{adding}")
+        if leaf in keys or OmegaConf.is_list(node):
+            continue
+        if not is_argument(key) or key[0] == "~":
+            raise unknown_key(key, keys)
+        group, argument, *_ = key.split(".")
+        if argument not in (possible := _possible_keys(config, group)):
+            raise unknown_key(key, keys + possible * (parent == group))
+        added.append(key)
+    return added
+
+
+def check_unread_keys(config: DictConfig) -> None:
+    """Refuse a key that an experiment's file or a primary config sets, and that nothing reads."""
+    ours, groups = built_in("", "config"), {name.split("/")[0] for name in config.hydra.runtime.choices}
+    plain: Any = OmegaConf.to_container(config)
+    keys = [(str(key), list(ours)) for key in plain if key not in (*ours, *groups)]
+    for parent in (key for key, own in ours.items() if isinstance(own, dict) and key != "hydra"):
+        keys += [(f"{parent}.{key}", list(ours[parent])) for key in plain[parent] if key not in ours[parent]]
+    typed = {re.split("[.=]", word.lstrip("+~"))[0] for word in config.hydra.overrides.task if word[0] == "+"}
+    for key, known in keys:
+        if key.split(".")[0] in typed or re.search(
+            rf"[{{:]{re.escape(key)}\b", _own_yaml() + str(config.hydra.overrides.task)
+        ):
+            continue
+        if is_argument(key):
+            group, _, argument = key.partition(".")
+            near = get_close_matches(argument, [*map(str, config[group])], 1) or [argument]
+            raise InputError(
+                f"A config file has the key {key!r}, which nothing reads. Write `{group}: {{{near[0]}: …}}`."
+            )
+        raise unknown_key(key, known, ", which a config file sets")
 
 
 def spelled(point: Point) -> list[str]:
@@ -208,7 +272,8 @@ def compose(point: Point, primary: str | None = None) -> DictConfig:
     try:
         config = deepcopy(_loaded(searched()[0], os.getcwd(), primary or searched()[1], *spelled(point)))
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        _check_keys(point, primary)
+        if added := keys_to_add(point, primary):
+            return compose({"++" * (key in added) + key: value for key, value in point.items()}, primary)
         cause = f"{str(error).partition('Config search path')[0].strip()} {error.__cause__ or ''}"
         raise InputError(f"Cannot compose the config: {cause.strip()}") from error
     with open_dict(config):

@@ -3,7 +3,7 @@
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from mdlbench.bench.measuring import ONE_AT_A_TIME, Measure, Occasion
 from mdlbench.bench.models import Estimator
 from mdlbench.bench.store import Setting
 from mdlbench.bench.timing import Stopwatch
-from mdlbench.bench.tuning import Tuner
+from mdlbench.bench.tuning import Chosen, Searched, Tuner
 from mdlbench.datasets.sample import Repeats, Rows, Sample
 from mdlbench.datasets.splits import TRAIN, VALIDATION
 from mdlbench.errors import InputError, describe_error
@@ -68,9 +68,18 @@ def _splits_alike(setting: Setting, example: Sample) -> bool:
 class Evaluator:
     """Every model gets its own copy of the same rows, so none can change what another sees."""
 
-    def __init__(self, setting: Setting, example: Sample, measures: Sequence[Measure], repeats: int) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        example: Sample,
+        measures: Sequence[Measure],
+        repeats: int,
+        choices: Mapping[int, Chosen],
+    ) -> None:
         self.setting, self.measures, self.batches = setting, measures, None
-        self.tuner = Tuner(setting.model_config, example, not setting.clusters_only)
+        self.tuner = (
+            Searched(choices, example) if choices else Tuner(setting.model_config, example, not setting.clusters_only)
+        )
         model, values = self.tuner.makers[0](0), example.values
         small = values[: setting.n_train].size <= _LARGEST_BATCHED_TABLE
         plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None

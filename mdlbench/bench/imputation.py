@@ -90,6 +90,7 @@ def coverage(
         return None
     chosen, held, hidden = _hidden(train, test, random_state, rows)
     values, each = held.to_numpy(), np.arange(len(held))
-    drawn = model.impute(np.where(hidden[:, None] == np.arange(held.shape[1]), np.nan, values), draws=draws)
+    seeding = {"random_state": random_state} if accepts(model.impute, "random_state") else {}
+    drawn = model.impute(np.where(hidden[:, None] == np.arange(held.shape[1]), np.nan, values), draws=draws, **seeding)
     (low, high), truth = np.quantile(drawn[:, each, hidden], [0.05, 0.95], axis=0), values[each, hidden]
     return _mean((low <= truth) & (truth <= high), hidden >= 0, sample, len(train) + chosen)

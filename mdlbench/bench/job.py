@@ -17,6 +17,7 @@ from mdlbench.bench import store
 from mdlbench.bench.evaluate import UNFINISHED, Evaluator
 from mdlbench.bench.job_folder import Origin, job_log
 from mdlbench.bench.measuring import Measure, usual_measures
+from mdlbench.bench.tuning import Chosen
 from mdlbench.datasets.sample import Repeats
 from mdlbench.datasets.source import Source, is_public, open_source
 from mdlbench.errors import DataWarning, describe_error
@@ -37,6 +38,7 @@ class Job:
     origin: Origin
     shares_draws: bool = False  # whether drawing its data is a large part of its time
     measures: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)  # each added one's version and config
+    choices: dict[int, Chosen] = field(default_factory=dict)  # by repeat, if each had a search of its own
 
     @property
     def folders(self) -> dict[str | None, Path]:
@@ -119,7 +121,7 @@ def _run_together(team: Sequence[Job]) -> dict[int, str]:
         for i, job in enumerate(team):
             with _noting(failures, i):
                 measures = [*usual_measures(), *(Measure(name, own) for name, (_, own) in job.measures.items())]
-                evaluators[i] = Evaluator(job.setting, source.example, measures, job.planned)
+                evaluators[i] = Evaluator(job.setting, source.example, measures, job.planned, job.choices)
         size = min((each.size for each in evaluators.values()), default=0)
         for gap in team[0].missing if size else ():
             batches = [gap[start : start + size] for start in range(0, len(gap), size)]

@@ -12,6 +12,7 @@ from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build, lacking_arguments
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.tables.columns import asked_families
 from mdlbench.tables.kinds import GAUSSIAN
 
 Estimator: TypeAlias = Any  # it has `fit` and `score_samples`, or `fit_predict`; whatever else it has is looked for
@@ -26,6 +27,16 @@ def _check_methods(model: Estimator, name: str, scored: bool, mend: str) -> None
         raise InputError(f"{name} has no {' and no '.join(lacking)} method, which a model needs here.{hint}")
 
 
+def _families(own: str | Mapping | None, sample: Sample) -> dict:
+    """The model's `own` for the columns that it names, and the sample's for the others."""
+    theirs = sample.families or dict.fromkeys(sample.names, GAUSSIAN)
+    asked = asked_families(sample.names, own or "auto")
+    kinds = [theirs[name] if kind == "auto" else kind for name, kind in zip(sample.names, asked, strict=True)]
+    return (
+        dict(zip(sample.names, kinds, strict=True)) if sample.families else dict(enumerate(kinds))
+    )  # an array has no names
+
+
 def model_maker(
     config: Mapping[str, Any], sample: Sample | None = None, scored: bool = True
 ) -> Callable[[int], Estimator]:
@@ -35,17 +46,17 @@ def model_maker(
     """
     bound = build({key: value for key, value in config.items() if key not in KEYS_FOR_RUNS})
     name, arguments = config["_target_"].rpartition(".")[2], dict(bound.keywords)
-    if scored and bound.func is ClusterN:  # its "auto" would give some columns a mass, where others have a density
+    if sample is not None and sample.families is not None and not accepts(bound, "family"):
+        raise InputError(
+            f"{name} models Gaussian columns only, and {sample.discrete} are not. Scores under different "
+            "families cannot be compared: add dataset.family=gaussian to run every model on the number columns. "
+            "For all columns, use a network, independent, chow_liu, latent_class or dp_classes, or give your model "
+            "a `family` argument."
+        )
+    if sample is not None and (sample.families is not None or isinstance(arguments.get("family"), Mapping)):
+        arguments["family"] = _families(arguments.get("family"), sample)
+    elif scored and bound.func is ClusterN:  # its "auto" would give some columns a mass, where others have a density
         arguments.setdefault("family", GAUSSIAN)
-    if sample is not None and sample.families is not None:
-        if not accepts(bound, "family"):
-            raise InputError(
-                f"{name} models Gaussian columns only, and {sample.discrete} are not. Scores under different "
-                "families cannot be compared: add dataset.family=gaussian to run every model on the number columns. "
-                "For all columns, use a network, independent, chow_liu, latent_class or dp_classes, or give your model "
-                "a `family` argument."
-            )
-        arguments["family"] = sample.families
     seeded = accepts(bound, "random_state") and arguments.get("random_state") is None
 
     is_function = not isinstance(bound.func, type)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 from numbers import Integral
@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from mdlbench.bench.batches import BATCHED_TARGETS
 from mdlbench.bench.configs import (
+    READ_BY_US,
     Point,
     Sweep,
     built_in,
@@ -23,24 +24,20 @@ from mdlbench.bench.configs import (
     parse_sweep,
     quoted,
     resolved,
+    unknown_key,
 )
 from mdlbench.bench.job import Job
 from mdlbench.bench.job_folder import Origin
-from mdlbench.bench.models import KEYS_FOR_RUNS, KEYS_FOR_TUNING
 from mdlbench.bench.settings import Settings, added_measures
 from mdlbench.bench.tuning import Tuner
 from mdlbench.datasets.labelled import table_names
-from mdlbench.datasets.source import COLUMN_OPTIONS, Source
+from mdlbench.datasets.source import Source
 from mdlbench.datasets.targets import installed, takes
 from mdlbench.errors import InputError, UnknownKeyError, check_number
 from mdlbench.limits import check_limit
 
 # On the command line, these keys pick from an experiment's values; any other replaces them.
 _SELECTING = ("dataset", "model", "train_size", "layers")
-_READ_BY_US = {
-    "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING),
-    "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group"),
-}
 
 
 @dataclass
@@ -90,13 +87,13 @@ def _is_read(name: str, config: DictConfig) -> bool:
     group, argument, *_ = *name.split("."), ""
     if name in config.hydra.runtime.choices or group.startswith("hydra"):
         return name != "measure"
-    if name in built_in("", "config") | flattened(built_in("", "config")) or argument in _READ_BY_US.get(group, ()):
+    if name in built_in("", "config") | flattened(built_in("", "config")) or argument in READ_BY_US.get(group, ()):
         return True
-    whole = rf"{re.escape(name)}\b" + ("" if group in _READ_BY_US else rf"|{re.escape(group)}}}")
+    whole = rf"{re.escape(name)}\b" + ("" if group in READ_BY_US else rf"|{re.escape(group)}}}")
     if re.search(rf"[{{:]({whole})", OmegaConf.to_yaml(config)):
         return True
     try:
-        return group in _READ_BY_US and takes(config[group], argument)
+        return group in READ_BY_US and takes(config[group], argument)
     except InputError:  # the job will say what is wrong with its target
         return True
 
@@ -111,22 +108,37 @@ def _composed(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point,
     except UnknownKeyError as error:
         if not (is_argument(error.key) or error.key[0] == "+"):
             raise
-        unknown[error.key] = error
+        earlier = unknown[error.key].choices if error.key in unknown else ()
+        unknown[error.key] = unknown_key(error.key, [*earlier, *error.choices]) if earlier else error
         return _composed({key: value for key, value in point.items() if key != error.key}, unknown)
 
 
-def compose_points(sweeps: list[Sweep], spare: Collection[str] = ()) -> Iterator[tuple[Point, DictConfig]]:
-    """Each combination's config. An argument goes to the models that have it: some must, unless it is `spare`."""
+def _is_for_another_model(key: str, whole: Sequence[Sweep], unknown: dict[str, UnknownKeyError]) -> bool:
+    """Whether any model of these sweeps has it."""
+    for sweep in (sweep for sweep in whole if key in sweep):
+        first = {name: values[0] for name, values in sweep.items()}
+        points = [first | {"model": model} for model in sweep["model"]] if "model" in sweep else [first]
+        if any(key in _composed(point, unknown)[0] for point in points):
+            return True
+    return False
+
+
+def compose_points(sweeps: list[Sweep], whole: Sequence[Sweep] = ()) -> Iterator[tuple[Point, DictConfig]]:
+    """Each combination's config. An argument goes to the models that have it.
+
+    Some must: here, or in the `whole` experiment from which these sweeps were picked.
+    """
     unknown: dict[str, UnknownKeyError] = {}
-    known = set(spare)
+    known: set[str] = set()
     check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
     for sweep in sweeps:
         for values in product(*sweep.values()):
             point, config = _composed(dict(zip(sweep, values, strict=True)), unknown)
             known.update(point)
             yield point, config
-    for key in unknown.keys() - known:
-        raise unknown[key]
+    for key in sorted(unknown.keys() - known):
+        if not _is_for_another_model(key, whole, unknown):
+            raise unknown[key]
 
 
 def _repeats(config: dict[str, Any]) -> int:
@@ -139,11 +151,11 @@ def _repeats(config: dict[str, Any]) -> int:
     return min(count for count in (config["repeats"], *limits) if count is not None)
 
 
-def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, spare: Collection[str] = ()) -> Schedule:
+def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, whole: Sequence[Sweep] = ()) -> Schedule:
     """If the sweep was `globbed`, it was not told what suits what, so misfits are left out and do not fail."""
     settings, jobs = Settings(out), dict[tuple[str, range], Job]()
     schedule = Schedule(sources=settings.sources)
-    for point, composed in compose_points(sweeps, spare):
+    for point, composed in compose_points(sweeps, whole):
         config = resolved(composed)
         if (need := config["model"].get("needs")) and not installed(need):
             schedule.left_out.append(f"{config['model_name']} is left out: it needs {need}, which is not installed.")

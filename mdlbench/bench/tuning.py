@@ -90,3 +90,25 @@ class Tuner:
         if not np.isfinite(errors[best := int(errors.argmin())]):
             raise InputError(f"Every candidate failed in validation: {reason}")
         return Choice(self.makers[best], {"validation_nll": errors[best], "tuned": json.dumps(self.values[best])})
+
+
+class Chosen(NamedTuple):
+    """What a search on one repeat's training rows has found."""
+
+    model_config: dict[str, Any]
+    values: dict[str, Any]
+    validation_nll: float
+
+
+class Searched(Tuner):
+    """Gives each repeat the model that its own search chose."""
+
+    def __init__(self, choices: Mapping[int, Chosen], example: Sample) -> None:
+        super().__init__(next(iter(choices.values())).model_config, example)
+        self.choices, self.example, self.searches = choices, example, True
+
+    def choose(self, repeat: Repeats, n_train: int) -> Choice:
+        config, values, error = self.choices[repeat.numbers[0]]
+        make, record = Tuner(config, self.example).choose(repeat, n_train)
+        tuned = values | json.loads(record.get("tuned", "{}"))
+        return Choice(make, {"validation_nll": error, "tuned": json.dumps(tuned)})

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from mdlbench.atomic import replacing
 from mdlbench.bench import store
-from mdlbench.bench.configs import Sweep, compose, is_search
+from mdlbench.bench.configs import GROUPS, Sweep, check_unread_keys, compose, is_search
 from mdlbench.bench.job import Job
 from mdlbench.bench.job_folder import set_folder
 from mdlbench.bench.launch import launch
@@ -25,7 +25,7 @@ from mdlbench.bench.schedule import (
 )
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
-from mdlbench.cli.search import best_point
+from mdlbench.cli.search import search
 from mdlbench.datasets.sample import ALL_ROWS
 from mdlbench.errors import InputError, check_choice, describe_error
 from mdlbench.report.build import build_report, note_command
@@ -38,10 +38,12 @@ def _default_name(command: Command) -> str:
     return chosen.get("experiment") or re.sub(r"[^\w+-]", "_", "-".join(names))[:100]
 
 
-def _contents(command: Command) -> tuple[list[Sweep], list[str], list[str]]:
-    """The sweeps, the studies and the extra views of the experiment and its parts."""
+def _contents(command: Command) -> tuple[list[Sweep], list[Sweep], list[str], list[str]]:
+    """Of the experiment and its parts: the sweeps to run, those that it lists, its studies and its extra views."""
     sweeps, studies, views = [], [], []
     parts = [compose({"experiment": name}) for name in command.config.parts]
+    for part in parts:
+        check_unread_keys(part)
     for config in (command.config, *parts):
         name = config.hydra.runtime.choices.get("experiment")
         sweeps += [({"experiment": [name]} if name else {}) | sweep for sweep in experiment_sweeps(config)]
@@ -56,7 +58,7 @@ def _contents(command: Command) -> tuple[list[Sweep], list[str], list[str]]:
         sweeps = on_labelled_tables(sweeps or [{}], chosen, command.config.tables)
     elif command.config.tables is not None:
         raise InputError("tables=DIR is for experiment=clustering, or train_size=all.")
-    return narrow(sweeps or ([] if studies else [{}]), chosen), studies, views
+    return narrow(sweeps or ([] if studies else [{}]), chosen), sweeps, studies, views
 
 
 def _failed_settings(schedule: Schedule, out: Path) -> tuple[list[str], int]:
@@ -97,12 +99,15 @@ def _launch(command: Command, schedule: Schedule, out: Path) -> list[tuple[Job, 
 def run(command: Command) -> int:
     out, config = command.out(_default_name(command)), command.config
     check_choice("retry_failed", config.retry_failed, (True, False))
-    if is_search(config):
-        command = replace(command, sweep=command.sweep | best_point(command, command.hydra_dir or out))
-    sweeps, studies, views = _contents(command)
+    searched = search(command, command.hydra_dir or out) if is_search(config) else None
+    if searched:
+        command = replace(command, sweep=command.sweep | searched.best)
+    sweeps, listed, studies, views = _contents(command)
     # An experiment's own keys may be meant for the models that the command leaves out.
-    spare = {key for sweep in sweeps for key in sweep if "model" in command.sweep and key not in command.sweep}
-    schedule = make_schedule(sweeps, out, any("=glob(" in word for word in command.typed), spare)
+    listed = [{key: own for key, own in sweep.items() if key not in command.sweep or key in GROUPS} for sweep in listed]
+    schedule = make_schedule(sweeps, out, any("=glob(" in word for word in command.typed), listed)
+    if searched and searched.choices:
+        schedule = searched.applied_to(schedule)
     failures = list(schedule.refused)
     if (failures or schedule.left_out) and not schedule.jobs:
         raise InputError("\n".join(failures + schedule.left_out))

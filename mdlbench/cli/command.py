@@ -9,7 +9,7 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from mdlbench.atomic import check_replaceable
+from mdlbench.atomic import check_replaceable, is_half_replaced
 from mdlbench.bench.configs import Point, Sweep, built_in, resolved
 from mdlbench.bench.job_folder import Origin, job_log
 from mdlbench.errors import InputError
@@ -62,6 +62,7 @@ class Command:
         used = [
             own for own, marks in _MARKS.items() if any(all((out / name).exists() for name in mark) for mark in marks)
         ]
+        used = ["fit"] if is_half_replaced(out) else used
         if used and (task == "fit") != (used[0] == "fit"):
             raise InputError(
                 f"{out} holds files of task={used[0]}, which task={task} would replace. Choose another out=DIR."

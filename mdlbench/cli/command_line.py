@@ -90,8 +90,6 @@ def _plain_warnings() -> Iterator[None]:
 
 
 def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
-    if "model.family" in sweep:
-        raise InputError("model.family is not used here. Use dataset.family.")
     for key in (key for key, values in sweep.items() if len(values) > 1):
         if key in ("task", "experiment", "out") or key.lstrip("+").startswith("hydra"):
             raise InputError(f"{key} takes one value.")
@@ -100,6 +98,7 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
         point = {key: value for key, value in point.items() if key not in ("dataset", "model")}
     config = configs.compose(point)
     check_choice("task", config.task, TASKS)
+    configs.check_unread_keys(config)
     if not configs.is_search(config):
         configs.parse_sweep(arguments.overrides)
     if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:

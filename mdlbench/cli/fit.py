@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -16,22 +16,32 @@ from mdlbench.bench.models import Estimator
 from mdlbench.bench.tuning import Tuner
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
-from mdlbench.cli.rows import describe_rows
-from mdlbench.cli.streams import CHECKPOINT, fit_stream, naming_rows, open_stream, streams
+from mdlbench.cli.fit_folder import MODEL, earlier_files
+from mdlbench.cli.rows import describe_rows, places_of
+from mdlbench.cli.streams import fit_stream, naming_rows, open_stream, streams
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.datasets.own import carried_columns
 from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.datasets.source import open_source
 from mdlbench.datasets.splits import TRAIN
 from mdlbench.errors import InputError
-from mdlbench.estimators.checkpoints import read_checkpoint
 from mdlbench.estimators.clustering.estimator import ClusterN
-from mdlbench.estimators.streaming import Streaming
 from mdlbench.report.fitted import report_fit
 from mdlbench.report.spreadsheets import writing_csv
 from mdlbench.report.tally import Tally
+from mdlbench.tables.columns import asked_families
 
-Piece = tuple[pd.DataFrame, pd.DataFrame | None, pd.Series | None, np.ndarray | None]
+_REMEMBERED = ("missing", "decimal")  # the reader's options that decide what a cell means
+
+
+class Piece(NamedTuple):
+    """Some rows, with all that is known of them."""
+
+    values: pd.DataFrame
+    places: pd.DataFrame
+    carried: pd.DataFrame | None
+    labels: pd.Series | None
+    weights: np.ndarray | None
 
 
 @contextmanager
@@ -54,6 +64,12 @@ def _model(config: dict[str, Any], sample: Sample) -> Estimator:
     if choice.record:
         print(f"Tuned: {choice.record['tuned']}")
     model = choice.make(config["seed"])
+    if sample.families:
+        # Where the command has guessed, so does the model, which then knows not to refuse a number that comes later.
+        own = dict(
+            zip(sample.names, asked_families(sample.names, config["model"].get("family") or "auto"), strict=True)
+        )
+        model.set_params(family=model.family | {name: "auto" for name in sample.guessed if own[name] == "auto"})
     return model.set_params(verbose=True) if "verbose" in model.get_params() else model
 
 
@@ -66,23 +82,24 @@ def _whole(config: dict[str, Any], clusters: bool) -> tuple[Estimator, Sample]:
 
 
 def _pieces(sample: Sample, source: StreamedTable | None) -> Iterator[Piece]:
-    """Of all the rows: their values, carried columns, labels and weights."""
     if source is None:
         names = dict(enumerate(sample.classes)) or (lambda label: str(label) if label >= 0 else None)
         labels = None if sample.labels is None else pd.Series(sample.labels).map(names)
-        yield pd.DataFrame(sample.values, columns=sample.names), sample.carried, labels, sample.weights
+        values = pd.DataFrame(sample.values, columns=sample.names)
+        numbers = np.arange(len(values)) + 1 if sample.row_numbers is None else sample.row_numbers.astype(int)
+        yield Piece(values, pd.DataFrame({"row": numbers}), sample.carried, labels, sample.weights)
         return
-    for _, table in source.tables("Writing"):
-        weights = None if table.weights is None else table.weights.to_numpy()
-        yield table.frame[list(sample.names)], carried_columns(table), table.labels, weights
+    for file, table in source.tables("Writing"):
+        values, weights = table.frame[list(sample.names)], None if table.weights is None else table.weights.to_numpy()
+        yield Piece(values, places_of(source, file, table), carried_columns(table), table.labels, weights)
 
 
 def _write_rows(model: Estimator, pieces: Iterator[Piece], path: Path) -> Tally:
     tally: Tally | None = None
     with writing_csv(path) as add:
-        for table, carried, labels, weights in pieces:
-            add(rows := describe_rows(model, table, carried, tally.rows if tally else 0))
-            own = Tally.of(model, table, rows, labels, weights)
+        for values, places, carried, labels, weights in pieces:
+            add(rows := describe_rows(model, values, places, carried, tally.rows if tally else 0))
+            own = Tally.of(model, rows, places, labels, weights)
             tally = tally.then(own) if tally else own
     return cast(Tally, tally)
 
@@ -102,13 +119,13 @@ def run(command: Command) -> int:
                 model, sample, sampled = fit_stream(config, source, partial(_model, config), clusters, out)
             else:
                 model, sample = _whole(config, clusters)
-        with replacing_together(out) as new:
-            model.save(new / "model.npz")
+        if "path" in (dataset := config["dataset"]):
+            model.read_options_ = {key: dataset[key] for key in _REMEMBERED if dataset.get(key) is not None}
+        with replacing_together(out, MODEL, list(earlier_files(out))) as new:
+            model.save(new / MODEL)
             tally = _write_rows(model, _pieces(sample, source), new / "rows.csv")
             table = pd.DataFrame(sample.values, columns=sample.names)
             report_fit(new, config["dataset_name"], model, table, tally, sample, notes, sampled)
-        if source and isinstance(model, Streaming) and read_checkpoint(out / CHECKPOINT):
-            (out / CHECKPOINT).unlink()
     command.leave_record(out, f"Fitted {config['model_name']} to {tally.rows:,} rows")
     own = "clusters.csv, selection.csv, " * clusters
     print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")

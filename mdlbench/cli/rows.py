@@ -1,16 +1,26 @@
 """`rows.csv`: what a fitted model says about each row of a table."""
 
+from pathlib import Path
+
 import pandas as pd
 
+from mdlbench.datasets.files import Table
+from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clustering.estimator import ClusterN
 from mdlbench.tables.checks import renumbering
 
 
+def places_of(source: StreamedTable, file: Path, table: Table) -> pd.DataFrame:
+    """Each row's number in its file; and of a folder, that file."""
+    places = pd.DataFrame({"row": table.row_numbers})
+    return places if file == source.path else places.assign(file=str(file.relative_to(source.path)))
+
+
 def describe_rows(
-    model: MixtureEstimator, table: pd.DataFrame, carried: pd.DataFrame | None, before: int
+    model: MixtureEstimator, table: pd.DataFrame, places: pd.DataFrame, carried: pd.DataFrame | None, before: int
 ) -> pd.DataFrame:
-    """The identifiers and labels in `carried`, then each layer's cluster, the scores and the memberships.
+    """The `places`, the identifiers and labels in `carried`, each layer's cluster, the scores and the memberships.
 
     An error counts so many rows `before` these.
     """
@@ -25,8 +35,6 @@ def describe_rows(
         strangeness = -(model.score_samples(model.impute(table)) if table.isna().any(axis=None) else scores)
     found |= {"probability": memberships.max(1), "log_density": scores}
     found |= {"outlier_score": strangeness, **{f"probability_{i}": own for i, own in enumerate(memberships.T)}}
-    if carried is None:
-        return pd.DataFrame(found)
-    # The user's own column called "cluster" must not be lost, nor mistaken for ours.
-    carried = carried.rename(columns=lambda name: f"input_{name}" if name in found else name)
-    return pd.concat([carried, pd.DataFrame(found)], axis=1)
+    if carried is not None:  # the user's own column called "cluster" must not be lost, nor mistaken for ours
+        carried = carried.rename(columns=lambda name: f"input_{name}" if name in found or name in places else name)
+    return pd.concat([places, carried, pd.DataFrame(found)], axis=1)

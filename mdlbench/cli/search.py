@@ -1,51 +1,132 @@
 """A search by one of Hydra's sweepers, such as Optuna, for the keys with the least validation error."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from mdlbench.bench import configs
+from mdlbench.bench import configs, store
 from mdlbench.bench.job_folder import Origin, job_log, passing_root_logger
-from mdlbench.bench.schedule import make_schedule
-from mdlbench.bench.tuning import Tuner
+from mdlbench.bench.schedule import Schedule, make_schedule
+from mdlbench.bench.tuning import Chosen, Tuner
 from mdlbench.cli.command import Command
 from mdlbench.datasets.sample import Repeats
 from mdlbench.errors import InputError
 
+_DECIDING_ROWS = ("dataset", "seed", "train_size", "folds", "stratify", "repeats")
 
-def _validation_error(origin: Origin, config: DictConfig) -> float:
-    """A trial's mean over its repeats. It scores no test row, and stores nothing."""
+
+def _checked_schedule(sweep: configs.Sweep, folder: Path) -> Schedule:
+    if not (schedule := make_schedule([sweep], folder)).jobs:
+        raise InputError("\n".join(schedule.refused + schedule.left_out))
+    return schedule
+
+
+def _validation_error(origin: Origin, repeat: int | None, config: DictConfig) -> float:
+    """A trial's error in one repeat, or its mean over all. It scores none of their test rows, and stores nothing."""
     overrides, errors = list(HydraConfig.get().overrides.task), []
     origin.allow_imports()
     with configs.searching(origin.config_dir, origin.primary):
-        schedule = make_schedule([configs.parse_sweep(overrides)], origin.folder)
-    if not schedule.jobs:
-        raise InputError("\n".join(schedule.refused + schedule.left_out))
-    for job in schedule.jobs:
-        setting, source = job.setting, job.open_source()
-        tuner = Tuner(setting.model_config, source.example)
-        for number in job.repeats:
-            repeat = Repeats(source.draw, setting.seed, range(number, number + 1), setting.splitting)
-            errors.append(tuner.validate(repeat, setting.n_train).record["validation_nll"])
+        jobs = _checked_schedule(configs.parse_sweep(overrides), origin.folder).jobs
+    setting, source = jobs[0].setting, jobs[0].open_source()
+    tuner = Tuner(setting.model_config, source.example)
+    for number in range(jobs[0].planned) if repeat is None else [repeat]:
+        own = Repeats(source.draw, setting.seed, range(number, number + 1), setting.splitting)
+        errors.append(tuner.validate(own, setting.n_train).record["validation_nll"])
     job_log.info("Validation error %.6g", error := float(np.mean(errors)))
     return error
 
 
-def best_point(command: Command, folder: Path) -> configs.Sweep:
-    for key in ("dataset", "seed", "train_size"):
-        if len(command.sweep.get(key, ())) > 1:
-            raise InputError(f"A search compares its trials on the same rows, so {key} takes one value.")
+def _sweeper_overrides(config: DictConfig, repeat: int | None) -> list[str]:
+    sweeper, overrides = config.hydra.sweeper, []
+    if OmegaConf.select(sweeper, "sampler.seed", default="none") is None:
+        overrides.append(
+            f"hydra.sweeper.sampler.seed={np.random.default_rng([config.seed, repeat or 0]).integers(2**31)}"
+        )
+    if repeat is not None and sweeper.get("study_name"):  # or a stored study would hand one repeat another's trials
+        overrides.append(f"hydra.sweeper.study_name={configs.quoted(f'{sweeper.study_name}-repeat-{repeat}')}")
+    return overrides
+
+
+def _searched(command: Command, folder: Path, repeat: int | None) -> tuple[dict[str, Any], float]:
+    """The best values, and their error."""
     hydra, origin = GlobalHydra.instance().hydra, Origin.here({})._replace(folder=folder)
     assert hydra is not None
     typed = [str(configs.parse(word).input_line) for word in command.typed]
-    overrides = [*typed, f"hydra.sweep.dir={configs.quoted(str(folder))}"]
+    added = configs.keys_to_add(command.first)
+    overrides = ["++" * (word.partition("=")[0] in added) + word for word in typed]
+    overrides += [*_sweeper_overrides(command.config, repeat), f"hydra.sweep.dir={configs.quoted(str(folder))}"]
     logging.getLogger("alembic").setLevel(logging.WARNING)  # which Optuna imports
     with passing_root_logger():
-        hydra.multirun(origin.primary, partial(_validation_error, origin), overrides)
-    best = OmegaConf.select(OmegaConf.load(folder / "optimization_results.yaml"), "best_params", default={})
-    return {key: ["null" if value is None else str(value)] for key, value in best.items()}
+        hydra.multirun(origin.primary, partial(_validation_error, origin, repeat), overrides)
+    found: Any = OmegaConf.to_container(OmegaConf.load(folder / "optimization_results.yaml"))
+    best = {
+        key.removeprefix("++") if key.removeprefix("++") in added else key: own
+        for key, own in found.get("best_params", {}).items()
+    }
+    return best, found.get("best_value", np.nan)
+
+
+def _as_sweep(values: dict[str, Any]) -> configs.Sweep:
+    return {key: ["null" if value is None else str(value)] for key, value in values.items()}
+
+
+class Search(NamedTuple):
+    best: configs.Sweep  # for all repeats, or for the first
+    choices: dict[int, Chosen]  # if each repeat has its own
+    space: dict[str, Any]  # what was searched and how, which stands for the chosen values in the stored setting
+
+    def applied_to(self, schedule: Schedule) -> Schedule:
+        """From the schedule of the first repeat's choice."""
+        first = schedule.jobs[0]
+        kept = {key: own for key, own in first.setting.model_config.items() if key not in self.space}
+        setting = replace(first.setting, model_config=kept | self.space)
+        notes = schedule.notes.pop(first.setting.folder(first.out) / "about.json")
+        searched = [key for key in configs.flattened(self.space) if key != "search"]
+        schedule.notes[setting.folder(first.out) / "about.json"] = notes | {
+            "overridden": sorted({*notes["overridden"], *searched})
+        }
+        return replace(schedule, jobs=[replace(job, setting=setting, choices=self.choices) for job in schedule.jobs])
+
+
+def _ranges(command: Command) -> dict[str, str]:
+    """The keys that are searched, in the sweeper's config or on the command line, each with its range."""
+    listed = [f"{key}={own}" for key, own in (command.config.hydra.sweeper.get("params") or {}).items()]
+    words = (word for word in (*listed, *command.typed) if configs.parse(word).is_sweep_override())
+    return {key: text for key, _, text in (word.partition("=") for word in words)}
+
+
+def _space(command: Command, keys: list[str], model_config: dict[str, Any]) -> dict[str, Any]:
+    """The searched arguments of the model, each with the text that describes its range."""
+    ranges, space = _ranges(command), OmegaConf.create(model_config)
+    method = store.digest({"sweeper": OmegaConf.to_yaml(command.config.hydra.sweeper)})[:6]
+    names = [key.lstrip("+").removeprefix("model.") for key in keys]
+    for name, key in zip(names, keys, strict=True):
+        OmegaConf.update(space, name, ranges.get(key, "searched"), merge=False)
+    plain: Any = OmegaConf.to_container(space)
+    return {name.split(".")[0]: plain[name.split(".")[0]] for name in names} | {"search": method}
+
+
+def search(command: Command, folder: Path) -> Search:
+    """One search serves all repeats only if none of them trains on another's test rows."""
+    for key in _ranges(command):
+        if key.lstrip("+").split(".")[0] in _DECIDING_ROWS:
+            raise InputError(f"A search compares its trials on the same rows, so {key} takes one value.")
+    schedule = _checked_schedule({key: [value] for key, value in command.first.items()}, folder)
+    setting, repeats = schedule.jobs[0].setting, schedule.jobs[0].planned
+    splits = schedule.notes[setting.folder(folder) / "about.json"]["splits"]
+    if repeats == 1 or splits != "overlapping" or setting.clusters_only:
+        return Search(_as_sweep(_searched(command, folder, None)[0]), {}, {})
+    choices = {}
+    for repeat in range(repeats):
+        values, error = _searched(command, folder / f"repeat-{repeat}" if repeat else folder, repeat)
+        chosen = _checked_schedule(command.sweep | _as_sweep(values), folder).jobs[0].setting
+        choices[repeat] = Chosen(chosen.model_config, values, error)
+    first = choices[0]
+    return Search(_as_sweep(first.values), choices, _space(command, list(first.values), first.model_config))

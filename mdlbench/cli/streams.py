@@ -12,6 +12,7 @@ import pandas as pd
 
 from mdlbench.bench.models import Estimator
 from mdlbench.cli.columns import print_columns
+from mdlbench.cli.fit_folder import CHECKPOINT
 from mdlbench.datasets.files.pieces import is_large
 from mdlbench.datasets.files.reader import naming
 from mdlbench.datasets.files.streamed import StreamedTable
@@ -25,7 +26,6 @@ from mdlbench.tables.checks import renumbering
 from mdlbench.tables.stream import Stream
 from mdlbench.tables.survey import of_all, survey
 
-CHECKPOINT = "checkpoint.npz"
 _READER = "mdlbench.datasets.own.read_file"
 _WEIGHT = -1  # no column of a file has a number for a name
 

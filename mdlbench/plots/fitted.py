@@ -32,7 +32,7 @@ def _line(depth: int, cell: int | None = None) -> dict[str, Any]:
 
 def draw_cells(ax: Axes, outline: Outline, depth: int) -> None:
     """An ellipse at two standard deviations for each cell that has weight; for one column, its density."""
-    for cell in np.flatnonzero(outline.weights).tolist():
+    for cell in np.flatnonzero((outline.weights > 0) & np.isfinite(outline.covariances).all((1, 2))).tolist():
         mean, covariance, line = outline.means[cell], outline.covariances[cell], _line(depth, cell)
         variances, axes = np.linalg.eigh(covariance)
         lengths = np.sqrt(variances.clip(0))
@@ -200,7 +200,8 @@ def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     (means, variances), ax = _profiles(model._model, depth), ax or plt.gca()
     weights = model.layers_[depth].weights[means.index]
     deviations = means - weights @ means
-    distance = deviations / np.sqrt(weights @ (variances + deviations**2))
+    reach = np.hypot(np.sqrt(variances), deviations)
+    distance = deviations / np.hypot.reduce(np.sqrt(weights)[:, None] * reach.to_numpy())
     shown = means.columns[means.columns.isin((weights @ distance**2).nlargest(_MOST_PROFILE_ROWS).index)]
     text = means[shown].T.map(_short)
     sns.heatmap(

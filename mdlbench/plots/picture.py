@@ -74,6 +74,7 @@ def _as_entries(
     return np.column_stack(columns), entry_names(model.schema, frame.columns), layers
 
 
+@np.errstate(all="ignore")  # a variance may be infinite in the data's units, and its cell is then not drawn
 def _outline(weights: np.ndarray, moments: list[Moments], centre: np.ndarray, basis: np.ndarray) -> Outline:
     parts = np.split(basis, np.cumsum([own.means.shape[1] for own in moments[:-1]], dtype=int))
     blocks = zip(parts, (own.covariances for own in moments), strict=True)
@@ -103,7 +104,7 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     seen = rows[usual] if usual.any() else rows
     centre, basis = np.zeros(len(names)), np.eye(min(len(names), 2))
     if len(names) > 2:
-        centre, scale = seen.mean(0), seen.std(0)
+        centre, scale = seen.mean(0), np.hypot.reduce(seen - seen.mean(0)) / np.sqrt(len(seen))  # no square overflows
         # Nearly constant columns, such as an image's border, would otherwise be blown up into noise.
         scale = np.where(np.mean(seen == np.median(seen, 0), 0) < 0.95, scale, np.inf)
         parted, standard = joined and len(np.unique(clusters[usual])) > 1, (seen - centre) / scale

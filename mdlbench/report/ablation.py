@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.tables import marked, number
+from mdlbench.report.tables import failure_marks, marked, number
 
 _SIGNIFICANT = 0.05
 
@@ -17,7 +17,7 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
         task=rows["dataset"] + " " + rows["n_train"].astype(str),
         text=rows["difference"].map(number) + (rows["p_corrected"] < _SIGNIFICANT).map({True: "", False: " ns"}),
     )
-    rows["text"] = marked(rows["text"], rows["unmixed"] + rows["reference_unmixed"])
+    rows["text"] = marked(rows["text"] + failure_marks(rows), rows["unmixed"] + rows["reference_unmixed"])
     values, shown = (
         rows.pivot(index="entry", columns="task", values=column).rename_axis(index="model", columns=None).reset_index()
         for column in ("difference", "text")
@@ -26,6 +26,6 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
         f"The difference in {evidence.shown.title} from {', '.join(evidence.labels[rows['reference'].unique()])}, on "
         f"common splits; {evidence.shown.better} is a gain. ns marks one that is not significant at 5% by the paired "
         "t-test, adjusted for the number of cells."
-    )
+    ) + " † Failed fits are left out of the difference." * bool(failure_marks(rows).any())
     shown["model"] = shown["model"].map(evidence.labels)
     yield with_table(Section("Ablation", text), evidence.out, "ablation", values, shown.fillna(""))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 
@@ -30,6 +31,7 @@ def _by_table(out: Path, settings: pd.DataFrame, measures: list[str]) -> pd.Data
         agreement=("agreement", "mean"),
         seconds=("fit_seconds", "mean"),
         failed=("failed", "sum"),
+        failed_share=("failed", "mean"),
     )
     means["unmixed"] = diagnose(results)["unmixed"]
     means = means.join(results.groupby("setting")[measures].mean())
@@ -39,8 +41,11 @@ def _by_table(out: Path, settings: pd.DataFrame, measures: list[str]) -> pd.Data
 
 
 def _means(scores: pd.DataFrame, reference: str, shown: Quantity, measures: list[str]) -> pd.DataFrame:
-    own = scores[scores["model"] == reference].set_index([*_TASK, "dataset"])[shown.name].rename("own")
-    lead = shown.sign * (scores[shown.name] - scores[[*_TASK, "dataset"]].join(own, on=[*_TASK, "dataset"])["own"])
+    # A failed repeat ranks last, so a model that mostly fails on a table loses there, whatever its other repeats give.
+    scores = scores.assign(loss=(shown.sign * scores[shown.name]).mask(scores["failed_share"] > 0.5, np.inf))
+    own = scores[scores["model"] == reference].set_index([*_TASK, "dataset"])["loss"].rename("own")
+    theirs = scores[[*_TASK, "dataset"]].join(own, on=[*_TASK, "dataset"])["own"]
+    lead = (scores["loss"] - theirs).mask(scores["loss"] == theirs, 0)
     duels = scores.assign(wins=lead > _TIE, ties=lead.abs() <= _TIE, losses=lead < -_TIE)
     means = duels.groupby([*_TASK, "model"], as_index=False).agg(
         ari=("ari", "mean"),
@@ -48,8 +53,12 @@ def _means(scores: pd.DataFrame, reference: str, shown: Quantity, measures: list
         seconds=("seconds", "median"),
         **{name: (name, "sum") for name in ("wins", "ties", "losses", "failed", "unmixed")},
         **{name: (name, "mean") for name in measures},
+        loss=("loss", "mean"),
     )
-    return means.sort_values([*_TASK, shown.name], ascending=[True, False, shown.sign > 0], ignore_index=True)
+    order = "ari" if shown.name == "ari" else "loss"  # the index of a failed fit is 0, and so has counted already
+    return means.sort_values([*_TASK, order], ascending=[True, False, order == "loss"], ignore_index=True).drop(
+        columns="loss"
+    )
 
 
 def _plot(out: Path, scores: pd.DataFrame, means: pd.DataFrame, shown: Quantity, labels: pd.Series) -> Path:
@@ -92,4 +101,6 @@ def sections(out: Path, settings: pd.DataFrame, reference: str | None, shown: Qu
         "cell", [*_TASK, "dataset"], "model", "first", fill_value=""
     )
     text = f"Each table's {shown.title}, and in brackets the mean number of clusters found."
-    yield with_table(Section("Each table", text), out, "clustering_tables", scores, wide.reset_index())
+    yield with_table(
+        Section("Each table", text), out, "clustering_tables", scores.drop(columns="failed_share"), wide.reset_index()
+    )

@@ -63,7 +63,8 @@ def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
 def _draw_profiles(out: Path, profiles: pd.DataFrame) -> Path:
     """The entries whose clusters differ most, against the width of their intervals."""
     entries = profiles.assign(width=profiles["high"] - profiles["low"]).groupby("entry", sort=False)
-    telling = (entries["estimate"].std() / entries["width"].mean()).fillna(0).nlargest(_PANELS).index
+    in_widths = profiles["estimate"] / entries["width"].transform("mean")
+    telling = in_widths.groupby(profiles["entry"], sort=False).std().fillna(0).nlargest(_PANELS).index
     shown, count = profiles[profiles["entry"].isin(telling)].groupby("entry", sort=False), profiles["cluster"].max() + 1
     figure, axes = style.panels(len(shown), 2.6, 0.85 + 0.2 * count, across=4)
     for ax, (entry, own) in zip(axes, shown, strict=True):

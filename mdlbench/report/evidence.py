@@ -57,10 +57,10 @@ def gather(out: Path, settings: pd.DataFrame, reference: str | None, shown: Sequ
         results = statistics.with_times(task, results)
         summaries.append(summary := statistics.summarise(task, results, added))
         for quantity in shown:
-            values = statistics.by_split(summary, results, quantity.name)
-            judged[quantity].append(standing := statistics.standings(summary, values, quantity.sign))
-            chosen = statistics.choose_reference(summary.join(standing), reference, "shown_loss")
-            comparisons[quantity] += statistics.compare(summary, values, chosen, quantity.sign)
+            outcomes = statistics.Outcomes.of(summary, results, quantity.name, quantity.sign)
+            judged[quantity].append(standing := statistics.standings(summary, outcomes))
+            chosen = statistics.choose_reference(summary.join(standing), reference, "shown_rank")
+            comparisons[quantity] += statistics.compare(summary, outcomes, chosen)
     summary = with_names(pd.concat(summaries))
     return [
         Evidence(

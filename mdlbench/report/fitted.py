@@ -17,6 +17,7 @@ from mdlbench.report.page import Section, write_page
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import for_terminal, in_short, readable
 from mdlbench.report.tally import Tally
+from mdlbench.tables.weights import count_scale
 
 _CLASSES_SHOWN, _COLUMNS_PRINTED = 30, 11
 
@@ -51,7 +52,8 @@ def _headline(model: MixtureEstimator, tally: Tally, sampled: int | None) -> str
     if groups["label"].notna().any():
         labels, found = (pd.factorize(groups[name])[0][None] for name in ("label", "cluster"))
         weights = groups["weight"].to_numpy()
-        (agreement,) = adjusted_rand(labels, found, weights * max(groups["rows"][weights > 0].sum() / weights.sum(), 1))
+        counts = weights * count_scale(groups["rows"][weights > 0].sum(), weights.sum())
+        (agreement,) = adjusted_rand(labels, found, counts)
         text += f"The adjusted Rand index against the labels is {agreement:.3f} (1 is a perfect match, 0 is chance)."
     return text.strip()
 
@@ -81,12 +83,10 @@ def _against_labels(tally: Tally) -> Iterator[Section]:
 
 
 def _unusual(model: MixtureEstimator, tally: Tally) -> Section:
-    highest = tally.unusual.index
-    text = "The highest outlier scores. Rows are counted from 1, as in rows.csv."
+    text = "The highest outlier scores. A row has its number in your file, and rows.csv has its identifiers."
     if isinstance(model, ClusterN):
         text += f" Above {model.noise_level_:.1f}, a row is an outlier: check it for a mistyped value."
-    shown = pd.concat([pd.Series(highest + 1, highest, name="row"), tally.unusual], axis=1)
-    return Section("Unusual rows", text, table=in_short(shown))
+    return Section("Unusual rows", text, table=in_short(tally.unusual))
 
 
 def report_fit(

@@ -20,11 +20,14 @@ _SLOW_RIVALS = ("dp", "gmm_stacked")
 
 def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
     rows = []
-    for (dataset, n_train), task in summary.dropna(subset="shown_loss").groupby(TASK):
+    for (dataset, n_train), task in summary.dropna(subset="shown_rank").groupby(TASK):
         own, rivals = task[task["model_name"] == "auton"], task[task["model_name"] != "auton"]
         if own.empty or rivals.empty:
             continue
-        auton, best = own.iloc[0], rivals.loc[rivals["shown_loss"].idxmin()]
+        auton, best = own.iloc[0], rivals.loc[rivals["shown_rank"].idxmin()]
+        gap, rank_gap = (auton[name] - best[name] for name in ("shown_loss", "shown_rank"))
+        if not gap * rank_gap >= 0:  # failed repeats have decided it, and those have no error to subtract
+            gap = np.copysign(np.inf, rank_gap)
         seconds = rivals.groupby("model_name")["fit_seconds"].min().reindex(_SLOW_RIVALS)
         rows.append(
             {
@@ -34,7 +37,7 @@ def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
                 "auton": sign * auton["shown_loss"],
                 "best_other": best["entry"],
                 "its_error": sign * best["shown_loss"],
-                "gap": auton["shown_loss"] - best["shown_loss"],
+                "gap": gap,
                 **{f"speed_up_on_{name}": time / auton["fit_seconds"] for name, time in seconds.items()},
                 "unmixed": best["unmixed"],
             }
@@ -63,6 +66,7 @@ def _tally(duels: pd.DataFrame, summary: pd.DataFrame, shown: dict[str, str]) ->
 
 def _error_against_time(evidence: Evidence) -> Section:
     summary = evidence.summary.dropna(subset="shown_loss")
+    summary = summary[2 * summary["failed"] < summary["repeats"]]
     excess = summary["shown_loss"] - summary.groupby(TASK)["shown_loss"].transform("min")
     models = summary.assign(excess=excess).groupby(["model_name", "entry"])[["lone_fit_seconds", "excess"]].median()
     figure, (ax,) = style.panels(1, 7, 4)
@@ -83,6 +87,7 @@ def _error_against_time(evidence: Evidence) -> Section:
     ax.grid()
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     text = "Medians over all settings; the lower left is best. Times leave out compiling."
+    text += " Settings that failed in half of their repeats are left out." * bool(evidence.summary["failed"].any())
     return Section("Error against time", text, [style.save(figure, evidence.out, "error_against_time")])
 
 

@@ -28,11 +28,12 @@ _SUMMARY = [
 
 
 def _draw_task(ax: Axes, task: pd.DataFrame, shown: Quantity) -> None:
-    task = task.sort_values("shown_mean", ascending=shown.sign < 0)
+    task = task.sort_values("shown_rank", ascending=False)
     for place, (row, margin) in enumerate(zip(task.itertuples(), margins(task), strict=True)):
         look: dict[str, Any] = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
         ax.errorbar(row.shown_mean, place, xerr=margin, **look)
-    ax.set_yticks(range(len(task)), list(map(style.plain, tables.marked(task["entry_label"], task["unmixed"]))))
+    labels = task["entry_label"].mask(task["failed"] > 0, task["entry_label"] + " †")
+    ax.set_yticks(range(len(task)), list(map(style.plain, tables.marked(labels, task["unmixed"]))))
     ax.set(xlabel=style.plain(shown.title), ylim=(-0.6, len(task) - 0.4))
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.grid(axis="y")
@@ -118,6 +119,10 @@ def comparisons(evidence: Evidence) -> Iterator[Section]:
             " Where one table is split again and again, the Nadeau-Bengio columns give their corrected t-test, which "
             "allows for the overlap of the training sets, and is not adjusted for the number of rows."
         ) * bool(rows["nadeau_bengio_low"].notna().any())
+        text += (
+            " † Failed fits are left out of the difference. Where a sign test in which they rank last is harder on the "
+            "model that failed more often, the p is that test's."
+        ) * bool(tables.failure_marks(rows).any())
         values = rows.drop(columns=["entry", "worse"]).assign(measure=evidence.shown.name)
         shown = tables.comparison_table(rows, evidence.labels)
         yield with_table(Section("Paired comparisons", text), evidence.out, "comparisons", values, shown)

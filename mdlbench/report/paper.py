@@ -12,7 +12,7 @@ from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import TASK, by_split, compare, half_width
+from mdlbench.report.statistics import TASK, Outcomes, compare, half_width
 from mdlbench.report.tables import readable
 
 _BARS = ["dp", "hard1", "hardn", "soft1", "softn"]
@@ -33,7 +33,7 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
         if gmm.empty:
             continue
         theirs = values.reindex([(task["dataset_name"].iloc[0], n_train)]).iloc[0].rename({"gmm_test_nll": "gmm_paper"})
-        errors = by_split(task, store.read_results(evidence.out, task[["setting"]]), "test_nll")
+        errors = Outcomes.of(task, store.read_results(evidence.out, task[["setting"]]), "test_nll", 1)
         bars = [{**gmm.iloc[0], "splits": gmm["repeats"].iloc[0], "ratio": gmm["test_nll"].iloc[0]}]
         for bar in bars + compare(task, errors, gmm["setting"].iloc[0]):
             ours = [bar.get(name, np.nan) for name in ("ratio", "ratio_low", "ratio_high")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,17 @@ def by_split(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.Data
     )
 
 
+def failures_by_split(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Repeats by settings: 1 where the fit or this measure failed, 0 where neither did, and NaN where not run."""
+    errors = results.reindex(columns=[f"{name}_error"]).iloc[:, 0]
+    failed = results.assign(failed=(results["status"] != "ok") | errors.notna())
+    return (
+        failed.pivot(index="repeat", columns="setting", values="failed")
+        .reindex(columns=summary["setting"])
+        .astype(float)
+    )
+
+
 def adjusted_errors(errors: pd.DataFrame) -> pd.Series:
     """Mean errors corrected for the luck of the splits, so that a model run on fewer can be ranked.
 
@@ -155,37 +167,93 @@ def _test_to_train(summary: pd.DataFrame) -> float | None:
     return next((notes["test_to_train"] for notes in summary["notes"] if notes.get("splits") == "overlapping"), None)
 
 
-def standings(summary: pd.DataFrame, values: pd.DataFrame, sign: int) -> pd.DataFrame:
+class Outcomes(NamedTuple):
+    """One task's repeats by settings, in one measure."""
+
+    values: pd.DataFrame
+    failed: pd.DataFrame
+    sign: int  # that makes a value a loss
+    test_to_train: float | None
+
+    @classmethod
+    def of(cls, summary: pd.DataFrame, results: pd.DataFrame, name: str, sign: int) -> "Outcomes":
+        failed = failures_by_split(summary, results, name)
+        return cls(by_split(summary, results, name).reindex(failed.index), failed, sign, _test_to_train(summary))
+
+    def _sign_test(self, key: str, other: str) -> tuple[float, float]:
+        """1 if the first loses surely more common splits than it wins, −1 if fewer, or 0; and the p-value."""
+        first, second = ((self.sign * self.values[own]).mask(self.failed[own] == 1, np.inf) for own in (key, other))
+        lost, won = int((first > second).sum()), int((first < second).sum())
+        p_value = stats.binomtest(lost, lost + won).pvalue if lost + won else 1.0
+        # Beside the other's failure there is no difference to test, so a clean sweep counts however short it is.
+        return np.sign(lost - won) * (p_value < 1 - LEVEL or not (lost and won)), p_value
+
+    def against(self, key: str, other: str) -> dict[str, float]:
+        """What `paired` gives, and `worse`: 1 if the first is surely worse, −1 if surely better, and otherwise 0.
+
+        A mean leaves failed repeats out. So the one that failed more often also takes a sign test, in which they
+        rank last, and gets the poorer of the two verdicts.
+        """
+        found = paired(self.values[key], self.values[other], self.test_to_train)
+        worse, blame = self.sign * found["direction"], np.sign((self.failed[key] - self.failed[other]).sum())
+        if blame:
+            by_signs, p_value = self._sign_test(key, other)
+            if not blame * worse > blame * by_signs:
+                worse, found = by_signs, found | dict.fromkeys(CORRECTED, np.nan) | {"p_value": p_value}
+        return found | {"worse": np.nan_to_num(worse)}
+
+    def mean_ranks(self, losses: pd.Series) -> pd.Series:
+        """Over the repeats. In each, those that worked go by their `losses`, and those that failed come last."""
+        ranked = losses.index[losses.notna() | (self.failed.min() == 1)]
+        worked, failed = ((self.failed[ranked] == flag).to_numpy(float) for flag in (0, 1))
+        by_loss = (1 + np.sign(np.nan_to_num(np.subtract.outer(*[losses[ranked].to_numpy()] * 2)))) / 2
+        behind = worked.T @ worked * by_loss + failed.T @ worked + failed.T @ failed / 2
+        common = (worked + failed).T @ (worked + failed)
+        shares = np.divide(behind, common, out=by_loss, where=common > 0)
+        return pd.Series(shares.sum(1) + 0.5, ranked).reindex(losses.index)
+
+
+def standings(summary: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     """Of one task's settings in one measure. Its `shown_loss` is adjusted, and lower is better."""
-    losses, share = adjusted_errors(sign * values), _test_to_train(summary)
-    best = losses.dropna().nsmallest(1).index
-    near = [any(sign * paired(values[key], values[own], share)["direction"] <= 0 for own in best) for key in values]
+    values, losses = outcomes.values, adjusted_errors(outcomes.sign * outcomes.values)
+    ranks = outcomes.mean_ranks(losses)
+    best = ranks[losses.notna()].nsmallest(1).index
+    near = [values[key].count() > 0 and any(outcomes.against(key, own)["worse"] <= 0 for own in best) for key in values]
     found = {"shown_mean": values.mean(), "shown_se": values.sem(), "shown_count": values.count(), "shown_loss": losses}
-    return pd.DataFrame(found).assign(near_best=near).set_axis(summary.index)
+    return pd.DataFrame(found).assign(shown_rank=ranks, near_best=near).set_axis(summary.index)
 
 
-def compare(summary: pd.DataFrame, values: pd.DataFrame, reference: str | None, sign: int = 1) -> list[dict]:
+def compare(summary: pd.DataFrame, outcomes: Outcomes, reference: str | None) -> list[dict]:
     """Each other setting of one task against the reference."""
     if reference is None:
         return []
-    rows, share = summary.set_index("setting"), _test_to_train(summary)
+    rows = summary.set_index("setting")
     return [
         {
-            **row[[*_LABELS, "entry", "unmixed"]],
+            **row[[*_LABELS, "entry", "unmixed", "failed"]],
+            "reference_failed": rows.loc[reference, "failed"],
             "reference_unmixed": rows.loc[reference, "unmixed"],
             "reference": rows.loc[reference, "entry"],
-            **(found := paired(values[key], values[reference], share)),
-            "worse": sign * found["direction"],
+            **outcomes.against(key, reference),
         }
         for key, row in rows.drop(index=reference).iterrows()
-        if values[key].count()
+        if outcomes.values[key].count() or outcomes.failed[key].min() == 1
     ]
 
 
 def with_corrected_p_values(rows: list[dict]) -> pd.DataFrame:
     """Benjamini-Yekutieli over the whole report: it holds although the tests share splits and a reference."""
     measures = ["splits", "difference", "difference_low", "difference_high", "ratio", "ratio_low", "ratio_high"]
-    later = ["p_value", "p_corrected", "unmixed", "reference_unmixed", *CORRECTED, "worse"]
+    later = [
+        "p_value",
+        "p_corrected",
+        "unmixed",
+        "reference_unmixed",
+        *CORRECTED,
+        "worse",
+        "failed",
+        "reference_failed",
+    ]
     table = pd.DataFrame(rows, columns=[*_LABELS, "entry", "reference", *measures, *later])
     if (tested := table["p_value"].notna()).any():
         table.loc[tested, "p_corrected"] = stats.false_discovery_control(table.loc[tested, "p_value"], method="by")
@@ -193,18 +261,15 @@ def with_corrected_p_values(rows: list[dict]) -> pd.DataFrame:
 
 
 def dataset_ranks(summary: pd.DataFrame) -> pd.DataFrame:
-    """Datasets by entries, for the entries that are in every task. One whose fits all failed comes last.
+    """Datasets by entries, for the entries that are in every task.
 
     The sizes, seeds and splits of one table are not separate evidence, so their mean ranks are ranked again.
     """
-    rows = summary[
-        (summary["kept_apart"] == "") & (summary["shown_loss"].notna() | (summary["failed"] == summary["repeats"]))
-    ]
-    rows = rows.assign(loss=rows["shown_loss"].fillna(np.inf), data=[config["data"] for config in rows["config"]])
+    rows = summary[(summary["kept_apart"] == "") & summary["shown_rank"].notna()]
+    rows = rows.assign(data=[config["data"] for config in rows["config"]])
     rows = rows[rows.groupby(TASK)["shown_count"].transform("sum") > 0]
-    ranks = (
-        rows.pivot(index=["dataset_name", "data", *TASK], columns="entry", values="loss").dropna(axis=1).rank(axis=1)
-    )
+    ranks = rows.pivot(index=["dataset_name", "data", *TASK], columns="entry", values="shown_rank")
+    ranks = ranks.dropna(axis=1).rank(axis=1)
     return ranks.groupby(["dataset_name", "data"]).mean().rank(axis=1)
 
 

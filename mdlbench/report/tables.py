@@ -98,11 +98,16 @@ def _p_value(p: float) -> str:
     return "" if pd.isna(p) else "< 0.001" if p < 1e-3 else f"{p:.3f}"
 
 
+def failure_marks(comparisons: pd.DataFrame) -> pd.Series:
+    """For the differences that leave out failed repeats."""
+    return (comparisons["failed"] + comparisons["reference_failed"] > 0).map({True: " †", False: ""})
+
+
 def comparison_table(comparisons: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     table = comparisons[["dataset", "n_train", "entry", "reference", "splits"]].rename(columns={"entry": "model"})
     table["model"] = marked(table["model"].map(labels), comparisons["unmixed"])
     table["reference"] = marked(table["reference"].map(labels), comparisons["reference_unmixed"])
-    table["difference [95%]"] = _interval(comparisons, "difference", "difference")
+    table["difference [95%]"] = _interval(comparisons, "difference", "difference") + failure_marks(comparisons)
     table["ratio [95%]"] = _interval(comparisons, "ratio", "ratio")
     table["corrected p"] = comparisons["p_corrected"].map(_p_value)
     if (corrected := comparisons["nadeau_bengio_low"].notna()).any():

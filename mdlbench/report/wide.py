@@ -26,7 +26,8 @@ def _how_tested(summary: pd.DataFrame) -> str:
     kinds = {notes.get("splits") for notes in summary["notes"]}
     tests = ", and by ".join(text for kind, text in _TESTS.items() if kind in kinds)
     alone = " With a single repeat, any difference counts." * bool((summary["shown_count"] == 1).any())
-    return f"at the 5% level, on common splits, by {tests}.{alone}"
+    failed = " A model that failed more often also takes a sign test." * bool(summary["failed"].any())
+    return f"at the 5% level, on common splits, by {tests}.{alone}{failed}"
 
 
 def _section(
@@ -73,7 +74,7 @@ def wide_table(evidence: Evidence) -> Iterator[Section]:
     caption = (
         f"{title}; {shown.better} is better. Mean ± standard error over {repeats} repeats. Bold marks the best of a "
         f"row, and those that are not worse {_how_tested(summary)}"
-    ) + " † Some fits failed, and are left out." * bool(summary["failed"].any())
+    ) + " † Some fits failed: they are left out of the mean, and rank last in the test." * bool(summary["failed"].any())
     columns = {"shown_mean": "mean", "shown_se": "se", "shown_count": "repeats", "near_best": "bold"}
     values = summary[[*TASK, "model", "layers", "display_name", *columns, "failed", "unmixed"]].rename(columns=columns)
     write_csv(values, evidence.out / f"table_{shown.name}.csv")

@@ -1,8 +1,10 @@
 """Each experiment, narrowed until it is quick."""
 
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.mixture import GaussianMixture
@@ -75,7 +77,9 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
             records = records.assign(test_nll=[error, error + 1], fit_seconds=6.0 if model == "dp" else 1.0)
             records["mdl"] = 1.0 if (dataset, model, rows) == ("iris", "auton", 10) else float("nan")
             if model == "dp":
-                records = records.assign(r_hat=[1.0, 1.5 if rows == 20 else 1.01], ess=[90, 7], divergences=[1, 2])
+                records = records.assign(
+                    r_hat=[1.0, 1.5 if rows == 20 else 1.01], ess=[90, 7], divergences=[0, 3 * (rows == 20)]
+                )
             setting = store.Setting(dataset, {}, "", rows, model, {}, None, [3, 1], 0)
             store.write_chunks(setting.folder(tmp_path), records, setting=asdict(setting))
     note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
@@ -97,6 +101,30 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
     ]
     assert r"dp $\ddagger$" in (tmp_path / "summary.tex").read_text(encoding="utf-8")
     assert all((tmp_path / f"figures/{name}.png").exists() for name in ("shapes", "learning_curves", "ranks"))
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_model_that_nearly_always_fails_comes_last_everywhere(tmp_path, no_figures, clustered):
+    for dataset, (model, (error, working)) in product(
+        ("iris", "wine"), {"auton": (1, 1), "gmm": (5, 100), "kde": (9, 100)}.items()
+    ):
+        records = pd.DataFrame(dict.fromkeys(store.MEASURES, float(error)) | {"repeat": range(100), "message": "no"})
+        records = records.mask(
+            (records["repeat"] >= working).to_numpy()[:, None] & records.columns.isin(store.MEASURES)
+        )
+        records["status"] = np.where(records["repeat"] < working, "ok", "error")
+        setting = store.Setting(dataset, {"train_size": "all"} if clustered else {}, "", 50, model, {}, None, [], 0)
+        store.write_chunks(setting.folder(tmp_path), records, setting=asdict(setting))
+    note_command(tmp_path, [], ["leaderboard"], "auton", "bic" if clustered else None)
+    build_report(tmp_path)
+    if clustered:
+        means = pd.read_csv(tmp_path / "clustering.csv")
+        assert (list(means["model"]), list(means["losses"])) == (["gmm", "kde", "auton"], [2, 2, 0])
+        return
+    assert list(pd.read_csv(tmp_path / "ranks.csv")["model"]) == ["gmm", "kde", "auton"]
+    assert pd.read_csv(tmp_path / "wins.csv")[["wins", "ties", "losses"]].sum().tolist() == [0, 0, 4]
+    assert set(pd.read_csv(tmp_path / "table_test_nll.csv").query("bold")["model"]) == {"gmm"}
+    assert not pd.read_csv(tmp_path / "leaderboard.csv")[["best_in", "within_0.05_in"]].any(axis=None)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,5 +1,6 @@
 """Hydra's flags, folders and sweepers, as its own manual describes them."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 from mdlbench import load_results
+from mdlbench.bench import store
 
 pytestmark = pytest.mark.usefixtures("no_report")
 QUICK = ["dataset=iris", "model=bell", "repeats=1"]
@@ -92,3 +94,47 @@ def test_optuna_searches_an_interval_without_the_test_rows(study, researcher):
     assert best == tried[errors.argmin()]
     assert {width for width, own in researcher.SCORED if np.isin(own, rows["test"]).any()} == {best}
     assert len(load_results("o")) == 1
+
+
+def test_each_repeat_has_a_search_that_never_meets_its_test_rows(study, researcher):
+    np.savetxt("t.csv", np.random.default_rng(0).normal(0, 2, (40, 1)).round(6), header="x", comments="")
+    words = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "dataset=file", "dataset.path=t.csv"]
+    words += ["model=bell", "model.width=interval(0.5,6)", "repeats=2"]
+    study(*words, "out=o")
+    results, trials, finals = load_results("o"), researcher.FITTED[:-2], researcher.FITTED[-2:]
+    for (width, train), tuned, some in zip(finals, results["tuned"], (trials[:10], trials[10:]), strict=True):
+        assert json.loads(tuned) == {"model.width": width}
+        assert width in dict(some) and all(np.isin(rows, train).all() for _, rows in some)
+        assert all(np.isin(rows, train).all() for own, rows in researcher.SCORED[:20] if own in dict(some))
+    assert finals[0][0] == read("o/optimization_results.yaml")["best_params"]["model.width"] != finals[1][0]
+    study(*words, "out=again")
+    assert load_results("again")[["tuned", "test_nll"]].equals(results[["tuned", "test_nll"]])
+    assert "folds takes one value" in study(*words, "folds=2,4", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "words", "nearest"),
+    [
+        ("fold: 5", [], "Did you mean folds?"),
+        ("speed: {scal: 2}", [], "Did you mean scale?"),
+        ("model.reg_covr: 0.1", ["model=gmm"], "model: {reg_covar:"),
+        ("model: {reg_covr: 0.1}", ["model=gmm"], "Did you mean reg_covar?"),
+        ("sweeps: ['dataset=iris model=gmm,kde model.reg_covr=0.1']", [], "Did you mean reg_covar?"),
+        ("sweeps: ['dataset=iris model=gmm,softn model.reg_covr=0.1']", ["model=softn"], "Did you mean reg_covar?"),
+        ("sweeps: ['dataset=iris model=gmm,softn model.reg_covar=0.1']", ["model=softn"], None),
+        ("ridge: 0.1\nmodel: {reg_covar: '${ridge}'}", ["model=gmm"], None),
+    ],
+)
+def test_a_key_in_an_experiments_file_is_read_or_refused(command, line, words, nearest):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/own.yaml").write_text(f"# @package _global_\nrepeats: 1\n{line}\n")
+    status, _, errors = command("--config-dir", "mine", "experiment=own", *words)
+    assert (status, nearest in errors) == (1, True) if nearest else status == 0
+
+
+def test_an_argument_that_the_yaml_leaves_out_needs_no_plus(study, researcher):
+    study("dataset=tallies", "model=counts,gmm", "model.extra=2", "repeats=1", "out=o")
+    stored = {own["model"]: own["model_config"] for own in store.list_settings(Path("o"))["config"]}
+    assert stored["counts"]["extra"] == 2 and "extra" not in stored["gmm"]
+    refusal = study("dataset=tallies", "model=counts,gmm", "model.extr=2", fails=True)
+    assert "Did you mean extra?" in refusal and "reg_covar" in refusal

@@ -72,7 +72,7 @@ def test_tasks_do_not_overwrite_each_other_and_a_failed_refit_changes_nothing(co
 def test_a_set_of_files_that_cannot_all_move_is_put_back(tmp_path):
     (tmp_path / "a").write_text("old")
     (tmp_path / "c").mkdir()
-    with pytest.raises(OSError), replacing_together(tmp_path) as new:
+    with pytest.raises(OSError), replacing_together(tmp_path, "a") as new:
         new.mkdir()
         for name in "abc":
             (new / name).write_text("new")

@@ -36,7 +36,8 @@ def test_fit_then_apply(command, table, truth):
     assert "Used as categorical: town" in printed
     assert "Left out (identifier): id" in printed
     rows, model = pd.read_csv("fit/rows.csv"), load("fit/model.npz")
-    assert list(rows.columns[:7]) == [
+    assert list(rows.columns[:8]) == [
+        "row",
         "id",
         "kind",
         "cluster",
@@ -45,7 +46,7 @@ def test_fit_then_apply(command, table, truth):
         "log_density",
         "outlier_score",
     ]
-    np.testing.assert_allclose(rows.iloc[:, 7:], model.predict_proba(table[model.feature_names_in_]), atol=1e-12)
+    np.testing.assert_allclose(rows.iloc[:, 8:], model.predict_proba(table[model.feature_names_in_]), atol=1e-12)
     assert rows["id"][0] == "'=P0"
     assert adjusted_rand_score(truth, rows["cluster"]) == 1
     np.testing.assert_allclose(rows["log_density"], model.score_samples(table[model.feature_names_in_]))
@@ -123,10 +124,10 @@ def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no
     )
     counts = rows.groupby("cluster")["count"].agg(["size", "sum"])
     np.testing.assert_array_equal(pd.read_csv("fit/cells.csv")[["rows", "weighted_rows"]], counts)
-    strangest = rows["outlier_score"].idxmax()
-    assert re.search(
-        rf">\s*{strangest + 1}\s*</td>\s*<td[^>]*>\s*=P{strangest}\s*<", Path("fit/report.html").read_text("utf-8")
-    )
+    assert rows[["file", "row"]].to_numpy().tolist() == [[f"{i}.parquet", n + 1] for i in range(3) for n in range(100)]
+    file, row = rows.loc[rows["outlier_score"].idxmax(), ["file", "row"]]
+    page = Path("fit/report.html").read_text("utf-8")
+    assert re.search(rf">\s*{row}\s*</td>\s*<td[^>]*>\s*{file}\s*<", page) and not re.search(r"=P\d+\s*<", page)
     assert command("task=apply", *words, "model_file=fit/model.npz", "out=applied")[0] == 0
     pd.testing.assert_frame_equal(pd.read_csv("applied/rows.csv"), rows)
     assert "is inside parts" in command("task=apply", *words, "model_file=fit/model.npz", "out=parts/out")[2]

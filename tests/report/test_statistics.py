@@ -109,3 +109,28 @@ def test_a_ratio_is_significant_just_when_its_difference_is():
         found = statistics.paired(reference * random.normal(1.2, 0.2, 6), reference)
         verdicts.add((found["ratio_low"] > 1, found["difference_low"] > 0))
     assert verdicts == {(True, True), (False, False)}
+
+
+def outcomes(test_to_train=None, **errors):
+    """NaN is a failed repeat."""
+    values = pd.DataFrame(errors)
+    return statistics.Outcomes(values, values.isna().astype(float), 1, test_to_train)
+
+
+def test_mean_ranks_are_those_of_each_repeat_with_failures_last():
+    random = np.random.default_rng(0)
+    errors = pd.DataFrame(np.arange(4) + random.random((50, 1)), columns=list("abcd"))
+    errors = errors.mask(random.random((50, 4)) < [0.7, 0, 0.2, 1])
+    found = outcomes(**errors).mean_ranks(pd.Series([0, 1, 2, np.nan], list("abcd")))
+    np.testing.assert_allclose(found, stats.rankdata(errors.fillna(np.inf), axis=1).mean(0))
+
+
+@pytest.mark.parametrize("test_to_train", [None, 2.3])
+@pytest.mark.parametrize(("failures", "worse"), [(0, -1), (1, -1), (50, 0), (90, 1), (99, 1), (100, 1)])
+def test_a_failed_repeat_loses_in_the_test(failures, worse, test_to_train):
+    steady = np.random.default_rng(0).normal(10, 0.1, 100)
+    flaky = np.where(np.arange(100) < failures, np.nan, np.random.default_rng(1).normal(5, 0.1, 100))
+    both = outcomes(test_to_train, flaky=flaky, steady=steady)
+    assert (both.against("flaky", "steady")["worse"], both.against("steady", "flaky")["worse"]) == (worse, -worse)
+    if worse == 1:
+        assert both.against("flaky", "steady")["p_value"] == stats.binomtest(failures, 100).pvalue

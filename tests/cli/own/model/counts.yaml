@@ -1,2 +1,1 @@
 _target_: researcher.Counts
-extra: 0.0
