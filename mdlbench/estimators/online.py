@@ -130,8 +130,11 @@ class Online(Streaming):
     def _stepped(self, plan: Plan, batch: Piece, memory: Memory) -> Model | None:
         """None if no step can take the batch, as with a new category or rows very far away."""
         schema, network, _ = self._model
+        is_plain = schema.continuous == len(schema.shown) and all(
+            kind in (np.float32, np.float64) for kind in batch.frame.dtypes
+        )
         try:
-            numbers = schema.encode(batch.frame)
+            numbers = schema.encode(batch.frame.to_numpy(float) if is_plain else batch.frame)
         except InputError:
             return None
         counts, unit = memory.count_scale * batch.weights, np.ones_like(network.scaling[1])

@@ -6,6 +6,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,8 @@ def save(figure: Figure, folder: Path, name: str) -> Path:
     box = figure.get_tightbbox().padded(0.1)
     for kind, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
         path = folder / "figures" / f"{name}.{kind}"
+        # In memory first: on a full disk, the PDF writer hides the cause behind an error of its own.
+        figure.savefig(content := BytesIO(), format=kind, dpi=130, bbox_inches=box, metadata=metadata)
         with replacing(path) as temporary:
-            figure.savefig(temporary, format=kind, dpi=130, bbox_inches=box, metadata=metadata)
+            temporary.write_bytes(content.getvalue())
     return path

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import ZipFile
 
+import numpy as np
 import pyarrow as pa
 
 from mdlbench.datasets.files.grids import Grid, NoRowsError, without_totals
@@ -24,6 +25,8 @@ from mdlbench.limits import check_limit
 
 _PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PACKINGS = (*_PACKED, ".zip")
+# To judge how well a file is packed. An unpacker reads some kilobytes ahead, which may stand for many megabytes.
+_ENOUGH_PACKED, _ENOUGH_UNPACKED = 2**18, 2**28
 _WORKBOOKS = (".xlsx", ".xlsm")
 _SIGNATURES = {
     **dict.fromkeys([".zip", *_WORKBOOKS], b"PK"),
@@ -48,7 +51,8 @@ def _failure(suffix: str, beginning: bytes, error: Exception) -> InputError:
 
 
 def _count_cells(text: bytes, mark: int) -> int:
-    return text.count(mark) + text.count(b"\n")
+    characters = np.frombuffer(text, np.uint8)
+    return int(np.count_nonzero(characters == mark) + np.count_nonzero(characters == ord("\n")))
 
 
 def _separator(lines: list[bytes]) -> int:
@@ -81,7 +85,10 @@ def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int
                 raise InputError(f"{suffix} files are not read. Save the table as CSV, Parquet or xlsx.")
             # The first megabytes tell how large the whole will be, long before it is unpacked.
             start = stream.read(2**24)
-            size, whole = size * len(start) // file.tell(), whole or not (is_text(suffix) or suffix in PARQUET)
+            whole = whole or not (is_text(suffix) or suffix in PARQUET)
+            while whole and file.tell() < _ENOUGH_PACKED and stream.tell() < _ENOUGH_UNPACKED and stream.read(2**24):
+                pass
+            size = size * stream.tell() // file.tell()
             tried = tried if is_text(suffix) else (suffix, start)
             check_limit("bytes in a file", size * whole)
             if is_text(suffix) and (lines := (start := start[: 2**22]).splitlines()):
