@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -27,7 +26,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from mdlbench.datasets.targets import arguments_of
+from mdlbench.datasets.targets import COLUMN_OPTIONS, arguments_of
 from mdlbench.errors import InputError, UnknownKeyError
 from mdlbench.limits import LIMITS, check_limit
 
@@ -39,19 +38,12 @@ GROUPS = ("dataset", "model", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
 _FILE_KEYS = ("path", "test_path", "validation_path", "folder", "sep", "decimal", "label", "sheet", "weight", "group")
 _LITERAL = ("out", "model_file", "tables", *(f"dataset.{key}" for key in _FILE_KEYS))
+KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config, which decide no result
+KEYS_FOR_TUNING = ("tune_folds", "tune")
 # Keys of a model's and a dataset's config that are not for its target.
 READ_BY_US = {
-    "model": ("max_repeats", "needs", "display_name", "tune_folds", "tune"),
-    "dataset": (
-        "family",
-        "complete_rows",
-        "find_ordinals",
-        "layers",
-        "train_size",
-        "max_repeats",
-        "display_name",
-        "group",
-    ),
+    "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING),
+    "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group"),
 }
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 
@@ -162,12 +154,6 @@ def named_files(config: Any) -> Iterator[Path]:
         yield from named_files(value)
 
 
-def _own_yaml() -> str:
-    """The text of all of the user's config files."""
-    files = folder.rglob("*.yaml") if (folder := searched()[0]) else ()
-    return "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in files)
-
-
 def choices(group: str) -> dict[str, str]:
     """The names in a config group, each with the comment that opens its file."""
     folders: list[Any] = [files("mdlbench.conf") / group, *(own / group for own in searched()[:1] if own)]
@@ -225,28 +211,6 @@ def keys_to_add(point: Point, primary: str | None = None) -> list[str]:
             raise unknown_key(key, keys + possible * (parent == group))
         added.append(key)
     return added
-
-
-def check_unread_keys(config: DictConfig) -> None:
-    """Refuse a key that an experiment's file or a primary config sets, and that nothing reads."""
-    ours, groups = built_in("", "config"), {name.split("/")[0] for name in config.hydra.runtime.choices}
-    plain: Any = OmegaConf.to_container(config)
-    keys = [(str(key), list(ours)) for key in plain if key not in (*ours, *groups)]
-    for parent in (key for key, own in ours.items() if isinstance(own, dict) and key != "hydra"):
-        keys += [(f"{parent}.{key}", list(ours[parent])) for key in plain[parent] if key not in ours[parent]]
-    typed = {re.split("[.=]", word.lstrip("+~"))[0] for word in config.hydra.overrides.task if word[0] == "+"}
-    for key, known in keys:
-        if key.split(".")[0] in typed or re.search(
-            rf"[{{:]{re.escape(key)}\b", _own_yaml() + str(config.hydra.overrides.task)
-        ):
-            continue
-        if is_argument(key):
-            group, _, argument = key.partition(".")
-            near = get_close_matches(argument, [*map(str, config[group])], 1) or [argument]
-            raise InputError(
-                f"A config file has the key {key!r}, which nothing reads. Write `{group}: {{{near[0]}: …}}`."
-            )
-        raise unknown_key(key, known, ", which a config file sets")
 
 
 def spelled(point: Point) -> list[str]:

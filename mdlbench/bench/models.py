@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mdlbench.bench.configs import KEYS_FOR_RUNS
 from mdlbench.bench.interruptions import is_interruption
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build, lacking_arguments
@@ -16,8 +17,6 @@ from mdlbench.tables.columns import asked_families
 from mdlbench.tables.kinds import GAUSSIAN
 
 Estimator: TypeAlias = Any  # it has `fit` and `score_samples`, or `fit_predict`; whatever else it has is looked for
-KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config, which decide no result
-KEYS_FOR_TUNING = ("tune_folds", "tune")
 
 
 def _check_methods(model: Estimator, name: str, scored: bool, mend: str) -> None:

@@ -1,7 +1,6 @@
 """From a command line and its experiment to a list of jobs."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
@@ -9,16 +8,13 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from mdlbench.bench.batches import BATCHED_TARGETS
 from mdlbench.bench.configs import (
-    READ_BY_US,
     Point,
     Sweep,
-    built_in,
     compose,
-    flattened,
     is_argument,
     is_search,
     parse_sweep,
@@ -30,9 +26,10 @@ from mdlbench.bench.job import Job
 from mdlbench.bench.job_folder import Origin
 from mdlbench.bench.settings import Settings, added_measures
 from mdlbench.bench.tuning import Tuner
+from mdlbench.bench.unread_keys import is_read
 from mdlbench.datasets.labelled import table_names
 from mdlbench.datasets.source import Source
-from mdlbench.datasets.targets import installed, takes
+from mdlbench.datasets.targets import installed
 from mdlbench.errors import InputError, UnknownKeyError, check_number
 from mdlbench.limits import check_limit
 
@@ -82,27 +79,11 @@ def on_labelled_tables(sweeps: list[Sweep], chosen: Sweep, folder: str | None) -
     return [sweep if "dataset" in sweep else tables | sweep for sweep in sweeps]
 
 
-def _is_read(name: str, config: DictConfig) -> bool:
-    """Whether an added key is Hydra's, ours, a target's argument, or in an interpolation."""
-    group, argument, *_ = *name.split("."), ""
-    if name in config.hydra.runtime.choices or group.startswith("hydra"):
-        return name != "measure"
-    if name in built_in("", "config") | flattened(built_in("", "config")) or argument in READ_BY_US.get(group, ()):
-        return True
-    whole = rf"{re.escape(name)}\b" + ("" if group in READ_BY_US else rf"|{re.escape(group)}}}")
-    if re.search(rf"[{{:]({whole})", OmegaConf.to_yaml(config)):
-        return True
-    try:
-        return group in READ_BY_US and takes(config[group], argument)
-    except InputError:  # the job will say what is wrong with its target
-        return True
-
-
 def _composed(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point, DictConfig]:
     """Without the keys that this point's model and dataset have no use for."""
     try:
         config = compose(point)
-        for key in (key for key in point if key[0] == "+" and not _is_read(key.lstrip("+"), config)):
+        for key in (key for key in point if key[0] == "+" and not is_read(key.lstrip("+"), config)):
             raise UnknownKeyError(key, f"Nothing reads {key}. Check its spelling: --cfg job and --help list the keys.")
         return point, config
     except UnknownKeyError as error:

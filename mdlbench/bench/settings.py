@@ -10,9 +10,8 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from mdlbench.bench import store
-from mdlbench.bench.configs import check_option, compose, flattened, resolved
+from mdlbench.bench.configs import KEYS_FOR_RUNS, check_option, compose, flattened, resolved
 from mdlbench.bench.measuring import ALWAYS_MEASURED, KEYS_FOR_REPORTS, Measure
-from mdlbench.bench.models import KEYS_FOR_RUNS
 from mdlbench.bench.store import Setting
 from mdlbench.bench.tuning import tuned_values
 from mdlbench.datasets.sample import ALL_ROWS, training_rows

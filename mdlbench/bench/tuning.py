@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from omegaconf import OmegaConf
 
-from mdlbench.bench.configs import flattened
+from mdlbench.bench.configs import KEYS_FOR_TUNING, flattened
 from mdlbench.bench.interruptions import is_interruption
 from mdlbench.bench.measures import mean_error
-from mdlbench.bench.models import KEYS_FOR_TUNING, Estimator, model_maker
+from mdlbench.bench.models import Estimator, model_maker
 from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.errors import InputError, check_number, describe_error
 from mdlbench.limits import check_limit

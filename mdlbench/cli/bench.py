@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from mdlbench.atomic import replacing
 from mdlbench.bench import store
-from mdlbench.bench.configs import GROUPS, Sweep, check_unread_keys, compose, is_search
+from mdlbench.bench.configs import GROUPS, Sweep, compose, is_search
 from mdlbench.bench.job import Job
 from mdlbench.bench.job_folder import set_folder
 from mdlbench.bench.launch import launch
@@ -23,6 +23,7 @@ from mdlbench.bench.schedule import (
     narrow,
     on_labelled_tables,
 )
+from mdlbench.bench.unread_keys import check_unread_keys
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
 from mdlbench.cli.search import search

@@ -21,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 from mdlbench import __version__
 from mdlbench.bench import configs
 from mdlbench.bench.job_folder import Origin, passing_root_logger
+from mdlbench.bench.unread_keys import check_unread_keys
 from mdlbench.cli.command import TASKS, Command
 from mdlbench.errors import InputError, check_choice
 from mdlbench.limits import check_unpacked_size
@@ -98,7 +99,7 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
         point = {key: value for key, value in point.items() if key not in ("dataset", "model")}
     config = configs.compose(point)
     check_choice("task", config.task, TASKS)
-    configs.check_unread_keys(config)
+    check_unread_keys(config)
     if not configs.is_search(config):
         configs.parse_sweep(arguments.overrides)
     if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:

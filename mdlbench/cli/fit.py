@@ -18,7 +18,7 @@ from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
 from mdlbench.cli.fit_folder import MODEL, earlier_files
 from mdlbench.cli.rows import describe_rows, places_of
-from mdlbench.cli.streams import fit_stream, naming_rows, open_stream, streams
+from mdlbench.cli.streams import READER, fit_stream, naming_rows, open_stream, streams
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.datasets.own import carried_columns
 from mdlbench.datasets.sample import Repeats, Sample
@@ -64,12 +64,6 @@ def _model(config: dict[str, Any], sample: Sample) -> Estimator:
     if choice.record:
         print(f"Tuned: {choice.record['tuned']}")
     model = choice.make(config["seed"])
-    if sample.families:
-        # Where the command has guessed, so does the model, which then knows not to refuse a number that comes later.
-        own = dict(
-            zip(sample.names, asked_families(sample.names, config["model"].get("family") or "auto"), strict=True)
-        )
-        model.set_params(family=model.family | {name: "auto" for name in sample.guessed if own[name] == "auto"})
     return model.set_params(verbose=True) if "verbose" in model.get_params() else model
 
 
@@ -79,6 +73,19 @@ def _whole(config: dict[str, Any], clusters: bool) -> tuple[Estimator, Sample]:
     model = _model(config, sample)
     sample = sample if sample.parts is None else sample.take(sample.roles.rows_of(TRAIN))
     return model.fit(pd.DataFrame(sample.values, columns=sample.names), **sample.weighing()), sample
+
+
+def _note_reading(model: Estimator, config: dict[str, Any], sample: Sample) -> None:
+    """Tell a fitted model how its table was read, and which families were only guessed, so that new rows fare alike."""
+    dataset = config["dataset"]
+    if dataset["_target_"] == READER:
+        model.read_options_ = {key: dataset[key] for key in _REMEMBERED if dataset.get(key) is not None}
+    if sample.families:
+        own = asked_families(sample.names, config["model"].get("family") or "auto")
+        guessed = [
+            name for name, kind in zip(sample.names, own, strict=True) if kind == "auto" and name in sample.guessed
+        ]
+        model.set_params(family=model.family | dict.fromkeys(guessed, "auto"))
 
 
 def _pieces(sample: Sample, source: StreamedTable | None) -> Iterator[Piece]:
@@ -119,8 +126,7 @@ def run(command: Command) -> int:
                 model, sample, sampled = fit_stream(config, source, partial(_model, config), clusters, out)
             else:
                 model, sample = _whole(config, clusters)
-        if "path" in (dataset := config["dataset"]):
-            model.read_options_ = {key: dataset[key] for key in _REMEMBERED if dataset.get(key) is not None}
+        _note_reading(model, config, sample)
         with replacing_together(out, MODEL, list(earlier_files(out))) as new:
             model.save(new / MODEL)
             tally = _write_rows(model, _pieces(sample, source), new / "rows.csv")

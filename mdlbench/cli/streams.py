@@ -26,14 +26,14 @@ from mdlbench.tables.checks import renumbering
 from mdlbench.tables.stream import Stream
 from mdlbench.tables.survey import of_all, survey
 
-_READER = "mdlbench.datasets.own.read_file"
+READER = "mdlbench.datasets.own.read_file"
 _WEIGHT = -1  # no column of a file has a number for a name
 
 
 def streams(config: dict[str, Any]) -> bool:
     check_choice("stream", config["stream"], ("auto", True, False))
     dataset = config["dataset"]
-    can = dataset.get("_target_") == _READER and dataset.get("path") is not None
+    can = dataset.get("_target_") == READER and dataset.get("path") is not None
     can = can and not (dataset.get("test_path") or dataset.get("validation_path"))
     if config["stream"] is True and not can:
         raise InputError("stream=true is for dataset=file with a dataset.path, and no test_path or validation_path.")

@@ -14,13 +14,12 @@ from mdlbench.datasets.files import Table
 from mdlbench.datasets.own import as_sample
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.splits import TEST, TRAIN, VALIDATION
-from mdlbench.datasets.targets import accepts, build, lacking_arguments, takes
+from mdlbench.datasets.targets import COLUMN_OPTIONS, accepts, build, lacking_arguments, takes
 from mdlbench.errors import InputError, check_choice
 from mdlbench.tables.kinds import GAUSSIAN
 
 # Keys of a dataset's config that are for the benchmark, not for its `_target_`.
 DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "protocol", "display_name")
-COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")
 _PUBLIC_TARGETS = re.compile(
     r"mdlbench\.datasets\.(public|synthetic)\.\w+|sklearn\.datasets\.(make_\w+|load_(iris|wine|digits|breast_cancer))"
 )

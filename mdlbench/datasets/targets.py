@@ -19,6 +19,7 @@ from hydra.utils import instantiate
 
 from mdlbench.errors import InputError
 
+COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")  # of any dataset, and not for its target
 _BASELINES = "mdlbench.baselines"
 _ENGINE = ("geometry", "network", "tables", "estimators")
 _ADAPTERS = ("adapters",)
@@ -57,15 +58,19 @@ def accepts(target: Callable, argument: str) -> bool:
     return argument in inspect.signature(target).parameters
 
 
+def _parameters(config: Mapping[str, Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
+
+
 def takes(config: Mapping[str, Any], argument: str) -> bool:
     """Whether a config's target could be given this keyword."""
-    parameters = inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
+    parameters = _parameters(config)
     return argument in parameters or any(own.kind is own.VAR_KEYWORD for own in parameters.values())
 
 
 def arguments_of(config: Mapping[str, Any]) -> list[str]:
     """The keywords that a config's target names."""
-    parameters = inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
+    parameters = _parameters(config)
     return [name for name, own in parameters.items() if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
 
 

@@ -49,8 +49,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         self.warps_ = {column.name: column.warp[:3] for column in model.schema.columns if column.warp}
         self.n_starts_ = 1 if network.start_costs is None else network.start_costs.shape[1]
         self.n_recurrences_ = network.recurrences
-        vars(self).setdefault("read_options_", {})
-        vars(self).setdefault("_durations_in_seconds", True)
+        self.__dict__.setdefault("read_options_", {})
+        self.__dict__.setdefault("_durations_in_seconds", True)
         self._model = model
 
     def _links_up_to(self, layer: int) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from mdlbench.network.problem import Plan
 from mdlbench.network.sampling import start_rows
 from mdlbench.network.trends import NEGLIGIBLE
 from mdlbench.tables.stream import Piece, joined
-from mdlbench.tables.survey import Survey, combined
+from mdlbench.tables.survey import Survey, combined, most_kept
 from mdlbench.tables.weights import count_scale
 
 _MOST_RECENT = 256  # batches
@@ -21,7 +21,8 @@ _MOST_RECENT = 256  # batches
 
 def sample_size(plan: Plan) -> int:
     """A fit to n rows loses about `parameters / 2n` nats a row."""
-    return max(start_rows(plan), int(plan.widths[0] * plan.family.dimension / (2 * NEGLIGIBLE)))
+    enough = int(plan.widths[0] * plan.family.dimension / (2 * NEGLIGIBLE))
+    return max(start_rows(plan), min(enough, most_kept(plan.family.width)))
 
 
 class Memory(NamedTuple):

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from mdlbench.geometry import trees
 from mdlbench.network.fitted import FittedNetwork
 
-_DIGITS = 6  # sizes and places that agree to so many are a tie, or rounding would break it
+_SIZE_DIGITS, _PLACE_DIGITS = 9, 6  # values that agree to so many are a tie, or rounding would break it
 
 
 def _renumbered(network: FittedNetwork, orders: Sequence[np.ndarray]) -> FittedNetwork:
@@ -35,7 +35,7 @@ def by_size(network: FittedNetwork) -> FittedNetwork:
     orders = []
     for layer, sizes in zip(network.layers, _carried_up(network, network.layers[0].weights[:, None]), strict=True):
         places = np.moveaxis(network.observer.locate(layer.cells), -1, 0)
-        orders.append(np.lexsort(np.round([*places[::-1], -sizes[:, 0]], _DIGITS)))
+        orders.append(np.lexsort([*places[::-1].round(_PLACE_DIGITS), -sizes[:, 0].round(_SIZE_DIGITS)]))
     return _renumbered(network, orders)
 
 

@@ -86,7 +86,12 @@ def _notable(frame: pd.DataFrame, family: str | Mapping, extremes: int) -> Itera
             yield firsts[:_FEW_VALUES] if numbers else firsts
 
 
-def combined(surveys: list[Survey], family: str | Mapping, most_rows: float = np.inf) -> Survey:
+def most_kept(columns: int) -> int:
+    """The rows of a sample."""
+    return min(MOST_ROWS, max(_MOST_NUMBERS // columns, _FEWEST_ROWS))
+
+
+def combined(surveys: list[Survey], family: str | Mapping, size: int | None = None) -> Survey:
     """The survey of their rows, one stream after another."""
     pieces, keys, notables, rows, masses, digests, thresholds = zip(*surveys, strict=True)
     piece, key, notable, threshold = (
@@ -96,7 +101,7 @@ def combined(surveys: list[Survey], family: str | Mapping, most_rows: float = np
         min(thresholds),
     )
     width = max(piece.frame.shape[1], 1)
-    if len(key) > (size := int(min(most_rows, MOST_ROWS, max(_MOST_NUMBERS // width, _FEWEST_ROWS)))):
+    if len(key) > (size := size or most_kept(width)):
         threshold, notable = min(threshold, np.partition(key, size)[size]), np.zeros(len(key), bool)
         for some in _notable(piece.frame, family, min(size // (16 * width) + 1, _EXTREMES)):
             notable[some] = True

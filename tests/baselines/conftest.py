@@ -6,7 +6,7 @@ import pytest
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from mdlbench.bench.models import KEYS_FOR_RUNS
+from mdlbench.bench.configs import KEYS_FOR_RUNS
 
 # Every baseline but the flow, which is slow to compile, with the settings that make it quick enough to test.
 QUICK_SETTINGS = {

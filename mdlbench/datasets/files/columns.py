@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mdlbench.datasets.files import cells
-from mdlbench.datasets.files.declarations import DATE, ORDINAL
+from mdlbench.datasets.files.declarations import DATE, NOMINAL, ORDINAL, Declaration
 from mdlbench.datasets.files.options import option
 from mdlbench.errors import InputError
 
@@ -45,7 +45,7 @@ class RawColumn:
     decimal: str | None
     missing: list[str]  # the user's codes
     numeric: bool  # whether it must be numbers
-    measure: str | None = None  # that the file declares
+    declared: Declaration
 
     @cached_property
     def _as_numbers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -113,14 +113,14 @@ class RawColumn:
         present = values[~np.isnan(values)]
         if not stray.any() and not len(present):
             return EMPTY
-        if self.measure == DATE:
+        if self.declared.measure == DATE:
             return DATES
         whole = bool((present == np.round(present)).all())
         if _ROW_NAMES_NAME.fullmatch(self.name) and whole:
             return ROW_NAMES
         if _IDENTIFIER_NAME.fullmatch(self.name) and whole:
             return IDENTIFIER
-        if self.measure == ORDINAL:
+        if self.declared.measure == ORDINAL:
             return None
         if not stray.any():
             counts = self._as_numbers[0]  # a row's number may be a missing code too
@@ -161,6 +161,8 @@ class RawColumn:
         `spellings` keeps the first of each, from piece to piece.
         """
         labels = self.categories()
+        if self.declared.measure in (NOMINAL, ORDINAL):  # the file lists them, so they are no slip
+            return labels
         for label in pd.Series(labels, dtype=object).value_counts(sort=True).index:
             if re.match(cells.SHEET_ERROR, label):
                 raise InputError(f"{self._cell(labels == label)} is a spreadsheet's error. {self._or_missing(label)}")
@@ -170,6 +172,11 @@ class RawColumn:
                     f"Spell them alike, or pass {option('categorical', [self.name])} to keep them apart."
                 )
         return labels
+
+    def in_declared_order(self, values: np.ndarray) -> np.ndarray | pd.Categorical:
+        """Its numbers or its categories: as ordered levels, if the file orders values of that kind."""
+        is_ordered = self.declared.measure == ORDINAL and bool(self.declared.order) == (values.dtype == object)
+        return self.declared.ranked(values, self.missing) if is_ordered else values
 
     def _cell(self, where: np.ndarray) -> str:
         at = where.argmax()

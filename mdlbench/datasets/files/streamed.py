@@ -13,8 +13,9 @@ from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.files.columns import EMPTY
 from mdlbench.datasets.files.folders import files_in, partitions
 from mdlbench.datasets.files.grids import Grid, NoRowsError
+from mdlbench.datasets.files.interpretation import Decisions, Table, interpret
 from mdlbench.datasets.files.pieces import Cut, cuts, unlogged
-from mdlbench.datasets.files.reader import Decisions, Table, interpret, naming, read_table, request
+from mdlbench.datasets.files.reader import naming, read_table, request
 from mdlbench.errors import InputError
 
 _DECIDING_ROWS = 50_000
