@@ -62,7 +62,8 @@ class Memory(NamedTuple):
 
     def with_stand_ins(self, model: Model, count: float, size: int) -> "Memory":
         """Draws from a model take the place of the rows that it learned from, which are gone."""
-        random, earlier = np.random.default_rng(self.seed), count / self.count_scale
+        # The count joins the seed, or a model that is stored after each batch would gain the same noise each time.
+        random, earlier = np.random.default_rng([self.seed, int(count)]), count / self.count_scale
         frame = model.schema.write(random.permutation(views.sample(model.views, size, random)[0]))
         frame.columns = (like := self.recent[0].frame).columns
         for position, column in enumerate(model.schema.shown):

@@ -219,6 +219,14 @@ def test_doses_and_seats_are_not_taken_for_measurements(read):
     assert table.left_out == {"seat": "identifier"}
 
 
+@pytest.mark.parametrize("space", [" ", "\xa0", "\u202f"])
+def test_numbers_with_spaces_for_thousands_are_no_identifiers(read, space):
+    text = "age;pay\n" + "".join(f"{age};{age}{space}290,5\n" for age in (31, 48, 19))
+    with refused("dataset.decimal"):
+        read(text)
+    assert values(read(text, decimal=","))["pay"] == [31290.5, 48290.5, 19290.5]
+
+
 def test_labels_that_differ_in_case_or_invisibly(read):
     text = "gene\nAa\naa\nAa\n"
     with refused("Row 3, column 'gene': 'aa' differs from 'Aa'"):

@@ -16,8 +16,11 @@ MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "N
 MISSING_NUMBER = ("None", "-", "--", "–", "—", "n.a.", "N.A.", "*")
 SHEET_ERROR = r"^#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!)$"
 
+_THOUSANDS_MARKS = "' \xa0\u202f"  # besides the point and the comma
 # A number in any country's notation, perhaps with a currency or per cent sign.
-NUMBER_LIKE = r"^[-+−(]?[$€£]? ?[-−]?(\d+([.,' ]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? ?[%$€£)-]?$"
+NUMBER_LIKE = (
+    rf"^[-+−(]?[$€£]? ?[-−]?(\d+([.,{_THOUSANDS_MARKS}]\d{{3}})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? ?[%$€£)-]?$"
+)
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -91,7 +94,7 @@ def _with_decimal_points(text: pa.Array, decimal: str | None) -> pa.Array:
     if decimal is None:
         return text
     other_mark = "." if decimal == "," else ","
-    thousands = f"[{other_mark}' \xa0\u202f]"
+    thousands = f"[{other_mark}{_THOUSANDS_MARKS}]"
     grouped = matches(text, rf"^[-+−]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
     if grouped.any():
         text = pc.if_else(grouped, pc.replace_substring_regex(text, thousands, ""), text)
