@@ -1,6 +1,6 @@
 """What `partial_fit` remembers of its rows, so that their order does not decide the model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Plan
 from mdlbench.network.sampling import start_rows
 from mdlbench.network.trends import NEGLIGIBLE
+from mdlbench.tables.kinds import ORDINAL
 from mdlbench.tables.stream import Piece, joined
 from mdlbench.tables.survey import Survey, combined, most_kept
 from mdlbench.tables.weights import count_scale
@@ -60,15 +61,17 @@ class Memory(NamedTuple):
         rows, weight = self.rows + len(piece.weights), self.weight + float(piece.weights.sum())
         return self._replace(recent=(*self.recent, piece), rows=rows, weight=weight)
 
-    def with_stand_ins(self, model: Model, count: float, size: int) -> "Memory":
+    def with_stand_ins(self, model: Model, guessed: Collection[int], count: float, size: int) -> "Memory":
         """Draws from a model take the place of the rows that it learned from, which are gone."""
         # The count joins the seed, or a model that is stored after each batch would gain the same noise each time.
         random, earlier = np.random.default_rng([self.seed, int(count)]), count / self.count_scale
         frame = model.schema.write(random.permutation(views.sample(model.views, size, random)[0]))
         frame.columns = (like := self.recent[0].frame).columns
         for position, column in enumerate(model.schema.shown):
-            if column.levels:  # declared, so that a rare one is not lost
-                is_ordered = getattr(like.dtypes.iloc[position], "ordered", False)
+            if position in guessed:  # they stay numbers, so that a new start can guess again
+                frame.iloc[: len(column.levels), position] = column.levels
+            elif column.levels:  # declared, so that a rare one is not lost
+                is_ordered = column.kind == ORDINAL or getattr(like.dtypes.iloc[position], "ordered", False)
                 frame.isetitem(position, pd.Categorical(frame.iloc[:, position], column.levels, is_ordered))
         drawn = Piece(frame, np.full(size, earlier / size), np.zeros(size, int))
         return self._replace(recent=(drawn, *self.recent), earlier_weight=earlier, started=None)

@@ -125,7 +125,9 @@ class Online(Streaming):
         if hasattr(self, "_memory"):
             return self._memory.with_rows(batch)
         memory = Memory(self._seed()).with_rows(batch)  # the model was fitted, loaded or given
-        return memory.with_stand_ins(self._model, rows_so_far(self._model.network), sample_size(plan))
+        return memory.with_stand_ins(
+            self._model, self._guessed_columns(), rows_so_far(self._model.network), sample_size(plan)
+        )
 
     def _stepped(self, plan: Plan, batch: Piece, memory: Memory) -> Model | None:
         """None if no step can take the batch, as with a new category or rows very far away."""

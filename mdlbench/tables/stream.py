@@ -1,7 +1,10 @@
 """A table that comes in batches, again and again, as pieces of a size that suits the work."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +49,16 @@ def _check_contents(frame: pd.DataFrame, earlier: dict[Any, str]) -> None:
             raise InputError(f"column {name!r} holds {content}, but {earlier[name]} in an earlier batch. {mend}.")
 
 
+def _one_order(orders: list[list]) -> list | None:
+    """The order of all levels, if these orders of some of them agree and leave no pair open."""
+    steps = {step for order in orders for step in pairwise(order)}
+    levels = dict.fromkeys(chain.from_iterable(orders))
+    with suppress(CycleError):
+        merged = list(TopologicalSorter({own: [a for a, b in steps if b == own] for own in levels}).static_order())
+        return merged if steps.issuperset(pairwise(merged)) else None
+    return None
+
+
 def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
     """Batches may declare different ones, which `concat` would turn into plain values."""
     declared = {column.dtype: None for column in columns if isinstance(column.dtype, pd.CategoricalDtype)}
@@ -57,9 +70,12 @@ def _common_categories(columns: list[pd.Series]) -> pd.CategoricalDtype | None:
         return pd.CategoricalDtype(every)
     if every.dtype.kind in "iuf" and all(kind.categories.is_monotonic_increasing for kind in orders):
         return pd.CategoricalDtype(every, ordered=True)
-    if len(orders) > 1 or not every.isin(orders[0].categories).all():
-        raise InputError(f"Column {columns[0].name!r} is ordered, so all its parts must have the same categories.")
-    return orders[0]
+    if (merged := _one_order([list(kind.categories) for kind in orders])) is None or not every.isin(merged).all():
+        raise InputError(
+            f"Column {columns[0].name!r} is ordered, but its files or batches do not tell one order of all its "
+            "categories. Declare them all in each, or read it as unordered, as dataset.categorical does."
+        )
+    return pd.CategoricalDtype(merged, ordered=True)
 
 
 def joined_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

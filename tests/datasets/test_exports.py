@@ -3,6 +3,7 @@
 import gzip
 import logging
 import re
+import shlex
 import struct
 import warnings
 from pathlib import Path
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 import xlsxwriter
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from mdlbench.datasets.files import read_table
 from mdlbench.errors import DataWarning, InputError
@@ -66,14 +68,24 @@ def test_a_second_row_of_names(read):
 def test_a_far_code_in_several_rows_is_ambiguous_until_the_caller_speaks(read, code):
     text = f"1.5 0.25\n{code}.00 -0.5\n6.5 2\n-1 {code}\n"
     for others in (None, ["refused"], [-7], {"x2": []}):
-        with refused(f"{code} in column 'x0', {code} in column 'x1'", f"{code}]", "dataset.missing=[]"):
+        with refused(f"{code} in column 'x0', {code} in column 'x1'", f"{code}]", "If it was measured"):
             read(text.replace("\n", " 1\n"), missing=others)
     with warnings.catch_warnings(action="error"):
         assert values(read(text, missing=[code])) == {"x0": [1.5, None, 6.5, -1], "x1": [0.25, -0.5, 2, None]}
         assert values(read(text, missing=[]))["x0"] == [1.5, code, 6.5, -1]
         assert [own[-1] for own in values(read(text, missing={"x0": code, "x1": []})).values()] == [-1, code]
-    with pytest.warns(DataWarning, match=f"outlier: {code} in column 'x0'"):
+    with pytest.warns(DataWarning, match=f"far from the rest: {code} in column 'x0'"):
         assert values(read(text.replace(f"-1 {code}", "-1 1")))["x0"][1] == code
+
+
+@pytest.mark.parametrize("cell", ["-999", "refused"])
+def test_advice_keeps_the_codes_that_were_given_by_column(read, cell):
+    text = f"age,net pay (k)\n99,{cell}\n31,{cell}\n48,2.5\n52,3\n20,4\n"
+    with pytest.raises(InputError) as caught:
+        read(text, missing={"age": [99]})
+    (advice,) = shlex.split(re.search(r"pass ((.)dataset.missing=.*?}\2)", str(caught.value))[1])
+    found = values(read(text, missing=OverridesParser.create().parse_override(advice).value()))
+    assert (found["age"][0], found["net pay (k)"][:3]) == (None, [None, None, 2.5])
 
 
 def test_ordinary_values_are_not_taken_for_codes(read):

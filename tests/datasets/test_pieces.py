@@ -135,9 +135,27 @@ def test_a_table_with_a_log_is_refused_by_name(tmp_path, log, kind):
 def test_a_far_code_is_counted_across_pieces_but_once_in_each_pass(tmp_path):
     frame = FRAME[["size"]].assign(size=FRAME["size"].mask(FRAME.index == 7, -999))
     frame.to_csv(tmp_path / "a.csv", index=False)
-    with pytest.warns(DataWarning, match="outlier"):
+    with pytest.warns(DataWarning, match="far from the rest"):
         source = StreamedTable(tmp_path / "a.csv")
     assert len([*source.tables(), *source.tables()]) > 2
     frame.mask(frame.index.to_series() == 3200, -999, axis=0).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(InputError, match="Several rows"):
         list(source.tables())
+
+
+def test_a_subfolders_code_keeps_its_zeros_and_orders_are_merged(tmp_path):
+    def write(code, levels):
+        (tmp_path / f"zip={code}").mkdir()
+        pd.DataFrame({"size": pd.Categorical(levels * 2, levels, ordered=True)}).to_parquet(
+            tmp_path / f"zip={code}/a.pq"
+        )
+
+    def whole():
+        return joined_frames([table.frame for _, table in StreamedTable(tmp_path).tables()])
+
+    write("02139", ["M", "L"])
+    write("10001", ["S", "M"])
+    assert (list(whole()["zip"].unique()), list(whole()["size"].cat.categories)) == (["02139", "10001"], list("SML"))
+    write("20002", ["M", "XL"])
+    with pytest.raises(InputError, match="do not tell one order"):
+        whole()

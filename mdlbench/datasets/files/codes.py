@@ -3,11 +3,12 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdlbench.datasets.files.options import option
+from mdlbench.datasets.files.options import more_missing, option
 from mdlbench.errors import DataWarning, InputError
 
 _TYPICAL = re.compile(r"-?(9+[789]|9{2,}\.9+|777+|888+|3276[78]|214748364[78])|-(9|77|88|200|999\.25)|65535")
@@ -46,29 +47,31 @@ class Suspects:
         far = max(high - low, high / 2)
         return [code for code in codes if code < 0 <= low or not low - far <= code <= high + far]
 
-    def check(self, columns: dict[str, np.ndarray], missing: list[str]) -> None:
+    def check(self, columns: dict[str, np.ndarray], missing: list[str], by_column: Mapping[str, list[str]]) -> None:
         """Stop at a far code in several rows. In one row it is an outlier, of which the user is told."""
         found = [(name, code) for name, values in columns.items() for code in self._far_codes(name, values)]
         for code in {code for _, code in found}:
             self.rows[code] += np.any([columns[name] == code for name, own in found if own == code], 0).sum()
+
+        def as_gaps(places: list[tuple[str, float]]) -> str:
+            return more_missing(missing, by_column, [(name, _spelled(code)) for name, code in places])
+
         if repeated := [(name, code) for name, code in found if self.rows[code] > 1]:
-            as_values = (
-                f'{option("missing", [])}, or list the gaps by column, as in "dataset.missing={{age:[99],pay:[]}}"'
-            )
+            as_values = option("missing", {**by_column, **{name: [] for name, _ in repeated}} if by_column else [])
+            if missing:
+                as_values = f"the gaps by column, as in {option('missing', {repeated[0][0]: missing})}"
             raise InputError(
                 f"Several rows hold a value far from the rest: {_places(repeated)}. "
-                f"If it marks gaps, pass {_as_gaps(repeated, missing)}. If it was measured, pass {as_values}."
+                f"If it marks gaps, pass {as_gaps(repeated)}. If it was measured, pass {as_values}."
             )
         if lone := [place for place in found if place not in self.told]:
             self.told.update(lone)
-            message = f"Read as an outlier: {_places(lone)}. If it marks a gap, pass {_as_gaps(lone, missing)}."
+            message = (
+                f"Read as a value, though far from the rest: {_places(lone)}. If it marks a gap, pass {as_gaps(lone)}."
+            )
             warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _places(found: list[tuple[str, float]]) -> str:
     places = ", ".join(f"{_spelled(code)} in column {name!r}" for name, code in found[:_PLACES_NAMED])
     return places + ", …" * (len(found) > _PLACES_NAMED)
-
-
-def _as_gaps(found: list[tuple[str, float]], missing: list[str]) -> str:
-    return option("missing", [*missing, *dict.fromkeys(_spelled(code) for _, code in found)])

@@ -1,6 +1,7 @@
 """Decide what one column is: numbers, categories, or nothing to fit a model to."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from mdlbench.datasets.files import cells
 from mdlbench.datasets.files.declarations import DATE, NOMINAL, ORDINAL, Declaration
-from mdlbench.datasets.files.options import option
+from mdlbench.datasets.files.options import more_missing, option
 from mdlbench.errors import InputError
 
 ROW_NAMES, IDENTIFIER, FREE_TEXT, DATES, EMPTY = "row names", "identifier", "free text", "dates", "empty"
@@ -46,6 +47,7 @@ class RawColumn:
     missing: list[str]  # the user's codes
     numeric: bool  # whether it must be numbers
     declared: Declaration
+    codes_by_column: Mapping[str, list[str]]  # of the whole table, which advice must not drop
 
     @cached_property
     def _as_numbers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -183,7 +185,8 @@ class RawColumn:
         return f"Row {self.row_numbers[at]}, column {self.name!r}: {self.content[at].as_py()!r}"
 
     def _or_missing(self, cell: str) -> str:
-        return f"Correct it, or pass {option('missing', [*self.missing, cell])} if it marks a missing value."
+        mend = more_missing(self.missing, self.codes_by_column, [(self.name, cell)])
+        return f"Correct it, or pass {mend} if it marks a missing value."
 
     def _explain_stray_cells(self) -> str:
         stray = self._parsed[1]

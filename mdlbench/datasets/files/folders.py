@@ -1,13 +1,13 @@
 """Which files of a folder are its table, and the columns that the names of their subfolders stand for."""
 
 import logging
-import re
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow.fs import FileSelector, LocalFileSystem
 
+from mdlbench.datasets.files.cells import matches
 from mdlbench.datasets.files.formats import PACKINGS
 from mdlbench.datasets.files.typed import PARQUET
 from mdlbench.errors import InputError
@@ -60,6 +60,7 @@ def partitions(folder: Path, files: list[Path]) -> dict[str, pa.Array]:
     columns = {}
     for key in dict.fromkeys(key for own in each for key in own):
         values = [None if own.get(key) == _NO_VALUE else own.get(key) for own in each]
-        whole = all(value is None or re.fullmatch(r"-?[0-9]{1,18}", value) for value in values)
-        columns[key] = pa.array(values, pa.string()).cast(pa.int64() if whole else pa.string())
+        text = pa.array(values, pa.string())
+        is_code = matches(text, r"^0\d+$").any()  # whose leading zeros matter in every file
+        columns[key] = text.dictionary_encode() if is_code else text
     return columns

@@ -59,16 +59,14 @@ class Decisions:
     suspects: Suspects = field(default_factory=Suspects)
 
 
-def _raw_column(
-    grid: Grid, place: int, decimal: str | None, missing: list[str], numeric: bool, as_text: bool
-) -> RawColumn:
+def _raw_column(grid: Grid, place: int, wanted: Request, missing: list[str], numeric: bool, as_text: bool) -> RawColumn:
     """With its value labels in place of its codes, where those stand for categories."""
     name, content = grid.table.field(place).name, grid.table[place]
     declared = grid.declared.get(name, Declaration())
     missing = declared.with_codes(missing)
     if not numeric and (labels := declared.labelled(content, missing, as_text)) is not None:
-        return RawColumn(name, labels, grid.row_numbers, decimal, [], numeric, Declaration(NOMINAL))
-    return RawColumn(name, content, grid.row_numbers, decimal, missing, numeric, declared)
+        content, missing, declared = labels, [], Declaration(NOMINAL)
+    return RawColumn(name, content, grid.row_numbers, wanted.reading.decimal, missing, numeric, declared, wanted.codes)
 
 
 def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions) -> Table:
@@ -94,7 +92,7 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
         as_text, reason = place in at["categorical"], decided.reasons.get(place)
         is_text = as_text or place in apart or place in decided.spellings
         missing, must_be_numbers = codes_at.get(place, reading.missing), place in numeric or place in decided.numbers
-        column = _raw_column(grid, place, reading.decimal, missing, must_be_numbers, is_text)
+        column = _raw_column(grid, place, wanted, missing, must_be_numbers, is_text)
         if not (is_text or column.numeric or reason):
             reason = ROW_NAMES if place < index_levels else column.reason_to_leave_out()
         if place in asked and reason == DATES and not column.holds_numbers:
@@ -132,7 +130,7 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
             f"No column is left to model. Left out: {reasons or 'the label'}. Name the ones to use in "
             f"dataset.columns, or set the separator, as in {option('sep', ';')}."
         )
-    decided.suspects.check(doubted, reading.missing)
+    decided.suspects.check(doubted, reading.missing, codes)
     frame, carried = _frame(used, index), _frame(identifiers, index)
     return Table(
         frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers, series.get("group")

@@ -2,9 +2,12 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+
+from mdlbench.datasets.files.cells import fold
 
 
 class Reading(NamedTuple):
@@ -24,10 +27,9 @@ class Reading(NamedTuple):
         return lines + self.cut[1] * (lines > self.cut[0])
 
 
-def option(name: str, value: str | int | list) -> str:
+def option(name: str, value: str | int | list | dict) -> str:
     """Return the override `dataset.<name>=<value>`, quoted for Hydra and then for the shell."""
-    spelled = f"[{','.join(map(_for_hydra, value))}]" if isinstance(value, list) else _for_hydra(value)
-    override = f"dataset.{name}={spelled}"
+    override = f"dataset.{name}={_for_hydra(value)}"
     if name == "missing":  # a code matches by its value, so it needs no quotes
         override = re.sub(r"'(-?[1-9]\d*)'", r"\1", override)
     if re.search(r'["$`\\!]', override):
@@ -35,7 +37,22 @@ def option(name: str, value: str | int | list) -> str:
     return f'"{override}"' if re.search(r"['\[]", override) else override
 
 
-def _for_hydra(value: str | int) -> str:
+def more_missing(for_all: list[str], by_column: Mapping[str, list[str]], added: list[tuple[str, str]]) -> str:
+    """The override that keeps the caller's missing values, in their form, and adds these pairs of column and value."""
+    if not by_column:
+        return option("missing", list(dict.fromkeys([*for_all, *(value for _, value in added)])))
+    codes = {name: list(own) for name, own in by_column.items()}
+    for name, value in added:
+        codes.setdefault(next((key for key in codes if fold(key) == fold(name)), name), []).append(value)
+    return option("missing", codes)
+
+
+def _for_hydra(value: str | int | list | dict) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_for_hydra, value))}]"
+    if isinstance(value, dict):  # whose keys cannot be quoted
+        keys = (re.sub(r"([\\()\[\]{}:=, ])", r"\\\1", key) for key in value)
+        return "{" + ",".join(f"{key}:{_for_hydra(own)}" for key, own in zip(keys, value.values(), strict=True)) + "}"
     if isinstance(value, int) or re.fullmatch(r"(?ai)(?!(true|false|null|inf|nan)$)[a-z_][\w-]*", value):
         return str(value)
     return "'" + value.replace("'", "\\'") + "'"

@@ -62,7 +62,10 @@ def _joined(found: list[tuple[Path, Cut]]) -> Grid:
         else np.array([f"{n} of {path}" for n in cut.grid.row_numbers], object)
         for path, cut in found
     ]
-    return Grid(pa.table(columns, tables[0].column_names), np.concatenate(numbers), found[0][1].grid.declared)
+    declared = found[0][1].grid.declared
+    if found[0][0] != found[-1][0]:  # each file orders its own levels, and is read again by itself
+        declared = {name: said._replace(order=()) for name, said in declared.items()}
+    return Grid(pa.table(columns, tables[0].column_names), np.concatenate(numbers), declared)
 
 
 class StreamedTable:
