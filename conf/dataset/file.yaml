@@ -11,6 +11,7 @@ missing: null
 skip: null
 family: auto
 categorical: []
+numeric: null
 complete_rows: false
 sep: null
 decimal: null

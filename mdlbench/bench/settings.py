@@ -23,7 +23,7 @@ from mdlbench.network.shapes import check_layers, check_rows
 from mdlbench.seals import DamagedError
 
 # So that results stored without these keys are found.
-_UNSAID_IF_NULL = ("missing", "weight", "skip", "group", "test_path", "validation_path")
+_UNSAID_IF_NULL = ("missing", "weight", "skip", "numeric", "group", "test_path", "validation_path")
 
 
 def added_measures(composed: DictConfig, out: Path, notes: dict[Path, dict]) -> dict[str, tuple[str, dict[str, Any]]]:

@@ -46,9 +46,8 @@ def _validation_error(origin: Origin, repeat: int | None, config: DictConfig) ->
 def _sweeper_overrides(config: DictConfig, repeat: int | None) -> list[str]:
     sweeper, overrides = config.hydra.sweeper, []
     if OmegaConf.select(sweeper, "sampler.seed", default="none") is None:
-        overrides.append(
-            f"hydra.sweeper.sampler.seed={np.random.default_rng([config.seed, repeat or 0]).integers(2**31)}"
-        )
+        seed = np.random.default_rng([config.seed, repeat or 0]).integers(2**31)
+        overrides.append(f"hydra.sweeper.sampler.seed={seed}")
     if repeat is not None and sweeper.get("study_name"):  # or a stored study would hand one repeat another's trials
         overrides.append(f"hydra.sweeper.study_name={configs.quoted(f'{sweeper.study_name}-repeat-{repeat}')}")
     return overrides
@@ -66,10 +65,8 @@ def _searched(command: Command, folder: Path, repeat: int | None) -> tuple[dict[
     with passing_root_logger():
         hydra.multirun(origin.primary, partial(_validation_error, origin, repeat), overrides)
     found: Any = OmegaConf.to_container(OmegaConf.load(folder / "optimization_results.yaml"))
-    best = {
-        key.removeprefix("++") if key.removeprefix("++") in added else key: own
-        for key, own in found.get("best_params", {}).items()
-    }
+    as_typed = {f"++{key}": key for key in added}
+    best = {as_typed.get(key, key): value for key, value in found.get("best_params", {}).items()}
     return best, found.get("best_value", np.nan)
 
 
@@ -84,14 +81,14 @@ class Search(NamedTuple):
 
     def applied_to(self, schedule: Schedule) -> Schedule:
         """From the schedule of the first repeat's choice."""
+        if len({job.setting.key for job in schedule.jobs}) != 1:
+            raise InputError("A search for each repeat serves one setting. Name one dataset, model and train_size.")
         first = schedule.jobs[0]
-        kept = {key: own for key, own in first.setting.model_config.items() if key not in self.space}
-        setting = replace(first.setting, model_config=kept | self.space)
+        setting = replace(first.setting, model_config=first.setting.model_config | self.space)
         notes = schedule.notes.pop(first.setting.folder(first.out) / "about.json")
         searched = [key for key in configs.flattened(self.space) if key != "search"]
-        schedule.notes[setting.folder(first.out) / "about.json"] = notes | {
-            "overridden": sorted({*notes["overridden"], *searched})
-        }
+        overridden = sorted({*notes["overridden"], *searched})
+        schedule.notes[setting.folder(first.out) / "about.json"] = notes | {"overridden": overridden}
         return replace(schedule, jobs=[replace(job, setting=setting, choices=self.choices) for job in schedule.jobs])
 
 

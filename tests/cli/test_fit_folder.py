@@ -41,7 +41,9 @@ def test_the_page_names_rows_by_their_number_in_the_file_alone(command, table):
     assert not any(secret in page for secret in ("@example.org", "house", "31.25"))
 
 
-@pytest.mark.parametrize("words", [["model=gmm"], ["model=softn", "model.n_init=1", "dataset.columns=[x]"]])
+@pytest.mark.parametrize(
+    "words", [["model=gmm", "dataset.numeric=[x]"], ["model=softn", "model.n_init=1", "dataset.columns=[x]"]]
+)
 def test_results_hold_the_cells_of_a_users_table_but_no_row(command, table, words):
     assert command(*FILE, *words, "repeats=1", "out=o")[0] == 0
     picture = read_picture(next(Path("o").glob("store/*/picture.json")))

@@ -18,6 +18,8 @@ from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.prior import gain, log_prior
 from mdlbench.plots import style
+from mdlbench.plots.fitted import draw_picture
+from mdlbench.plots.picture import take_picture
 
 _BLUE, _ORANGE, _GREEN = style.colour("softn"), style.colour("hardn"), style.colour("dp")
 _LINE = DiagonalGaussian(width=1)
@@ -39,7 +41,7 @@ def _scales(seed: int) -> Figure:
     axes[0].scatter(rows["x"], rows["y"], s=3, color="0.3", linewidths=0)
     axes[0].set(title="the rows", xlabel="x", ylabel="y")
     for ax, title, layers in zip(axes[1:], ("3 cells", "9 cells", "9:3:1"), ((3,), (9,), (9, 3, 1)), strict=True):
-        plots.plot_network(_network(layers, rows, seed), rows, ax).set_title(title)
+        draw_picture(take_picture(_network(layers, rows, seed), rows), ax).set_title(title)
     for ax in axes:
         ax.set(xlim=(-23, 23), ylim=(-21, 30), aspect="equal")
     sns.move_legend(axes[-1], "upper left")
@@ -87,7 +89,9 @@ def _line(seed: int) -> Figure:
     rows, (figure, axes) = pd.DataFrame({"x": along, "y": across}), style.panels(2, 4.6, 2.6)
     for ax, title, layers in zip(axes, ("flat, 3 cells", "the network 3:1"), ((3,), (3, 1)), strict=True):
         ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-        plots.plot_network(_network(layers, rows, seed), rows, ax).set(title=title, xlim=(-2, 9.2), ylim=(-1, 1.3))
+        draw_picture(take_picture(_network(layers, rows, seed), rows), ax).set(
+            title=title, xlim=(-2, 9.2), ylim=(-1, 1.3)
+        )
     return figure
 
 
