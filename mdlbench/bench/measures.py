@@ -14,7 +14,7 @@ from mdlbench.bench.models import Estimator
 from mdlbench.datasets.sample import Rows, Sample
 from mdlbench.datasets.targets import accepts
 from mdlbench.errors import InputError
-from mdlbench.tables.weights import count_scale
+from mdlbench.tables.weights import scaled_to_counts
 
 # Enough held-out rows for the adjusted Rand index, without predicting ten thousand for every fit.
 LABELLED_ROWS = 2000
@@ -25,7 +25,7 @@ def adjusted_rand(classes: np.ndarray, clusters: np.ndarray, weights: np.ndarray
     shape = len(classes), int(classes.max()) + 2, int(clusters.max()) + 1
     bins = (classes + (1 + shape[1] * np.arange(shape[0])[:, None])) * shape[2] + clusters
     if weights is not None:  # pairs are counted, which takes weights of about 1 or more
-        weights = weights.ravel() * count_scale(np.count_nonzero(weights), weights.sum())
+        weights = scaled_to_counts(weights).ravel()
     counts = np.bincount(bins.ravel(), weights, np.prod(shape)).reshape(shape)[:, 1:]
     margins = (counts.sum(axes, keepdims=True) for axes in ((), 2, 1, (1, 2)))
     both, by_class, by_cluster, pairs = ((n * (n - 1.0)).sum((1, 2)) for n in margins)

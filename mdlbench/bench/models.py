@@ -31,9 +31,8 @@ def _families(own: str | Mapping | None, sample: Sample) -> dict:
     theirs = sample.families or dict.fromkeys(sample.names, GAUSSIAN)
     asked = asked_families(sample.names, own or "auto")
     kinds = [theirs[name] if kind == "auto" else kind for name, kind in zip(sample.names, asked, strict=True)]
-    return (
-        dict(zip(sample.names, kinds, strict=True)) if sample.families else dict(enumerate(kinds))
-    )  # an array has no names
+    keys = sample.names if sample.families else range(len(kinds))  # an array has no names
+    return dict(zip(keys, kinds, strict=True))
 
 
 def model_maker(

@@ -29,10 +29,21 @@ _USES = {
 }
 _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
 
+Parameters = Mapping[str, inspect.Parameter]
+
+
+def _takes_any_keyword(parameters: Parameters) -> bool:
+    return any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+
+
+def _named(parameters: Parameters) -> Parameters:
+    """Without `*args` and `**kwargs`."""
+    return {name: own for name, own in parameters.items() if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)}
+
 
 def _check_keywords(bound: partial, name: str) -> None:
     parameters = inspect.signature(bound.func).parameters
-    if not any(own.kind is own.VAR_KEYWORD for own in parameters.values()):
+    if not _takes_any_keyword(parameters):
         for key in (key for key in bound.keywords if key not in parameters):
             near = "".join(f" Did you mean {own}?" for own in get_close_matches(key, parameters, 1))
             raise InputError(f"{name} has no argument {key!r}.{near} It takes: {', '.join(parameters) or 'none'}.")
@@ -58,27 +69,25 @@ def accepts(target: Callable, argument: str) -> bool:
     return argument in inspect.signature(target).parameters
 
 
-def _parameters(config: Mapping[str, Any]) -> Mapping[str, inspect.Parameter]:
+def _parameters(config: Mapping[str, Any]) -> Parameters:
     return inspect.signature(build({key: config[key] for key in config.keys() & {"_target_"}})).parameters
 
 
 def takes(config: Mapping[str, Any], argument: str) -> bool:
     """Whether a config's target could be given this keyword."""
     parameters = _parameters(config)
-    return argument in parameters or any(own.kind is own.VAR_KEYWORD for own in parameters.values())
+    return argument in parameters or _takes_any_keyword(parameters)
 
 
 def arguments_of(config: Mapping[str, Any]) -> list[str]:
     """The keywords that a config's target names."""
-    parameters = _parameters(config)
-    return [name for name, own in parameters.items() if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+    return list(_named(_parameters(config)))
 
 
 def lacking_arguments(target: Callable, *given: str) -> list[str]:
     """Those that have no value yet, and no default."""
-    parameters = inspect.signature(target).parameters.values()
-    named = (own for own in parameters if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD))
-    return [own.name for own in named if own.default is own.empty and own.name not in given]
+    named = _named(inspect.signature(target).parameters)
+    return [name for name, own in named.items() if own.default is own.empty and name not in given]
 
 
 @cache

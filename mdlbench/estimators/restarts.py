@@ -71,11 +71,12 @@ def from_varied_starts(
     starts = Starts(plan.observer, tables, np.random.default_rng(settings.seed[0]))
     kinds = list(islice(chain(_FIRST_KINDS, cycle(_FURTHER_KINDS)), plan.restarts))
     links = starts.links(kinds, [plan.widths[0]] * len(kinds))[None]
-    # k-means would split a very wide group rather than part two tight ones.
-    ranked = starts.by_ranks(plan.widths[0])
-    if measured and (variance := _swamped_variance(starts.spaces["plain"][:measured], ranked)):
-        links[0, -1] = ranked
-        settings = settings._replace(blur=np.nan_to_num(settings.blur, nan=AUTO_BLUR_SHARE * variance))
+    if measured:
+        # k-means would split a very wide group rather than part two tight ones.
+        ranked = starts.by_ranks(plan.widths[0])
+        if variance := _swamped_variance(starts.spaces["plain"][:measured], ranked):
+            links[0, -1] = ranked
+            settings = settings._replace(blur=np.nan_to_num(settings.blur, nan=AUTO_BLUR_SHARE * variance))
 
     def fit(links: np.ndarray) -> FittedNetwork:
         return fit_with(settings=settings, links=links)

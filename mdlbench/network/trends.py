@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mdlbench.network.blocks import in_fitted_units
 from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.onward import FORGETTING
@@ -20,8 +21,8 @@ def has_moved(before: FittedNetwork, after: FittedNetwork) -> bool:
 
 def _features(network: FittedNetwork, numbers: np.ndarray) -> np.ndarray:
     """Of each row: its offset in each column, the size of that, its gaps, and its share of each cell."""
-    centre, scale = network.scaling
-    points = np.ma.masked_invalid(network.observer.embed(((numbers - centre) / scale).T[None])[0].T)
+    values = in_fitted_units(numbers.T[None], network.scaling)
+    points = np.ma.masked_invalid(network.observer.embed(values)[0].T)
     offsets = (points - points.mean(0)).filled(0)
     shares = network.density.ask("posterior", numbers[None])[0]
     return np.hstack([offsets, np.abs(offsets), np.ma.getmaskarray(points), shares])

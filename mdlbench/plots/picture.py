@@ -104,7 +104,8 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     seen = rows[usual] if usual.any() else rows
     centre, basis = np.zeros(len(names)), np.eye(min(len(names), 2))
     if len(names) > 2:
-        centre, scale = seen.mean(0), np.hypot.reduce(seen - seen.mean(0)) / np.sqrt(len(seen))  # no square overflows
+        centre = seen.mean(0)
+        scale = np.hypot.reduce(seen - centre) / np.sqrt(len(seen))  # no square overflows
         # Nearly constant columns, such as an image's border, would otherwise be blown up into noise.
         scale = np.where(np.mean(seen == np.median(seen, 0), 0) < 0.95, scale, np.inf)
         parted, standard = joined and len(np.unique(clusters[usual])) > 1, (seen - centre) / scale

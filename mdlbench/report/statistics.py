@@ -84,23 +84,22 @@ def summarise(settings: pd.DataFrame, results: pd.DataFrame, added: Sequence[str
     return summary.assign(entry=summary["model"].where(~several, summary["model"] + " " + summary["layers"]))
 
 
+def _repeats_by_settings(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.DataFrame:
+    table = results.pivot(index="repeat", columns="setting", values=name)
+    return table.reindex(columns=summary["setting"]).astype(float)
+
+
 def by_split(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.DataFrame:
     """One task's values of a measure as repeats by settings, NaN where a fit failed or was not run."""
     worked = results[results["status"] == "ok"].reindex(columns=["repeat", "setting", name])
-    return (
-        worked.pivot(index="repeat", columns="setting", values=name).reindex(columns=summary["setting"]).astype(float)
-    )
+    return _repeats_by_settings(summary, worked, name)
 
 
 def failures_by_split(summary: pd.DataFrame, results: pd.DataFrame, name: str) -> pd.DataFrame:
     """Repeats by settings: 1 where the fit or this measure failed, 0 where neither did, and NaN where not run."""
     errors = results.reindex(columns=[f"{name}_error"]).iloc[:, 0]
-    failed = results.assign(failed=(results["status"] != "ok") | errors.notna())
-    return (
-        failed.pivot(index="repeat", columns="setting", values="failed")
-        .reindex(columns=summary["setting"])
-        .astype(float)
-    )
+    failed = (results["status"] != "ok") | errors.notna()
+    return _repeats_by_settings(summary, results.assign(failed=failed), "failed")
 
 
 def adjusted_errors(errors: pd.DataFrame) -> pd.Series:

@@ -74,9 +74,10 @@ def asked_families(names: Sequence, family: str | Mapping) -> list[str]:
     """`family` is one name for all columns, or a mapping from names (or else positions); the rest are "auto"."""
     if not isinstance(family, Mapping):
         return [family] * len(names)
-    if unknown := [key for key in family if key not in names and key not in range(len(names))]:
+    named = set(names)
+    by_position = {key: kind for key, kind in family.items() if key not in named}
+    if unknown := [key for key in by_position if key not in range(len(names))]:
         raise InputError(f"family names {unknown}, but the columns are {list(names)}.")
-    by_position = {key: kind for key, kind in family.items() if key not in names}
     return [family.get(name, by_position.get(position, "auto")) for position, name in enumerate(names)]
 
 

@@ -120,9 +120,8 @@ def survey(stream: Stream, family: str | Mapping, random: np.random.Generator, d
     """None if it has no rows. How the rows are cut into batches makes no difference."""
     found: list[Survey] = []
     for piece in stream:
-        piece = (
-            piece if found else piece.take(np.arange(len(piece.weights)))
-        )  # a copy, since the first is kept as it is
+        if not found:  # the first piece is kept as it is, so it must be a copy
+            piece = piece.take(np.arange(len(piece.weights)))
         found = [combined([*found, Survey.of(piece, random, _digest(piece) if digests else 0)], family)]
     return found[0] if found else None
 

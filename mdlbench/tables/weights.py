@@ -27,7 +27,11 @@ def count_scale(rows: float | np.integer, total: float) -> float:
     return max(float(rows / total), 1.0)
 
 
-def as_counts(sample_weight: ArrayLike | None, rows: int) -> np.ndarray | None:
-    if (weights := check_weights(sample_weight, rows)) is None:
-        return None
+def scaled_to_counts(weights: np.ndarray) -> np.ndarray:
     return weights * count_scale(np.count_nonzero(weights), weights.sum())
+
+
+def as_counts(sample_weight: ArrayLike | None, rows: int) -> np.ndarray | None:
+    """A caller's weights, checked and scaled."""
+    weights = check_weights(sample_weight, rows)
+    return None if weights is None else scaled_to_counts(weights)

@@ -81,11 +81,12 @@ def to_numbers(column: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.nd
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), stray
 
 
-def is_among(column: pa.ChunkedArray, codes: list[str], decimal: str | None = None) -> np.ndarray:
-    """Return which cells are one of the codes, by their text or by their value."""
+def is_among(column: pa.ChunkedArray, codes: list[str], numbers: np.ndarray | None = None) -> np.ndarray:
+    """Return which cells are one of the codes, by their text or by their value. Pass `numbers` if they are parsed."""
     if not codes:
         return np.zeros(len(column), bool)
-    same_value = np.isin(to_numbers(column, decimal)[0], to_numbers(pa.array(codes), None)[0])
+    numbers = to_numbers(column, None)[0] if numbers is None else numbers
+    same_value = np.isin(numbers, to_numbers(pa.array(codes), None)[0])
     return same_value | pc.is_in(column.cast(pa.string()), pa.array(codes)).to_numpy()
 
 

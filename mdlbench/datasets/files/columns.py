@@ -55,7 +55,7 @@ class RawColumn:
 
     @cached_property
     def _coded(self) -> np.ndarray:
-        return cells.is_among(self.content, self.missing, self.decimal)
+        return cells.is_among(self.content, self.missing, self._as_numbers[0] if self.missing else None)
 
     @cached_property
     def text(self) -> pa.ChunkedArray:

@@ -40,11 +40,12 @@ def files_in(path: Path) -> list[Path]:
     entries = LocalFileSystem().get_file_info(FileSelector(str(root := path.absolute()), recursive=True))
     inside = sorted(Path(entry.path).relative_to(root) for entry in entries)
     seen = [path / own for own in inside if all(part[0] not in "._" for part in own.parts)]
-    _check_no_log({path, *path.resolve().parents, *(own for own in seen if own.is_dir())})
+    folders = {own for own in seen if own.is_dir()}
+    _check_no_log({path, *path.resolve().parents, *folders})
     # A link to a file that is gone stays on the list, so that reading it is an error.
-    if not (files := [own for own in seen if not own.is_dir() and _is_table(own)]):
+    if not (files := [own for own in seen if own not in folders and _is_table(own)]):
         raise InputError(f"The folder holds no file that ends in {', '.join(_TABLES)}.")
-    if others := [own.name for own in seen if not own.is_dir() and not _is_table(own)]:
+    if others := [own.name for own in seen if own not in folders and not _is_table(own)]:
         _log.info("Skipped the files that are not CSV or Parquet: %.200s", ", ".join(others))
     return files
 

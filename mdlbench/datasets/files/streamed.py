@@ -36,6 +36,8 @@ def _with_names(grid: Grid, names: list[str], first: Path) -> Grid:
 
 def _with_constants(grid: Grid, constants: Mapping[str, pa.Scalar]) -> Grid:
     """With a column for each of these that the file itself lacks."""
+    if not constants:
+        return grid
     table, own = grid.table, set(map(fold, grid.table.column_names))
     for name in (name for name in constants if fold(name) not in own):
         table = table.append_column(name, pa.repeat(constants[name], len(table)))
@@ -109,7 +111,8 @@ class StreamedTable:
                     grid = _with_constants(cut.grid, keys)
                     if not names:
                         names = grid.table.column_names
-                        self.absent = [name for name in self._may_lack if fold(name) not in map(fold, names)]
+                        present = set(map(fold, names))
+                        self.absent = [name for name in self._may_lack if fold(name) not in present]
                     gaps = dict.fromkeys(self.absent, pa.scalar(None, pa.string()))
                     yield file, cut._replace(grid=_with_constants(_with_names(grid, names, self.files[0]), gaps))
 
