@@ -13,9 +13,9 @@ from sklearn.covariance import ledoit_wolf
 
 from mdlbench.adapters.inputs import check_counts
 from mdlbench.adapters.standardized import StandardizedDensity, in_equal_blocks
+from mdlbench.arrays.backends import load_jax
 from mdlbench.baselines._search import make_folds
 from mdlbench.errors import InputError, check_number
-from mdlbench.network.backends import load_jax
 
 KNOTS, REACH, FIRST_DOF = 6, 4.0, 8.0
 STEPS_A_ROUND, BATCH_ROWS = 5, 64

@@ -24,8 +24,8 @@ from mdlbench.adapters.program import (
     is_supported,
     log_prob,
 )
+from mdlbench.arrays.backends import load_jax
 from mdlbench.errors import InputError, describe_error
-from mdlbench.network.backends import load_jax
 
 MOST_CHOICES = 4096
 

@@ -23,8 +23,8 @@ from mdlbench.adapters.inspection import Inspected, check_rows, inspect_sites, r
 from mdlbench.adapters.predictive import Predictive
 from mdlbench.adapters.program import OBSERVED, Program, Values
 from mdlbench.adapters.standardized import StandardizedDensity
+from mdlbench.arrays.backends import load_jax
 from mdlbench.errors import InputError, check_choice, check_format, check_number, describe_error
-from mdlbench.network.backends import load_jax
 from mdlbench.tables.kinds import GAUSSIAN
 
 FORMAT = 2  # of its pickles

@@ -10,7 +10,7 @@ import numpy as np
 
 from mdlbench.adapters.program import Program, Values
 from mdlbench.adapters.standardized import BLOCK_ROWS, in_equal_blocks
-from mdlbench.network.backends import load_jax
+from mdlbench.arrays.backends import load_jax
 
 # Partitions are compared pair by pair, so those of this many draws at most.
 _COMPARED_DRAWS = 64

@@ -9,6 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.bench.measures import LABELLED_ROWS
 from mdlbench.bench.measuring import ONE_AT_A_TIME, Measure, Occasion
 from mdlbench.bench.models import Estimator
@@ -20,8 +22,6 @@ from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, Network, SoftN
 from mdlbench.estimators.streaming import BROKE_DOWN
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
-from mdlbench.network.backends import choose_backend
 from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.numbering import by_size

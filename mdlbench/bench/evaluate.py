@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.adapters.diagnostics import is_unmixed
+from mdlbench.arrays.backends import load_jax
 from mdlbench.bench.batches import Batches, can_batch
 from mdlbench.bench.interruptions import is_out_of_memory, is_out_of_time
 from mdlbench.bench.masses import columns_with_mass
@@ -23,7 +24,6 @@ from mdlbench.datasets.sample import Repeats, Rows, Sample
 from mdlbench.datasets.splits import TRAIN, VALIDATION
 from mdlbench.errors import InputError, describe_error
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.network.backends import load_jax
 from mdlbench.plots.picture import PictureFile, keep_picture
 
 UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored

@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 
+from mdlbench.arrays import numpy_backend
 from mdlbench.bench import store
 from mdlbench.bench.evaluate import UNFINISHED, Evaluator
 from mdlbench.bench.job_folder import Origin, job_log
@@ -21,7 +22,6 @@ from mdlbench.bench.tuning import Chosen
 from mdlbench.datasets.sample import Repeats
 from mdlbench.datasets.source import Source, is_public, open_source
 from mdlbench.errors import DataWarning, describe_error
-from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
 from mdlbench.plots.picture import PictureFile
 

@@ -10,10 +10,11 @@ from typing import Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
 from mdlbench.datasets.splits import Roles, Split, Splitting
 from mdlbench.errors import InputError
-from mdlbench.network.backends import Backend
-from mdlbench.network.density import NUMPY, Density
+from mdlbench.network.density import Density
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.weights import count_scale
 

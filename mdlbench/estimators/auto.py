@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import saving
 from mdlbench.estimators.base import MixtureEstimator
@@ -22,7 +23,6 @@ from mdlbench.estimators.search import Found, Search
 from mdlbench.estimators.setups import Parts
 from mdlbench.estimators.stack import Stacker
 from mdlbench.estimators.views import Views
-from mdlbench.network.backends import choose_backend
 from mdlbench.network.iteration import LINKS
 from mdlbench.tables.kinds import GAUSSIAN
 from mdlbench.tables.schema import Schema

@@ -11,13 +11,13 @@ from scipy.special import entr
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.errors import InputError, check_format, check_number
 from mdlbench.estimators import imputing, legacy, saving, views
 from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, only_numbers, seed_from
 from mdlbench.estimators.intervals import Refit, intervals
 from mdlbench.estimators.model import Model
 from mdlbench.limits import check_limit
-from mdlbench.network.backends import choose_backend
 from mdlbench.tables.columns import as_frame, plain_table
 from mdlbench.tables.weights import as_counts
 

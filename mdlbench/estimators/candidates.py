@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.arrays import round_up, trees
+from mdlbench.arrays.protocol import Backend
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.views import View
-from mdlbench.geometry import trees
-from mdlbench.network.backends import Backend
-from mdlbench.network.blocks import round_up
 from mdlbench.network.density import Density
 from mdlbench.network.driver import fit_networks
 from mdlbench.network.fitted import FittedNetwork

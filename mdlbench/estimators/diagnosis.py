@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.errors import DataWarning
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
-from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 
 _ROWS_EXAMINED, _NAMES_SHOWN = 2048, 10

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
 from mdlbench.geometry.gaussian import LOG_2PI, Normal
 from mdlbench.geometry.product import ProductObserver
 from mdlbench.network.density import Density

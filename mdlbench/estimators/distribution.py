@@ -9,10 +9,11 @@ import numpy as np
 from jax.scipy.special import gammaln, xlogy
 from numpyro.distributions import Distribution, constraints
 
+from mdlbench.arrays import trees
 from mdlbench.errors import InputError
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.views import View
-from mdlbench.geometry import tails, trees
+from mdlbench.geometry import tails
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.tables.kinds import Column, Moments
 from mdlbench.tables.schema import Schema

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
+from mdlbench.arrays.protocol import Backend
 from mdlbench.estimators.candidates import Candidate, Setup, Trial
 from mdlbench.estimators.selection import long_candidates
 from mdlbench.estimators.stacking import Blend, blend
 from mdlbench.estimators.views import View
-from mdlbench.network.backends import Backend
 
 # Work is counted in multiplications. A link costs as much as so many, and twice that with tails.
 _WORK_AN_EFFORT, _WORK_A_LINK, _WORK_A_GAP = 8e10, 60, 30

@@ -7,9 +7,9 @@ from itertools import chain, groupby
 import numpy as np
 from tqdm import tqdm
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.protocol import Backend
 from mdlbench.estimators.candidates import Candidate, Setup, Trial
-from mdlbench.geometry import trees
-from mdlbench.network.backends import Backend
 from mdlbench.network.driver import batch_size
 
 FOLDS = 5

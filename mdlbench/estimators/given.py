@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays import trees
 from mdlbench.errors import InputError, check_choice
 from mdlbench.estimators.model import Model
-from mdlbench.geometry import gaussians, trees
+from mdlbench.geometry import gaussians
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Layer

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.views import View, Views, in_pieces
-from mdlbench.geometry import trees
 
 _NUMBERS_AT_A_TIME, _NEGLIGIBLE = 2**22, 1e-12
 # The trapezoid rule over the inverse hyperbolic sine of a standard score, which reaches far into a t's tails.

@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mdlbench.arrays.backends import BACKENDS, choose_backend
+from mdlbench.arrays.protocol import Backend
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
-from mdlbench.network.backends import BACKENDS, Backend, choose_backend
 from mdlbench.network.shapes import check_rows
 from mdlbench.tables.checks import check_memory, renumbering
 from mdlbench.tables.columns import as_frame, describe_columns, plain_table

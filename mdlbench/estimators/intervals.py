@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training, sampled
-from mdlbench.network.density import NUMPY
 from mdlbench.network.driver import batch_size, fit_networks
 from mdlbench.network.problem import Plan, Settings
 from mdlbench.tables.kinds import KINDS, ORDINAL

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.views import View
-from mdlbench.geometry import trees
 from mdlbench.network.density import Density
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.problem import Layer

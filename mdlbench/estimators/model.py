@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
 from mdlbench.estimators.views import View, Views
-from mdlbench.geometry import trees
 from mdlbench.network import numbering
-from mdlbench.network.backends import Backend
-from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.tables.kinds import Moments
 from mdlbench.tables.schema import CellParameters, Schema

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays import round_up
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators import restarts
 from mdlbench.estimators.diagnosis import findings
@@ -22,8 +24,6 @@ from mdlbench.estimators.model import Model
 from mdlbench.estimators.online import Online
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.warping import with_best_warps
-from mdlbench.network.backends import choose_backend
-from mdlbench.network.blocks import round_up
 from mdlbench.network.driver import LONGER, fit_networks
 from mdlbench.network.iteration import LINKS
 from mdlbench.network.passes import fit_long, is_long

@@ -8,15 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays.backends import NUMPY, choose_backend
 from mdlbench.errors import InputError
 from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.memory import Memory, sample_size
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.streaming import Streaming
 from mdlbench.estimators.training import Training
-from mdlbench.network.backends import choose_backend
 from mdlbench.network.blocks import Tables
-from mdlbench.network.density import NUMPY
 from mdlbench.network.numbering import matched
 from mdlbench.network.onward import rows_so_far, stepped, with_footing
 from mdlbench.network.problem import Plan

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from mdlbench import __version__
+from mdlbench.arrays import trees
 from mdlbench.atomic import replacing
 from mdlbench.errors import InputError
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.views import View
-from mdlbench.geometry import trees
 from mdlbench.geometry.gaussian_rows import NormalBlur
 from mdlbench.network.density import Density
 from mdlbench.network.fitted import FittedNetwork, Footing

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from mdlbench.arrays import trees
 from mdlbench.estimators import distant, selection
 from mdlbench.estimators.candidates import MOST_CAREFUL_CELLS, Candidate, Setup, Trial, predictive, room_for
 from mdlbench.estimators.networks import SoftN
@@ -16,7 +17,6 @@ from mdlbench.estimators.stack import Stacker
 from mdlbench.estimators.stacking import Blend, merged
 from mdlbench.estimators.training import Training
 from mdlbench.estimators.views import View, Views
-from mdlbench.geometry import trees
 
 _RESTARTS = 4
 _FEW_ROWS = 500  # below this the last fit gets one start and a looser tolerance

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.candidates import Setup, Trial
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
 from mdlbench.tables.joint_warps import learn_joint_warps
 from mdlbench.tables.rounding import unrounded
 from mdlbench.tables.warps import FEWEST_VALUES, Warp

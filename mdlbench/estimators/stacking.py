@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.candidates import Trial
 from mdlbench.estimators.views import View, Views
-from mdlbench.geometry import trees
 
 _STEPS, _SMALLEST_SHARE = 30, 0.004  # stopped early, so that the blend stays spread out
 

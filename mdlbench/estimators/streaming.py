@@ -13,6 +13,9 @@ from typing import Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY, choose_backend
+from mdlbench.arrays.protocol import Backend
 from mdlbench.errors import InputError, check_choice
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.checkpoints import Checkpoint, read_checkpoint
@@ -20,10 +23,7 @@ from mdlbench.estimators.inputs import TableLike
 from mdlbench.estimators.message_forms import SURVEY, Shape, Start
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
 from mdlbench.network import messages
-from mdlbench.network.backends import Backend, choose_backend
-from mdlbench.network.density import NUMPY
 from mdlbench.network.iteration import merge
 from mdlbench.network.onward import statistics_of
 from mdlbench.network.passes import Progress, first_sample, passes

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mdlbench.arrays import trees
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.views import View
-from mdlbench.geometry import trees
 from mdlbench.tables.bounds import Bounds
 from mdlbench.tables.kinds import GAUSSIAN, Column, are_shares
 from mdlbench.tables.schema import Schema

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.network.backends import Backend
-from mdlbench.network.density import NUMPY, Density
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
+from mdlbench.network.density import Density
 from mdlbench.tables.schema import Schema
 
 _NUMBERS_A_PIECE = 2**22

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace
 from mdlbench.geometry.discrete import Discrete, interior
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, namespace, ratio
+from mdlbench.arrays import Array, kernels, namespace, shares, trees
 from mdlbench.geometry.family import Cells, Expectation, Family, Natural, Pull
 from mdlbench.geometry.product import Product
 
@@ -69,11 +68,6 @@ def centroid(family: Family, pull: Pull, cells: Cells, exact: bool = True) -> Ce
         return tuple(centroid(part, pull._replace(left=a, right=b), own, exact) for part, a, b, own in parts)
     moved = family.exact_centroid(pull, cells) if exact else None
     return _descend(family, pull, cells) if moved is None else moved
-
-
-def shares(links: Array) -> Array:
-    """Links scaled to sum to 1 along their last axis. Without any, equal shares keep means finite."""
-    return ratio(links, links.sum(-1, keepdims=True), 1 / links.shape[-1])
 
 
 def expectation_side(family: Family, links: Array, cells: Cells) -> Side:

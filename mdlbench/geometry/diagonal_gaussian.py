@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace
 from mdlbench.geometry.gaussian import Gaussian, Normal, Pair, balanced_variance
 
 

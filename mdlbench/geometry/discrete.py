@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from mdlbench.geometry.arrays import Array, matmul, namespace, ratio
+from mdlbench.arrays import Array, matmul, namespace, ratio
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.observer import Observation, Observer, Rows, blur_floor, fill_empty
 

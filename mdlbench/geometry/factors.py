@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
+from mdlbench.arrays import Array, kernels, matmul, namespace
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
 from mdlbench.geometry.gaps import invert_along_rows
 from mdlbench.geometry.gaussian import Normal, Pair

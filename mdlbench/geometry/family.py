@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array
+from mdlbench.arrays import Array, trees
 
 # Each is a tree of arrays whose last axes only its family knows. Leading axes, such as fits and cells, broadcast.
 Cells: TypeAlias = Any

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
+from mdlbench.arrays import Array, kernels, matmul, namespace
 from mdlbench.geometry.gaussian import Gaussian, Normal, Pair, balanced_variance
 
 

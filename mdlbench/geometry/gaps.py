@@ -7,7 +7,7 @@ covariance. Its small matrices are `(..., m, m, rows)`, so that all arithmetic r
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
+from mdlbench.arrays import Array, kernels, matmul, namespace
 from mdlbench.geometry.gaussian import LOG_2PI, Pair
 from mdlbench.geometry.observer import Rows
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, matmul, namespace
+from mdlbench.arrays import Array, matmul, namespace, trees
 from mdlbench.geometry.family import Family, Pull
 
 LOG_2PI = math.log(2 * math.pi)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
+from mdlbench.arrays import Array, kernels, matmul, namespace, ratio, trees
 from mdlbench.geometry.gaps import condition
 from mdlbench.geometry.gaussian import LOG_2PI, Gaussian, Normal, Pair
 from mdlbench.geometry.observer import Observation, Observer, Rows, Sums, blur_floor
@@ -117,7 +116,7 @@ class DiagonalObserver(GaussianObserver):
 
         def collect(links: Array, hidden: Array | None = None) -> Array:
             if self.expands:
-                first, second = (kernels(links).linked_sums(links, terms) for terms in (values, squares))
+                first, second = (kernels(links).weighted_sums(links, terms) for terms in (values, squares))
             else:
                 first, second = ((terms * links[..., None, :]).sum(-1) for terms in (deviations, squares))
             if rows.gaps is not None:  # a gap has the cell's own moments, and no blur

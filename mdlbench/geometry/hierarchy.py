@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
+from mdlbench.arrays import trees
 from mdlbench.errors import InputError, check_number
-from mdlbench.geometry import trees
 from mdlbench.geometry.centroids import converged_move, expectation_side, natural_side
 from mdlbench.geometry.measures import divergence, family_of
 from mdlbench.geometry.members import Members, gaussians  # noqa: F401 (the example uses it)

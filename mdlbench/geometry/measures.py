@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays import trees
 from mdlbench.errors import InputError, check_number
-from mdlbench.geometry import prior, trees
+from mdlbench.geometry import prior
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.centroids import converged_move, expectation_side, natural_side
 from mdlbench.geometry.family import Cells, Family

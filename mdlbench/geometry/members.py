@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdlbench.arrays import trees
 from mdlbench.errors import InputError
-from mdlbench.geometry import trees
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian

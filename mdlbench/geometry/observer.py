@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, matmul, namespace
+from mdlbench.arrays import Array, matmul, namespace
 from mdlbench.geometry.family import Cells, Family
 
 # The square of a fitted value must stay finite, even after it is multiplied by a tight cell's precision.

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
+from mdlbench.arrays import Array, kernels, matmul, namespace, ratio
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.discrete import DiscreteObserver
 from mdlbench.geometry.family import Pull

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace
-from mdlbench.geometry.numpy_kernels import pair_order
+from mdlbench.arrays import Array, kernels, matmul, namespace
+from mdlbench.arrays.numpy_kernels import pair_order
 
 NARROWEST_BANDS, _WIDEST_PAIRS = 32, 96  # columns
 
@@ -59,7 +59,7 @@ def _scores_by_bands(rows: Array, coefficients: Array) -> Array:
 
 
 def _sums_by_cells(rows: Array, links: Array) -> Array:
-    squares = kernels(links).linked_squares(links, rows)
+    squares = kernels(links).weighted_squares(links, rows)
     low, high = _factors(rows.shape[1])
     return squares[..., high, low]
 
@@ -73,6 +73,6 @@ def expanded(values: Array, cells: int) -> tuple[Callable[[Array], Array], Calla
     xp, library, width = namespace(values), kernels(values), values.shape[1]
     if width <= _WIDEST_PAIRS and (xp is not np or width < max(NARROWEST_BANDS, 2 * cells)):
         features = library.pair_products(values)
-        return lambda coefficients: matmul(coefficients, features), lambda links: library.linked_sums(links, features)
+        return lambda coefficients: matmul(coefficients, features), lambda links: library.weighted_sums(links, features)
     rows = xp.concat([values, xp.ones_like(values[:, :1])], axis=1)
     return partial(_scores_by_bands, rows), partial(_sums_by_cells, rows)

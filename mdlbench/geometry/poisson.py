@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, namespace
+from mdlbench.arrays import Array, kernels, namespace
 from mdlbench.geometry.discrete import Discrete, interior
 
 

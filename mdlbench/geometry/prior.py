@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace, trees
 from mdlbench.geometry.family import Cells, Family
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace, trees
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.gaussian import Gaussian
 from mdlbench.geometry.observer import Observation, Observer, Rows

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, namespace, ratio
+from mdlbench.arrays import Array, kernels, namespace, ratio, trees
 from mdlbench.geometry.family import Cells
 from mdlbench.geometry.gaussian import LOG_2PI
 from mdlbench.geometry.observer import Blur, Observation, Rows, Sums

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, kernels, namespace
+from mdlbench.arrays import Array, kernels, namespace
 
 
 def best_parent(scores: Array) -> Array:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array
-from mdlbench.geometry.numpy_kernels import WIDE
+from mdlbench.arrays import Array, round_up, trees
+from mdlbench.arrays.backends import backend_of
+from mdlbench.arrays.numpy_kernels import WIDE
+from mdlbench.arrays.protocol import Backend, Result
 from mdlbench.geometry.observer import FARTHEST, Observer, Rows
-from mdlbench.network.backends import Backend, Result, backend_of
 from mdlbench.network.problem import Block, Blocks, Plan
 
 _MOST_NUMBERS, _NUMBERS_AT_A_TIME = 2**24, 2**17
@@ -35,12 +35,6 @@ class Tables(NamedTuple):
 
     def some(self, rows: np.ndarray | slice) -> "Tables":
         return self._replace(numbers=self.numbers[:, rows], weights=self.weights[:, rows])
-
-
-def round_up(count: int, digits: int) -> int:
-    """The next number with only this many leading binary digits."""
-    unit = 2 ** max(count.bit_length() - digits, 0)
-    return -(-count // unit) * unit
 
 
 def row_numbers(observer: Observer, cells: int, gaps: int | None = None) -> int:

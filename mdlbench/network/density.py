@@ -6,20 +6,20 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from mdlbench.geometry import tails, trees
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace, numpy_backend, trees
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
+from mdlbench.geometry import tails
 from mdlbench.geometry.family import Cells
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.gaussian_rows import GaussianObserver
 from mdlbench.geometry.observer import Rows
 from mdlbench.geometry.product import ProductObserver
-from mdlbench.network import blocks, numpy_backend
+from mdlbench.network import blocks
 from mdlbench.network.assignment import assign, best_parent, log_total
-from mdlbench.network.backends import Backend, choose_backend
 from mdlbench.network.blocks import Scaling
 
 _NUMBERS_A_PIECE = 2**19
-NUMPY = choose_backend("numpy")
 
 
 def cancels(observer: ProductObserver, cells: Cells, dtype: str = "float64") -> np.ndarray:

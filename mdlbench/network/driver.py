@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace
-from mdlbench.geometry.centroids import shares
+from mdlbench.arrays import Array, namespace, shares, trees
+from mdlbench.arrays.backends import NUMPY, backend_of
+from mdlbench.arrays.protocol import Backend
 from mdlbench.network.assignment import cheapest
-from mdlbench.network.backends import Backend, backend_of
 from mdlbench.network.blocks import Scaling, Tables, lay_out, row_numbers, sweep
-from mdlbench.network.density import NUMPY, cancels
+from mdlbench.network.density import cancels
 from mdlbench.network.fitted import FittedNetwork, Footing
 from mdlbench.network.iteration import collect, link_cells, merge, update
 from mdlbench.network.problem import Blocks, Layer, Plan, Settings, State, Statistics

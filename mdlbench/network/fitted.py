@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.arrays import numpy_backend
 from mdlbench.geometry.family import Family
 from mdlbench.geometry.observer import Blur
 from mdlbench.geometry.prior import novelty
 from mdlbench.geometry.product import ProductObserver
-from mdlbench.network import numpy_backend
 from mdlbench.network.blocks import Scaling
 from mdlbench.network.density import Density
 from mdlbench.network.problem import Layer

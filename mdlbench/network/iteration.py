@@ -2,12 +2,12 @@
 
 from itertools import pairwise
 
-from mdlbench.geometry import tails, trees
-from mdlbench.geometry.arrays import Array, namespace, ratio
+from mdlbench.arrays import Array, namespace, ratio, trees
+from mdlbench.arrays.draws import uniform
+from mdlbench.geometry import tails
 from mdlbench.geometry.centroids import Side
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.network.assignment import assign, drop
-from mdlbench.network.draws import uniform
 from mdlbench.network.links import DivergenceLink, Link, Neighbours, seen_from_above
 from mdlbench.network.problem import Block, Layer, Plan, Settings, State, Statistics
 from mdlbench.network.shape_link import ShapeLink

@@ -5,9 +5,9 @@ Draws go through the cumulative weights, so rows of weight 0, such as padding, c
 
 import math
 
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
+from mdlbench.arrays import Array, kernels, matmul, namespace, ratio
+from mdlbench.arrays.backends import backend_of
 from mdlbench.network.assignment import best_only, cheapest
-from mdlbench.network.backends import backend_of
 
 MOST_ROUNDS = 50
 _TOLERANCE = 1e-4  # squared movement of the centres, as a share of the spread within clusters

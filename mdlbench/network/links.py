@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace, trees
 from mdlbench.geometry.centroids import Side, as_one, expectation_side, move, natural_side
 from mdlbench.geometry.family import Cells, Family, Pull
 from mdlbench.geometry.gaussian import Gaussian, Normal

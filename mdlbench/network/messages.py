@@ -3,15 +3,14 @@
 import io
 import json
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
 
+from mdlbench.arrays import trees
+from mdlbench.arrays.protocol import Result
 from mdlbench.errors import InputError
-from mdlbench.geometry import trees
-
-Result = TypeVar("Result")
 
 
 class Message(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mdlbench.geometry import trees
+from mdlbench.arrays import trees
 from mdlbench.network.fitted import FittedNetwork
 
 _SIZE_DIGITS, _PLACE_DIGITS = 9, 6  # values that agree to so many are a tie, or rounding would break it

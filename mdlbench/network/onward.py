@@ -5,11 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from mdlbench.geometry import trees
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
 from mdlbench.geometry.observer import Rows
-from mdlbench.network.backends import Backend
 from mdlbench.network.blocks import Tables, in_fitted_units, lay_out
-from mdlbench.network.density import NUMPY, cancels
+from mdlbench.network.density import cancels
 from mdlbench.network.driver import collect_all, record
 from mdlbench.network.fitted import FittedNetwork, Footing
 from mdlbench.network.iteration import LINKS, link_cells, merge, update
@@ -69,7 +70,7 @@ def recorded(plan: Plan, state: State, before: FittedNetwork) -> FittedNetwork:
 def statistics_of(plan: Plan, state: State, tables: Tables, backend: Backend) -> Statistics:
     """In float64. Rows are laid out a piece at a time, so that the table is not copied."""
     rows, width = tables.numbers.shape[1:]
-    size = max(backend.PIECE // width // 1024, 1) * 1024
+    size = max(backend.PIECE_NUMBERS // width // 1024, 1) * 1024
 
     def of_piece(first: int) -> Statistics:
         blocks = lay_out(plan, tables.some(np.s_[first : first + size]), backend)

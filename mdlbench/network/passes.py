@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.network.backends import Backend
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.draws import uniform
+from mdlbench.arrays.protocol import Backend
 from mdlbench.network.blocks import Tables, lay_out
-from mdlbench.network.density import NUMPY
-from mdlbench.network.draws import uniform
 from mdlbench.network.driver import collect_all, fit_networks
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.iteration import link_cells, update

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mdlbench.geometry.arrays import Array
+from mdlbench.arrays import Array
 from mdlbench.geometry.family import Cells
 from mdlbench.geometry.observer import Blur, Rows, Sums
 from mdlbench.geometry.product import Product, ProductObserver

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mdlbench.arrays.draws import uniform
 from mdlbench.network.blocks import Tables
-from mdlbench.network.draws import uniform
 from mdlbench.network.kmeans import seeding_trials
 from mdlbench.network.problem import Plan
 

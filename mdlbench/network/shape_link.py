@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import cast
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, namespace, ratio
+from mdlbench.arrays import Array, namespace, ratio, trees
 from mdlbench.geometry.centroids import Side, expectation_side, move, natural_side
 from mdlbench.geometry.gaussian import Gaussian, Normal
 from mdlbench.geometry.prior import pairwise

@@ -5,9 +5,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array, kernels, matmul, namespace, ratio
-from mdlbench.geometry.centroids import expectation_side, shares
+from mdlbench.arrays import Array, kernels, matmul, namespace, ratio, shares, trees
+from mdlbench.geometry.centroids import expectation_side
 from mdlbench.geometry.gaussian import Normal
 from mdlbench.geometry.observer import Rows, fill_empty
 from mdlbench.geometry.tails import FIRST_DOF

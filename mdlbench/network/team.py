@@ -8,11 +8,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from mdlbench.arrays import round_up
+from mdlbench.arrays.backends import load_jax
+from mdlbench.arrays.protocol import Result
 from mdlbench.errors import InputError, describe_error
 from mdlbench.limits import check_limit
-from mdlbench.network.backends import load_jax
-from mdlbench.network.blocks import round_up
-from mdlbench.network.messages import Form, Message, Result
+from mdlbench.network.messages import Form, Message
 
 
 def _exit_at_once() -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.network.blocks import in_fitted_units
-from mdlbench.network.density import NUMPY
 from mdlbench.network.fitted import FittedNetwork
 from mdlbench.network.onward import FORGETTING
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.stats import rankdata
 
+from mdlbench.arrays import numpy_backend
 from mdlbench.geometry.gaussian import Gaussian
 from mdlbench.geometry.product import ProductObserver
-from mdlbench.network import numpy_backend
 from mdlbench.network.assignment import best_only
 from mdlbench.network.blocks import Tables, in_fitted_units
 from mdlbench.network.kmeans import kmeans, seeding_trials

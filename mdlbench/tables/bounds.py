@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace
 
 _NEAREST_SHARE, _LEAST_MARGIN = 0.1, 0.02
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlbench.arrays import Array
 from mdlbench.errors import InputError, RowError
-from mdlbench.geometry.arrays import Array
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian

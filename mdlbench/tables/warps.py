@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace
 
 # How far the origin lies outside the column's short end, in units of the column's reach. Far away is nearly no warp.
 _DISTANCES = 2.0 ** np.arange(-5, 3)

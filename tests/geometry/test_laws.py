@@ -9,7 +9,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from scipy import optimize, stats
 
-from mdlbench.geometry import trees
+from mdlbench.arrays import trees
 from mdlbench.geometry.bernoulli import Bernoulli
 from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.centroids import centroid, centroid_cost, natural_gradient

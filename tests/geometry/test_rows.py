@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from mdlbench.geometry import jax_kernels, numpy_kernels
+from mdlbench.arrays import jax_kernels, numpy_kernels
 from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian, SphericalGaussian
 from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.gaussian import Normal
@@ -115,4 +115,4 @@ def test_wide_rows_give_the_sums_of_their_pairs_without_forming_them(xp, width):
 def test_sparse_sums_are_the_dense_ones():
     random = np.random.default_rng(0)
     rows, links = random.normal(size=(1, 500, 256)), np.exp(-random.exponential(2000, (2, 3, 500)))
-    np.testing.assert_allclose(numpy_kernels.linked_sums(links, rows.mT), links @ rows, atol=1e-13)
+    np.testing.assert_allclose(numpy_kernels.weighted_sums(links, rows.mT), links @ rows, atol=1e-13)

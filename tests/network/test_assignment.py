@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, xlogy
 
+from mdlbench.arrays.draws import uniform
 from mdlbench.network.assignment import assign, cheapest, drop
-from mdlbench.network.draws import uniform
 from mdlbench.network.kmeans import kmeans
 
 COSTS = np.random.default_rng(0).exponential(2, size=(5, 200))

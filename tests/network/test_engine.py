@@ -15,13 +15,12 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
 from mdlbench import AutoN, HardN, SoftN
+from mdlbench.arrays import jax_backend, numpy_backend, trees
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.bench.batches import Batches
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.estimators.diagnosis import findings
-from mdlbench.geometry import trees
-from mdlbench.network import jax_backend, numpy_backend
-from mdlbench.network.backends import choose_backend
 from mdlbench.network.blocks import in_fitted_units, lay_out, pick_rows
 from mdlbench.network.iteration import LINKS, collect, merge
 from mdlbench.network.sampling import start_draws

@@ -20,7 +20,7 @@ TABLE = np.random.default_rng(0).normal(size=(18_000, 2)) + 6 * CLUSTERS[:, None
 def work(index, port, folder):
     import jax
 
-    from mdlbench.network import jax_backend
+    from mdlbench.arrays import jax_backend
 
     address = f"127.0.0.1:{port}"
     jax.distributed.initialize(

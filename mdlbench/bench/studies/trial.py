@@ -17,6 +17,7 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from mdlbench import SoftN
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.bench.batches import Batches
 from mdlbench.bench.studies import long_tables, workloads
 from mdlbench.bench.studies.contenders import FITTERS, Request, Scorer
@@ -24,7 +25,6 @@ from mdlbench.bench.studies.workloads import GAPPY, LARGE, REG_COVAR, SCALING, T
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.files import read_table
 from mdlbench.datasets.sample import Repeats
-from mdlbench.network.backends import choose_backend
 
 _PATIENCE = 8  # seconds of repeats, where one slow run would spoil a difference
 

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.arrays import shares, trees
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.estimators.clustering.pool import FEWEST_ROWS, Member, Pool
 from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import SoftN
 from mdlbench.estimators.training import Training
-from mdlbench.geometry import trees
-from mdlbench.geometry.centroids import shares
-from mdlbench.network.density import NUMPY
 from mdlbench.network.problem import Layer
 
 _LEAST_SHARE = 0.2  # of a cell, for its part in a second cluster to become a cell

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.errors import InputError
 from mdlbench.estimators.clustering.evidence import price
 from mdlbench.estimators.training import Training
-from mdlbench.network.density import NUMPY
 from mdlbench.network.driver import fit_networks
 from mdlbench.network.fitted import FittedNetwork, free_parameters
 from mdlbench.network.problem import Plan

@@ -12,12 +12,14 @@ from scipy.sparse import csr_array
 from scipy.special import digamma as digamma
 from scipy.special import gammaln as gammaln
 
-from mdlbench.geometry import blas
+from mdlbench.arrays import blas
 
 xp = np
 State = TypeVar("State")
 _SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than eliminating in all at once
-WIDE, _SPARSE = 256, 0.08  # from so many columns, and below this share of links, a sparse product is the faster
+# A sparse product is the faster from so many columns on, if less than this share of the weights matter.
+WIDE = 256
+_SPARSE = 0.08
 _THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
 
@@ -55,31 +57,31 @@ def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first @ second
 
 
-def _that_matter(links: np.ndarray) -> csr_array:
-    """By fit and cell, without the links that vanish in rounding beside the cell's largest. Wide rows keep few."""
-    flat = links.reshape(-1, rows := links.shape[-1])
-    places = np.flatnonzero(flat > np.finfo(links.dtype).eps / 16 * flat.max(-1, keepdims=True))
+def _sparse_weights(weights: np.ndarray) -> csr_array:
+    """Return a `(fits · cells, rows)` matrix without the weights that vanish in rounding beside a cell's largest."""
+    flat = weights.reshape(-1, rows := weights.shape[-1])
+    places = np.flatnonzero(flat > np.finfo(weights.dtype).eps / 16 * flat.max(-1, keepdims=True))
     return csr_array(
         (flat.take(places), places % rows, places.searchsorted(rows * np.arange(len(flat) + 1))), flat.shape
     )
 
 
-def linked_sums(links: np.ndarray, features: np.ndarray) -> np.ndarray:
+def weighted_sums(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Each cell's weighted sum of `(..., features, rows)`."""
     by_rows = len(features) == 1 and features.shape[1] >= WIDE and features.mT.flags.c_contiguous
-    if by_rows and (few := _that_matter(links)).nnz < _SPARSE * links.size:
-        return (few.tocsc() @ features[0].T).reshape(*links.shape[:-1], -1)
-    return matmul(links, features.mT)
+    if by_rows and (few := _sparse_weights(weights)).nnz < _SPARSE * weights.size:
+        return (few.tocsc() @ features[0].T).reshape(*weights.shape[:-1], -1)
+    return matmul(weights, features.mT)
 
 
-def linked_squares(links: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def weighted_squares(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`."""
-    squares, points = np.empty((*links.shape[:2], *rows.shape[1:2] * 2), rows.dtype), np.ascontiguousarray(rows.mT)
-    roots = np.sqrt((few := _that_matter(links)).data)[:, None]
-    for (fit, cell), (first, end) in zip(np.ndindex(links.shape[:2]), pairwise(few.indptr), strict=True):
-        own = points[fit % len(points)].take(few.indices[first:end], 0)
-        own *= roots[first:end]
-        np.matmul(own.T, own, out=squares[fit, cell])  # of which BLAS works out one triangle
+    squares, points = np.empty((*weights.shape[:2], *rows.shape[1:2] * 2), rows.dtype), np.ascontiguousarray(rows.mT)
+    roots = np.sqrt((few := _sparse_weights(weights)).data)[:, None]
+    for (fit, cell), (first, end) in zip(np.ndindex(weights.shape[:2]), pairwise(few.indptr), strict=True):
+        scaled = points[fit % len(points)].take(few.indices[first:end], 0)
+        scaled *= roots[first:end]
+        np.matmul(scaled.T, scaled, out=squares[fit, cell])  # of which BLAS works out one triangle
     return squares
 
 

@@ -11,7 +11,7 @@ from jax import Array
 from jax.scipy.special import digamma as digamma
 from jax.scipy.special import gammaln as gammaln
 
-from mdlbench.geometry.numpy_kernels import pair_order
+from mdlbench.arrays.numpy_kernels import pair_order
 
 xp, exp, while_loop, for_loop = jnp, jnp.exp, jax.lax.while_loop, jax.lax.fori_loop
 _UNROLLED, _SWEPT = 4, 32
@@ -36,13 +36,13 @@ def matmul(first: Array, second: Array) -> Array:
     return sum(terms[1:], terms[0])
 
 
-def linked_sums(links: Array, features: Array) -> Array:
+def weighted_sums(weights: Array, features: Array) -> Array:
     # XLA takes up to three times as long the other way round, and ten times if it folds the transpose into the product.
-    return jax.lax.optimization_barrier(jnp.einsum("...pn,...kn->...pk", features, links)).mT
+    return jax.lax.optimization_barrier(jnp.einsum("...pn,...kn->...pk", features, weights)).mT
 
 
-def linked_squares(links: Array, rows: Array) -> Array:
-    return matmul(links[:, :, None] * rows[:, None], rows[:, None].mT)
+def weighted_squares(weights: Array, rows: Array) -> Array:
+    return matmul(weights[:, :, None] * rows[:, None], rows[:, None].mT)
 
 
 def pair_products(rows: Array) -> Array:
@@ -93,9 +93,9 @@ def invert(matrices: Array) -> tuple[Array, Array]:
 
 def _rotation(first: Array, second: Array, cross: Array) -> tuple[Array, Array]:
     """The tangent and cosine of the Jacobi rotation that diagonalises a 2 × 2 matrix."""
-    gap = (second - first) / 2
-    reach = jnp.abs(gap) + jnp.sqrt(gap * gap + cross * cross)
-    tangent = jnp.where(gap < 0, -cross, cross) / jnp.where(reach > 0, reach, 1)
+    half_difference = (second - first) / 2
+    reach = jnp.abs(half_difference) + jnp.sqrt(half_difference * half_difference + cross * cross)
+    tangent = jnp.where(half_difference < 0, -cross, cross) / jnp.where(reach > 0, reach, 1)
     return tangent, 1 / jnp.sqrt(1 + tangent * tangent)
 
 

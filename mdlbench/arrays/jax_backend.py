@@ -1,4 +1,4 @@
-"""Compiling with JAX, without touching its global settings. See `backends.Backend`."""
+"""Compiling with JAX, without touching its global settings. See `protocol.Backend`."""
 
 import math
 import os
@@ -13,18 +13,22 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mdlbench.geometry import trees
-from mdlbench.geometry.arrays import Array
-from mdlbench.network.backends import Given, Result
-from mdlbench.network.compile_cache import remove_damaged
-from mdlbench.network.problem import Block
+from mdlbench.arrays import Array, trees
+from mdlbench.arrays.compile_cache import remove_damaged
+from mdlbench.arrays.protocol import BlockSizes, Given, Result
 
-COMPILES, BLOCK, PIECE = True, (2**19, 128, 2048), 2**22
+NAME = "jax"
+COMPILES = True
+BLOCK = BlockSizes(numbers=2**19, fewest_rows=128, most_rows=2048)
+PIECE_NUMBERS = 2**22
 each = map  # XLA has threads of its own
 # Each program holds hundreds of memory mappings, and Linux kills a process at 65,530.
 MOST_PROGRAMS = 32
-_FEWEST_BLOCKS_TO_SPLIT, _ITERATIONS_A_TURN = 16, 4
-_NUMBERS_IN_LANES, _MOST_LANES = 2**18, 32
+_FEWEST_BLOCKS_TO_SPLIT = 16
+# A batch's fits take turns in a few lanes, which iterate side by side.
+_ITERATIONS_A_TURN = 4
+_NUMBERS_IN_LANES = 2**18
+_MOST_LANES = 32
 
 if _cache := jax.config.values["jax_compilation_cache_dir"]:
     remove_damaged(Path(_cache))
@@ -62,10 +66,10 @@ def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: 
         return jax.device_get(jitted(*arrays))
 
 
-def fold(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
+def fold(function: Callable[[Given], Result], merge: Callable, block: Given, size: int) -> Result:
     """The devices of this process, as many as the largest power of two, each take a share of a long block."""
     devices = jax.local_devices()[: 2 ** int(math.log2(jax.local_device_count()))]
-    rows, rest = divmod(block.weights.shape[-1], len(devices))
+    rows, rest = divmod(trees.last_length(block), len(devices))
     if len(devices) == 1 or rest or rows < size:
         return _in_turn(function, merge, block, size)
 
@@ -77,8 +81,8 @@ def fold(function: Callable[[Block], Result], merge: Callable, block: Block, siz
     return trees.apply(lambda leaf: leaf.sum(0), results)
 
 
-def _in_turn(function: Callable[[Block], Result], merge: Callable, block: Block, size: int) -> Result:
-    count, rest = divmod(block.weights.shape[-1], size)
+def _in_turn(function: Callable[[Given], Result], merge: Callable, block: Given, size: int) -> Result:
+    count, rest = divmod(trees.last_length(block), size)
     if rest or count == 1:
         return function(block)
 

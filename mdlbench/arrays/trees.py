@@ -5,7 +5,7 @@ from functools import reduce
 from operator import add
 from typing import Any, TypeVar
 
-from mdlbench.geometry.arrays import Array, matmul, namespace
+from mdlbench.arrays import Array, matmul, namespace
 
 Tree = TypeVar("Tree")
 
@@ -27,8 +27,13 @@ def leaves(tree: Any) -> list[Array]:
     return found
 
 
+def last_length(tree: Any) -> int:
+    """The length of the last axis, which all its arrays have in common."""
+    return leaves(tree)[0].shape[-1]
+
+
 def cast(tree: Tree, dtype: str | type) -> Tree:
-    """With its real numbers in this precision."""
+    """Convert the real numbers to this precision, and leave the integers."""
     return apply(lambda leaf: leaf.astype(dtype, "C") if leaf.dtype.kind == "f" else leaf, tree)
 
 

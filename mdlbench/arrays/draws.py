@@ -3,7 +3,7 @@
 The generator is Threefry-2x32 (Salmon et al., 2011), JAX's own. Unlike NumPy's, it runs on many seeds at once.
 """
 
-from mdlbench.geometry.arrays import Array, namespace
+from mdlbench.arrays import Array, namespace
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 

@@ -1,0 +1,60 @@
+"""Running eagerly, with a thread for each core over the blocks of a long table. See `protocol.Backend`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import numpy as np
+
+from mdlbench.arrays import blas, trees
+from mdlbench.arrays.protocol import BlockSizes, Given, Result
+
+NAME = "numpy"
+COMPILES = False
+BLOCK = BlockSizes(numbers=2**21, fewest_rows=2048, most_rows=16384)
+PIECE_NUMBERS = 2**18
+_NUMBERS_IN_GROUP = 2**20  # fits that iterate side by side hold about so many numbers together
+
+
+def each(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
+    """Use as many threads as BLAS may, while BLAS itself has one."""
+    threads = blas.threads() if len(items) > 1 else 1
+    if threads == 1:
+        yield from map(function, items)
+        return
+    with blas.one_thread(), ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, items)
+
+
+def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
+    with np.errstate(all="ignore"):  # the formulas mask NaN and infinity after they arise, as JAX needs
+        return function(*static, *arrays)
+
+
+def fold(function: Callable[[Given], Result], merge: Callable, block: Given, size: int) -> Result:
+    def visit(first: int) -> Result:
+        return run(function, (), trees.take(block, np.s_[..., first : first + size]))
+
+    return reduce(merge, each(visit, range(0, trees.last_length(block), size)))
+
+
+def loop_each(
+    going: Callable, advance: Callable[[Given, Result], Result], given: Given, state: Result, numbers: int
+) -> Result:
+    """Advance a group of fits at a time. A fit that has ended is taken out of the arrays."""
+    everything = given, state
+    fits = len(going(given, state))
+    groups = min(fits * numbers // _NUMBERS_IN_GROUP + 1, fits)
+    ended = []
+    for running in np.array_split(np.arange(fits), groups):
+        given, state = trees.for_fits(everything, slice(running[0], running[-1] + 1))
+        while len(running):
+            active = going(given, state)
+            if active.all():
+                state = advance(given, state)
+            else:
+                ended.append(trees.take((running, state), ~active))
+                running = running[active]
+                given, state = trees.for_fits((given, state), active)
+    order, state = trees.join(ended)
+    return trees.take(state, np.argsort(order))
