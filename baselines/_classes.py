@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdlbench.errors import check_choice
+
 
 class Design(NamedTuple):
     """Which columns are measurements and counts, and the column and code of each category."""
@@ -15,6 +17,8 @@ class Design(NamedTuple):
 
     @classmethod
     def of(cls, families: Any, levels: Any) -> "Design":
+        for family in np.asarray(families)[np.equal(levels, 0)].tolist():
+            check_choice("This baseline's family for numbers", family, ("gaussian", "poisson"))
         measurements, counts = (np.flatnonzero(np.asarray(families) == family) for family in ("gaussian", "poisson"))
         return cls(measurements, counts, np.arange(len(levels)).repeat(levels), np.hstack(list(map(np.arange, levels))))
 

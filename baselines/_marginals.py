@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from mdlbench.baselines.gmm_bic import BicGMM
+from mdlbench.errors import check_choice
 
 _FEWEST_ROWS_TO_SEARCH, _MOST_COMPONENTS = 4, 4
 
@@ -42,7 +43,8 @@ def fit_marginal(
         return Marginal(np.ones(1), stats.rv_discrete(values=(np.arange(levels), shares))(), np.arange(levels - 1))
     edges = np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower"))
     edges = edges[edges < values.max()]
-    if family == "poisson":
+    check_choice("This baseline's family for numbers", family, ("gaussian", "poisson", "negative_binomial"))
+    if family != "gaussian":
         mean = (values.sum() + smoothing) / len(values)
         # At least as wide as a Poisson whose rate is known from these rows only.
         share = mean / max(values.var(), mean * (1 + 1 / len(values)))

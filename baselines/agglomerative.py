@@ -11,8 +11,8 @@ from mdlbench.adapters.inputs import check_grids
 from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._search import make_folds
+from mdlbench.engine.shapes import check_layers
 from mdlbench.errors import InputError, check_choice
-from mdlbench.network.shapes import check_layers
 
 
 class Agglomerative(StandardizedDensity):

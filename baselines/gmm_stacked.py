@@ -12,7 +12,7 @@ from mdlbench.adapters.inputs import check_counts, check_grids
 from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines._search import allowed_covariance_types, ignoring_convergence, make_folds
-from mdlbench.estimators.stacking import stacking_shares
+from mdlbench.search.stacking import stacking_shares
 
 # Lighter candidates are dropped: they would cost most of the scoring time.
 SMALLEST_SHARE = 1e-6

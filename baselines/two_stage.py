@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from mdlbench.adapters.inputs import check_counts, check_names
 from mdlbench.baselines._gaussians import Mixture
 from mdlbench.baselines.gmm import GMM
+from mdlbench.engine.shapes import check_layers
 from mdlbench.errors import check_choice
-from mdlbench.network.shapes import check_layers
 
 MAX_REGROUPINGS = 100
 

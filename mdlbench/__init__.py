@@ -4,11 +4,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mdlbench.migrations import register_moved_classes
+
 if TYPE_CHECKING:
     from mdlbench.adapters.numpyro_density import NumPyroDensity
     from mdlbench.bench.store import load_results
     from mdlbench.estimators.auto import AutoN
-    from mdlbench.estimators.clustering.estimator import ClusterN
+    from mdlbench.estimators.clusters import ClusterN
     from mdlbench.estimators.loading import load
     from mdlbench.estimators.networks import HardN, SoftN
 
@@ -19,10 +21,12 @@ __all__ = ["AutoN", "ClusterN", "HardN", "NumPyroDensity", "SoftN", "load", "loa
 if not (Path(__file__).parent / "conf").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
+register_moved_classes()
+
 # Exported lazily, so that reading the configs or printing the help does not import JAX.
 _HOMES = {
     "AutoN": "estimators.auto",
-    "ClusterN": "estimators.clustering.estimator",
+    "ClusterN": "estimators.clusters",
     "HardN": "estimators.networks",
     "NumPyroDensity": "adapters.numpyro_density",
     "SoftN": "estimators.networks",

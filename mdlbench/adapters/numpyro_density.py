@@ -25,7 +25,7 @@ from mdlbench.adapters.program import OBSERVED, Program, Values
 from mdlbench.adapters.standardized import StandardizedDensity
 from mdlbench.arrays.backends import load_jax
 from mdlbench.errors import InputError, check_choice, check_format, check_number, describe_error
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.families import GAUSSIAN
 
 FORMAT = 2  # of its pickles
 _LARGE_TABLE = 1000  # from so many numbers on, slower compiling is repaid by faster steps

@@ -12,9 +12,10 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from mdlbench.adapters.inputs import as_rows, check_names
+from mdlbench.data.columns import describe_columns, plain_table
 from mdlbench.errors import InputError
-from mdlbench.tables.columns import describe_columns, plain_table
-from mdlbench.tables.kinds import GAUSSIAN, KINDS, Column
+from mdlbench.families import FAMILIES, GAUSSIAN
+from mdlbench.families.base.column import Column
 
 # A component can collapse onto a value that many rows share, and the likelihood then has no bound.
 # Such a column gets this share of its variance. One that is mostly a single value, like a pixel at an
@@ -114,7 +115,9 @@ class StandardizedDensity(DensityMixin, BaseEstimator, ABC):
             return X
         if (frame := _as_frame(X)).shape[1] != len(self.columns_):
             raise InputError(f"The model was fitted to {len(self.columns_)} columns, got {frame.shape[1]}.")
-        return np.column_stack([KINDS[own.kind].encode(own, frame.iloc[:, i]) for i, own in enumerate(self.columns_)])
+        return np.column_stack(
+            [FAMILIES[own.kind].encode(own, frame.iloc[:, i]) for i, own in enumerate(self.columns_)]
+        )
 
     def _standardize(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

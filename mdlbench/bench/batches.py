@@ -1,7 +1,7 @@
 """One network fitted and scored on many repeats at once, which is how a sweep runs it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -11,26 +11,28 @@ import pandas as pd
 
 from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
+from mdlbench.arrays.protocol import Backend
 from mdlbench.bench.measures import LABELLED_ROWS
 from mdlbench.bench.measuring import ONE_AT_A_TIME, Measure, Occasion
 from mdlbench.bench.models import Estimator
 from mdlbench.bench.timing import Stopwatch
+from mdlbench.data.data import Data
 from mdlbench.datasets.sample import Repeats
+from mdlbench.engine.fit import breakdown_message, fit, fit_batch_size
+from mdlbench.engine.preparation import check_memory
+from mdlbench.engine.spec import Starts
 from mdlbench.errors import InputError
 from mdlbench.estimators.diagnosis import findings
-from mdlbench.estimators.model import Model
 from mdlbench.estimators.networks import HardN, Network, SoftN
-from mdlbench.estimators.streaming import BROKE_DOWN
-from mdlbench.estimators.training import Training
-from mdlbench.network.driver import batch_size, fit_networks
-from mdlbench.network.fitted import FittedNetwork
-from mdlbench.network.numbering import by_size
+from mdlbench.families import GAUSSIAN
+from mdlbench.model.mixture import Mixture
+from mdlbench.model.model import Model
+from mdlbench.model.numbering import numbered_by_size
 from mdlbench.plots.picture import PictureFile, keep_picture
-from mdlbench.tables.checks import check_memory
-from mdlbench.tables.kinds import GAUSSIAN
 
 BATCHED_TARGETS = ("mdlbench.SoftN", "mdlbench.HardN")
 _TIMED_ALONE = 3  # of a setting's repeats
+Query = Callable[[Mixture, np.ndarray, Backend], np.ndarray]
 
 
 def can_batch(model: Estimator) -> bool:
@@ -44,19 +46,20 @@ def can_batch(model: Estimator) -> bool:
 class FittedBatch:
     """What the batched form of a measure gets for a model. Arguments and answers begin with an axis of repeats."""
 
-    def __init__(self, batches: "Batches", network: FittedNetwork, values: np.ndarray) -> None:
-        self._batches, self._network, self._values = batches, network, values
-        self.converged_ = network.converged[: len(values)]
+    def __init__(self, batches: "Batches", model: Model, values: np.ndarray) -> None:
+        self._batches, self._model, self._values = batches, model, values
+        self.converged_ = model.outcome.converged[: len(values)]
         # Several measures ask about the same rows, which are therefore answered once.
-        self._answers = {
-            "log_density": self._ask("log_density", values),
-            "likeliest": self._ask("likeliest", values[:, : batches.n_train + LABELLED_ROWS]),
+        self._answers: dict[Query, np.ndarray] = {
+            Mixture.log_density: self._ask(Mixture.log_density, values),
+            Mixture.likeliest: self._ask(Mixture.likeliest, values[:, : batches.n_train + LABELLED_ROWS]),
         }
 
-    def _ask(self, query: str, rows: np.ndarray) -> np.ndarray:
-        return self._network.density.ask(query, self._batches.padded(rows), self._batches.backend)[: len(rows)]
+    def _ask(self, query: Query, rows: np.ndarray) -> np.ndarray:
+        return query(self._model.mixture, self._batches.padded(rows), self._batches.backend)[: len(rows)]
 
-    def _answer(self, query: str, rows: np.ndarray) -> np.ndarray:
+    def _answer(self, query: Query, rows: np.ndarray) -> np.ndarray:
+        """Cut the answer from the known ones if the rows are a view of the training or the test rows."""
         values, known = self._values, self._answers[query]
         if rows.strides == values.strides and rows.shape[::2] == values.shape[::2]:
             for first in (0, self._batches.n_train):
@@ -65,49 +68,44 @@ class FittedBatch:
         return self._ask(query, rows)
 
     def score_samples(self, X: np.ndarray) -> np.ndarray:
-        return self._answer("log_density", X)
+        return self._answer(Mixture.log_density, X)
 
     def predict(self, X: np.ndarray, layer: int = 1) -> np.ndarray:
-        cells = self._answer("likeliest", X)
-        for links in self._network.links[: layer - 1]:
-            cells = np.take_along_axis(links[: len(X)].argmax(2), cells, 1)
-        return cells
+        return self._model.ancestors(self._answer(Mixture.likeliest, X), layer)
 
     def mdl(self, X: np.ndarray) -> np.ndarray:
-        return self._network.model_length(X.shape[1])[: len(X)] - self.score_samples(X).sum(1)
+        return self._model.model_length(X.shape[1])[: len(X)] - self.score_samples(X).sum(1)
 
     def bic(self, X: np.ndarray) -> np.ndarray:
-        return self._network.parameters * np.log(X.shape[1]) - 2 * self.score_samples(X).sum(1)
+        return self._model.parameters * np.log(X.shape[1]) - 2 * self.score_samples(X).sum(1)
 
     def lone(self, index: int, seed: int) -> Network:
         """The estimator that a fit of one repeat would have left."""
         estimator = copy(self._batches.network).set_params(random_state=seed)
-        estimator._table(self._values[index, :1], continuous=True, reset=True)
-        estimator._adopt(Model(self._batches.schema, trees.take(self._network, np.s_[index : index + 1])))
-        return estimator
+        return estimator.set_model(trees.take(self._model, np.s_[index : index + 1]), named=False)
 
 
 class Batches:
     """One network's settings, fitted to equally large, complete, Gaussian tables."""
 
     def __init__(self, network: Network, example: np.ndarray, n_train: int, repeats: int) -> None:
-        widths = network._check_settings()
-        self.network, self.n_train, self.schema = network, n_train, network._schema(example)
-        check_memory(self.schema, n_train, widths, network.dtype, network._starts())
-        self.plan = replace(network._plan(self.schema, n_train), history=0)
-        self.size = batch_size(self.plan, n_train, example.size)
-        self.backend = choose_backend(network.backend, repeats)
+        self.network, self.n_train = network, n_train
+        spec = network.to_spec()
+        self.backend = choose_backend(spec.backend, repeats)
+        self.spec = replace(spec, backend=self.backend.NAME, keeps_history=False)
+        self.schema = network.table_options().schema_of(example)
+        check_memory(self.spec, self.schema, n_train)
+        self.size = fit_batch_size(self.spec, self.schema, n_train, held=example.size)
 
     def padded(self, stacked: np.ndarray) -> np.ndarray:
         """A short batch is filled up rather than compiled anew."""
         short = self.backend.COMPILES and len(stacked) < self.size
         return stacked[np.arange(self.size) % len(stacked)] if short else stacked
 
-    def fit(self, tables: np.ndarray, seeds: np.ndarray) -> tuple[Training, FittedNetwork]:
-        """As `Network.fit` would, with each seed as `random_state`."""
-        training = Training.of(self.schema, self.padded(tables), None, self.network.standardize, self.network.dtype)
-        settings = self.network._settings(training, self.padded(seeds))
-        return training, by_size(fit_networks(self.plan, training.tables, settings, self.backend))
+    def fit(self, tables: np.ndarray, seeds: np.ndarray) -> tuple[Data, Model]:
+        """Fit as `Network.fit` would, with each seed as `random_state`."""
+        data = Data.of(self.schema, self.padded(tables), None, self.network.standardize, self.spec.dtype)
+        return data, numbered_by_size(fit(self.spec, data, Starts(self.padded(seeds))))
 
     def _lone_seconds(self, rows: np.ndarray, seed: int) -> float:
         with ONE_AT_A_TIME, suppress(InputError), warnings.catch_warnings(action="ignore"):
@@ -120,33 +118,33 @@ class Batches:
         count, rows, seeds = len(repeats.numbers), self.n_train, repeats.model_seeds
         values = (sample := repeats.stacked(self.backend)).values
         with Stopwatch() as watch:
-            training, network = self.fit(values[:, :rows], np.array(seeds))
-        models, sound = FittedBatch(self, network, values), network.sound[:count]
+            data, model = self.fit(values[:, :rows], np.array(seeds))
+        models, sound = FittedBatch(self, model, values), model.outcome.sound[:count]
         seen = models.predict(values[:, :rows])
-        warned = findings(training, network, self.plan.link, likeliest=self.padded(seen))[:count]
+        warned = findings(data, model, self.spec.link, labels=self.padded(seen))[:count]
         timed = [
             self._lone_seconds(values[i, :rows], seeds[i]) for i in range(count) if repeats.numbers[i] < _TIMED_ALONE
         ]
         times = {
-            "fit_seconds": np.full(count, watch.seconds / len(network.sound)),
+            "fit_seconds": np.full(count, watch.seconds / len(model.outcome.sound)),
             "compile_seconds": watch.compile_seconds * (np.arange(count) == 0),
             "lone_fit_seconds": pd.Series(timed, dtype=float),
         }
-        records, layers = pd.DataFrame(times, range(count)), self.plan.widths
+        records, layers = pd.DataFrame(times, range(count)), self.spec.layers
         for measure in (measure for measure in measures if measure.batched):
             records = records.assign(**measure.of_batch(Occasion(models, sample, rows, layers, np.array(seeds))))
         if singly := [measure for measure in measures if not measure.batched]:
 
             def measured(i: int) -> dict[str, object]:
-                own = repeats.samples[i].take(repeats.orders[i])
-                return Occasion(models.lone(i, seeds[i]), own, rows, layers, seeds[i]).measured(singly)
+                ordered = repeats.samples[i].take(repeats.orders[i])
+                return Occasion(models.lone(i, seeds[i]), ordered, rows, layers, seeds[i]).measured(singly)
 
             with ONE_AT_A_TIME:
                 records = records.join(pd.DataFrame([measured(i) if sound[i] else {} for i in range(count)]))
         if picture and sound[0]:
             frame = pd.DataFrame(values[0, :rows], columns=sample.names)
-            if trouble := keep_picture(picture, models.lone(0, seeds[0])._model, frame, seen[0]):
+            if trouble := keep_picture(picture, models.lone(0, seeds[0]).model_, frame, seen[0]):
                 warned[0].append(UserWarning(trouble))
-        broken = BROKE_DOWN.format(training.dtype)
-        messages = [str(own[0] if own else "") if ok else broken for own, ok in zip(warned, sound, strict=True)]
+        broken = breakdown_message(self.spec)
+        messages = [str(found[0] if found else "") if ok else broken for found, ok in zip(warned, sound, strict=True)]
         return records[sound].reindex(records.index).assign(status=np.where(sound, "ok", "error"), message=messages)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from mdlbench.bench.models import Estimator
 from mdlbench.datasets.sample import Rows, Sample
 from mdlbench.datasets.targets import accepts
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.families import GAUSSIAN
 
 _GRID_POINTS = 256
 

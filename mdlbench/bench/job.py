@@ -21,8 +21,8 @@ from mdlbench.bench.measuring import Measure, usual_measures
 from mdlbench.bench.tuning import Chosen
 from mdlbench.datasets.sample import Repeats
 from mdlbench.datasets.source import Source, is_public, open_source
+from mdlbench.engine.shapes import shape_text
 from mdlbench.errors import DataWarning, describe_error
-from mdlbench.network.shapes import shape_text
 from mdlbench.plots.picture import PictureFile
 
 _SECONDS_A_CHUNK = 2

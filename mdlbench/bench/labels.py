@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mdlbench.bench.configs import built_in
-from mdlbench.network.shapes import shape_text
+from mdlbench.engine.shapes import shape_text
 
 _COLUMNS = [
     "dataset",

@@ -7,7 +7,7 @@ import numpy as np
 from mdlbench.bench.interruptions import is_interruption
 from mdlbench.bench.models import Estimator
 from mdlbench.datasets.sample import Rows, Sample
-from mdlbench.tables.kinds import GAUSSIAN, KINDS
+from mdlbench.families import FAMILIES, GAUSSIAN
 
 _NUDGE = 1e-6
 
@@ -29,7 +29,7 @@ def columns_with_mass(model: Estimator, train: Rows, sample: Sample) -> list[str
         masses = [kind != GAUSSIAN for kind in fitted.values()]
     elif sample.families:
         return sample.discrete
-    elif isinstance(asked, str) and asked in KINDS:
+    elif isinstance(asked, str) and asked in FAMILIES:
         masses = [asked != GAUSSIAN] * len(sample.names)
     else:
         whole = ~(np.asarray(train) % 1 > 0).any(0)

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import normalized_mutual_info_score
 
 from mdlbench.bench.models import Estimator
+from mdlbench.data.weights import scaled_to_counts
 from mdlbench.datasets.sample import Rows, Sample
 from mdlbench.datasets.targets import accepts
 from mdlbench.errors import InputError
-from mdlbench.tables.weights import scaled_to_counts
 
 # Enough held-out rows for the adjusted Rand index, without predicting ten thousand for every fit.
 LABELLED_ROWS = 2000

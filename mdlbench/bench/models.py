@@ -9,12 +9,12 @@ import pandas as pd
 
 from mdlbench.bench.configs import KEYS_FOR_RUNS
 from mdlbench.bench.interruptions import is_interruption
+from mdlbench.data.columns import asked_families
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.targets import accepts, build, lacking_arguments
 from mdlbench.errors import InputError, describe_error
-from mdlbench.estimators.clustering.estimator import ClusterN
-from mdlbench.tables.columns import asked_families
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.estimators.clusters import ClusterN
+from mdlbench.families import GAUSSIAN
 
 Estimator: TypeAlias = Any  # it has `fit` and `score_samples`, or `fit_predict`; whatever else it has is looked for
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from mdlbench.bench.models import Estimator
 from mdlbench.datasets.sample import Rows, Sample
 from mdlbench.errors import check_choice
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.families import GAUSSIAN
 
 
 def _area(is_outlier: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float:

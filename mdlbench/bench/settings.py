@@ -18,8 +18,8 @@ from mdlbench.datasets.sample import ALL_ROWS, training_rows
 from mdlbench.datasets.source import DEFAULTS_FOR_RUNS, Source, open_source
 from mdlbench.datasets.splits import TEST, TRAIN, Splitting
 from mdlbench.datasets.targets import source_digest
+from mdlbench.engine.shapes import check_layers, check_rows
 from mdlbench.errors import InputError
-from mdlbench.network.shapes import check_layers, check_rows
 from mdlbench.seals import DamagedError
 
 # So that results stored without these keys are found.

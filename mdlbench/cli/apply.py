@@ -85,12 +85,12 @@ def _apply(config: dict[str, Any], out: Path) -> None:
     named = hasattr(model, "feature_names_in_")
     names = {key: str(key) if named else f"x{key}" for key in model.families_}
     levels = {names[key]: table.columns for key, table in model.probabilities_.items() if key in names}
-    closed = levels.keys() - {names[column.name] for column in model._guessed_columns().values()}
+    closed = levels.keys() - {names[column.name] for column in model.guessed_columns().values()}
     used = list(names.values())
     text = [name for name, values in levels.items() if values.inferred_type in ("string", "boolean")]
     options = {"columns": used, "categorical": text, "numeric": [name for name in used if name not in text]}
     options |= _remembered(model, config["dataset"], used)
-    source = open_stream(config["dataset"], out, may_lack=used, in_seconds=model._durations_in_seconds, **options)
+    source = open_stream(config["dataset"], out, may_lack=used, in_seconds=model.durations_in_seconds_, **options)
     _check_absent(source, used, config["absent"])
     left_out = dict.fromkeys(source.first.left_out, "not in the model")
     print_uses({names[key]: kind for key, kind in model.families_.items()}, left_out)

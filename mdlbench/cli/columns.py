@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.splits import PART_NAMES
-from mdlbench.tables.kinds import GAUSSIAN, ORDINAL
+from mdlbench.families import GAUSSIAN, ORDINAL
 
 _NAMES_SHOWN = 40
 

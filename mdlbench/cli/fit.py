@@ -19,17 +19,17 @@ from mdlbench.cli.command import Command
 from mdlbench.cli.fit_folder import MODEL, earlier_files
 from mdlbench.cli.rows import describe_rows, places_of
 from mdlbench.cli.streams import READER, fit_stream, naming_rows, open_stream, streams
+from mdlbench.data.columns import asked_families
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.datasets.own import carried_columns
 from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.datasets.source import open_source
 from mdlbench.datasets.splits import TRAIN
 from mdlbench.errors import InputError
-from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clusters import ClusterN
 from mdlbench.report.fitted import report_fit
 from mdlbench.report.spreadsheets import writing_csv
 from mdlbench.report.tally import Tally
-from mdlbench.tables.columns import asked_families
 
 _REMEMBERED = ("missing", "decimal")  # the reader's options that decide what a cell means
 

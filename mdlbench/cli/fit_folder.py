@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from mdlbench.engine.streams.checkpoints import read_checkpoint
 from mdlbench.errors import InputError
-from mdlbench.estimators.checkpoints import read_checkpoint
 
 MODEL, CHECKPOINT = "model.npz", "checkpoint.npz"
 # Only ClusterN writes these, and a user's own files of such names begin otherwise.

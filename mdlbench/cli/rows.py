@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from mdlbench.data.checks import renumbering
 from mdlbench.datasets.files import Table
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.clustering.estimator import ClusterN
-from mdlbench.tables.checks import renumbering
+from mdlbench.estimators.clusters import ClusterN
 
 
 def places_of(source: StreamedTable, file: Path, table: Table) -> pd.DataFrame:

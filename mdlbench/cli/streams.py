@@ -13,18 +13,19 @@ import pandas as pd
 from mdlbench.bench.models import Estimator
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.fit_folder import CHECKPOINT
+from mdlbench.data.checks import renumbering
+from mdlbench.data.stream import Stream
+from mdlbench.data.survey import survey, survey_of_all
 from mdlbench.datasets.files.pieces import is_large
 from mdlbench.datasets.files.reader import naming
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.datasets.own import as_sample, check_file_keys
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.source import target_config
+from mdlbench.engine.streams.team import Team
 from mdlbench.errors import InputError, RowError, check_choice
-from mdlbench.estimators.streaming import Streaming
-from mdlbench.network.team import Team
-from mdlbench.tables.checks import renumbering
-from mdlbench.tables.stream import Stream
-from mdlbench.tables.survey import of_all, survey
+from mdlbench.estimators.inputs import seed_from
+from mdlbench.estimators.networks import Network
 
 READER = "mdlbench.datasets.own.read_file"
 _WEIGHT = -1  # no column of a file has a number for a name
@@ -73,7 +74,7 @@ def fit_stream(
             yield pd.concat([table.frame[names], *weights], axis=1)
 
     stream = Stream(batches, None if source.first.weights is None else _WEIGHT)
-    found = of_all([survey(stream, family, np.random.default_rng([config["seed"], 0]), digests=True)], family)
+    found = survey_of_all([survey(stream, family, np.random.default_rng([config["seed"], 0]), digests=True)], family)
     kept = replace(source.first, frame=found.piece.frame, labels=None, weights=None, row_numbers=None, groups=None)
     with renumbering(found.piece.positions.item):
         sample = as_sample(replace(kept, identifiers=kept.frame[[]]), family, find_ordinals=clusters)
@@ -82,7 +83,7 @@ def fit_stream(
     drawn = found.drawn()
     sample = replace(sample.take(np.flatnonzero(found.is_drawn)), weights=drawn.sample_weight)
     print_columns(sample, stream.rows)
-    if isinstance(model := make(sample), Streaming):
-        return model._fit_surveyed(stream, found, model._seed(), out / CHECKPOINT, Team()), sample, None
+    if isinstance(model := make(sample), Network):
+        return model.fit_surveyed(stream, found, seed_from(model.random_state), out / CHECKPOINT, Team()), sample, None
     with renumbering(drawn.positions.item):
         return model.fit(drawn.frame, **sample.weighing()), sample, None if found.whole else len(drawn.frame)

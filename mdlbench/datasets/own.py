@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mdlbench.data.columns import describe_columns, ordinal_looking, with_ordinals
+from mdlbench.data.stream import joined_frames
 from mdlbench.datasets.files import Table, read_table
 from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.splits import PART_NAMES, TEST, TRAIN, VALIDATION
 from mdlbench.errors import InputError, RowError
-from mdlbench.tables.columns import describe_columns, ordinal_looking, with_ordinals
-from mdlbench.tables.kinds import GAUSSIAN, KINDS, ORDINAL, plain
-from mdlbench.tables.stream import joined_frames
+from mdlbench.families import FAMILIES, GAUSSIAN, ORDINAL
+from mdlbench.families.base.column import plain
 
 
 def _joined(tables: list[Table]) -> Table:
@@ -87,7 +88,7 @@ def as_sample(
     for column in columns:
         values = frame[column.name]
         try:
-            numbers = KINDS[column.kind].encode(column, values)
+            numbers = FAMILIES[column.kind].encode(column, values)
         except RowError as error:
             if table.row_numbers is None:
                 raise

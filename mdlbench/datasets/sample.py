@@ -12,11 +12,11 @@ import pandas as pd
 
 from mdlbench.arrays.backends import NUMPY
 from mdlbench.arrays.protocol import Backend
+from mdlbench.data.weights import count_scale
 from mdlbench.datasets.splits import Roles, Split, Splitting
 from mdlbench.errors import InputError
-from mdlbench.network.density import Density
-from mdlbench.tables.kinds import GAUSSIAN
-from mdlbench.tables.weights import count_scale
+from mdlbench.families import GAUSSIAN
+from mdlbench.model.mixture import Mixture
 
 ALL_ROWS = "all"  # the `train_size` that leaves no rows to test, and judges the clusters instead
 Rows: TypeAlias = np.ndarray | pd.DataFrame
@@ -33,7 +33,7 @@ class Sample:
     """A class number for each row, −1 where it is unknown."""
     groups: np.ndarray | None = None
     """Coarser classes, to compare with layer 2."""
-    truth: Density | None = None
+    truth: Mixture | None = None
     families: dict[str, str] | None = None
     """Each column's family, unless all are Gaussian."""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -113,7 +113,7 @@ class Repeats:
     def only(self, index: int) -> Self:
         one, own = copy(self), np.s_[index : index + 1]
         vars(one).update({name: getattr(self, name)[own] for name in ("numbers", "model_seeds", "samples", "orders")})
-        one._values = one._stacked = None
+        vars(one).update(_values=None, _stacked=None)
         return one
 
     def split(self, index: int, n_train: int) -> Split:

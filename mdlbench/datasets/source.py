@@ -16,7 +16,7 @@ from mdlbench.datasets.sample import Sample
 from mdlbench.datasets.splits import TEST, TRAIN, VALIDATION
 from mdlbench.datasets.targets import COLUMN_OPTIONS, accepts, build, lacking_arguments, takes
 from mdlbench.errors import InputError, check_choice
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.families import GAUSSIAN
 
 # Keys of a dataset's config that are for the benchmark, not for its `_target_`.
 DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "protocol", "display_name")

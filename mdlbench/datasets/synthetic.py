@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from sklearn.datasets import make_moons
 
+from mdlbench.data.scaling import Scaling
+from mdlbench.data.schema import Schema
 from mdlbench.datasets.sample import Sample
-from mdlbench.geometry.gaussian import Normal
-from mdlbench.geometry.product import ProductObserver
-from mdlbench.network.density import Density
-from mdlbench.tables.kinds import COVARIANCES
+from mdlbench.families.gaussian.normal import Normal
+from mdlbench.model.mixture import Mixture
 
 _ANGLES = np.radians([90, 210, 330])
 _ALONG = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -19,9 +19,9 @@ _ACROSS = _ALONG @ [[0, 1], [-1, 0]]
 BLOB_MEANS = (11.5 * _ALONG[:, None] + 4 * _ALONG).reshape(9, 2)
 _ROOTS = np.tile(np.stack([1.8 * _ALONG, 1.2 * _ACROSS], 2), (3, 1, 1))
 BLOB_COVARIANCES = _ROOTS @ _ROOTS.mT
-_BLOB_DENSITY = Density(
-    ProductObserver.of(COVARIANCES["full"](2)),
-    (np.zeros((1, 2)), np.ones((1, 2))),
+_BLOB_DENSITY = Mixture(
+    Schema.of_measurements(("x", "y"), "full"),
+    Scaling(np.zeros((1, 2)), np.ones((1, 2))),
     np.full((1, 9), 1 / 9),
     (Normal(BLOB_MEANS[None], BLOB_COVARIANCES[None]),),
 )

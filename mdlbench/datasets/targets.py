@@ -21,7 +21,7 @@ from mdlbench.errors import InputError
 
 COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")  # of any dataset, and not for its target
 _BASELINES = "mdlbench.baselines"
-_ENGINE = ("arrays", "geometry", "network", "tables", "estimators")
+_ENGINE = ("arrays", "families", "geometry", "data", "model", "engine", "search", "estimators")
 _ADAPTERS = ("adapters",)
 _USES = {
     _ENGINE: re.compile(rb"mdlbench(?!\.(adapters|baselines|errors))"),

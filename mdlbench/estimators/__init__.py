@@ -1,5 +1,1 @@
-"""The scikit-learn face of the networks."""
-
-from mdlbench.estimators.legacy import register_old_modules
-
-register_old_modules()
+"""The scikit-learn faces. Each turns its arguments into a `Spec`, and shows the `Model` that comes back."""

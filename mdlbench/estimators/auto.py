@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Self
 
@@ -10,24 +11,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from mdlbench.arrays.backends import choose_backend
+from mdlbench.data.options import Bounding
+from mdlbench.data.schema import Schema
+from mdlbench.engine.links import LINKS
+from mdlbench.engine.spec import Restarts, Spec, check_shape_link, check_spec
 from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators import saving
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
-from mdlbench.estimators.folds import FOLDS, Folds
-from mdlbench.estimators.inputs import Bounding, Seed, TableLike
-from mdlbench.estimators.intervals import Refit
-from mdlbench.estimators.networks import SoftN, check_shape_link
-from mdlbench.estimators.search import Found, Search
-from mdlbench.estimators.setups import Parts
-from mdlbench.estimators.stack import Stacker
-from mdlbench.estimators.views import Views
-from mdlbench.network.iteration import LINKS
-from mdlbench.tables.kinds import GAUSSIAN
-from mdlbench.tables.schema import Schema
+from mdlbench.estimators.inputs import Seed, TableLike, blur_from, is_auto, seed_from
+from mdlbench.estimators.networks import SoftN
+from mdlbench.families import GAUSSIAN
+from mdlbench.model import saving
+from mdlbench.model.density import Density
+from mdlbench.model.numbering import numbered_by_size
+from mdlbench.search.density.find import find_by_description_length, find_by_held_out_error
+from mdlbench.search.density.grid import MOST_CAREFUL_CELLS
+from mdlbench.search.density.options import FOLDS, DensityOptions
+from mdlbench.search.density.readable import Readable
 
 _MOST_EFFORT = 1000
+# The arguments that the readable network has too.
 _SHARED = ("family", "standardize", "dtype", "backend", "blur", "bounds", "zero_inflated")
 
 
@@ -36,7 +39,7 @@ class AutoN(MixtureEstimator):
 
     The density (`score_samples`, `sample`, `impute`) is a stack of cross-validated networks. The
     clustering (`predict`, `layers_`, `means_` and the other fitted attributes of `SoftN`) is that of
-    `best_estimator_`, one readable network. docs/auton.md states the rules.
+    `best_estimator_`, one readable network. docs/auton.md says how it works.
 
     Parameters
     ----------
@@ -138,54 +141,79 @@ class AutoN(MixtureEstimator):
         if self.max_cells is not None:
             check_number("max_cells", self.max_cells, 1, kind=Integral)
 
-    def _links(self, schema: Schema) -> list[str]:
-        if self.links == "auto":
-            return ["shape" if schema.continuous and not schema.observer.family.tied else "reverse"]
-        links = [self.links] if isinstance(self.links, str) else list(self.links)
+    def _links(self, schema: Schema) -> tuple[str, ...]:
+        if is_auto(self.links):
+            return ("shape" if schema.continuous and not schema.is_tied else "reverse",)
+        links = (self.links,) if isinstance(self.links, str) else tuple(self.links)
         for link in links or [""]:
             check_choice("Each of links", link, LINKS)
         if "shape" in links:
             check_shape_link(schema, 'links="auto"')
         return links
 
+    def _options(self, spec: Spec, schema: Schema) -> DensityOptions:
+        check_spec(spec, schema)
+        return DensityOptions(
+            spec=spec,
+            links=self._links(schema),
+            max_cells=self.max_cells,
+            stacks=self.stack,
+            predictive_tails=bool(self.tails),
+            fits_tails=self.tails not in (False, "fixed"),
+            tries_warps=self.warp and spec.blur is None,
+            tries_factors=self.covariance_type == "auto",
+            effort=self.effort,
+        )
+
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         self._check_settings()
-        training, _ = self._training(X, sample_weight, 1, (16,), FOLDS)
-        if training.rows < 2:
+        spec = Spec((1,), blur=blur_from(self.blur), dtype=self.dtype, backend=self.backend)
+        typical_batch = replace(spec, layers=(MOST_CAREFUL_CELLS,), restarts=Restarts(FOLDS))
+        data, _ = self._begin_fit(X, sample_weight, typical_batch, fewest_rows=1)
+        if data.rows < 2:
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
-        shared = {name: getattr(self, name) for name in _SHARED}
-        template = self._with_columns(SoftN(covariance_type=training.schema.covariance_type, **shared))
-        template._plan(training.schema, training.rows)  # which checks the blur
-        search = Search(template, training, np.random.default_rng(self._seed()), self.max_cells, self.verbose)
-        links = self._links(training.schema)
-        found = search.by_description_length() if self.criterion == "mdl" else self._by_error(search, links)
-        found.network._adopt(found.network._model.by_size())
-        self._adopt_search(*found)
-        for warning in findings(training, self._model.network, self.best_estimator_.link, auto=True)[0]:
+        options = self._options(spec, data.schema)
+        find = find_by_description_length if self.criterion == "mdl" else find_by_held_out_error
+        with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
+            found = find(data, options, np.random.default_rng(seed_from(self.random_state)), progress)
+        network = self._as_estimator(found.readable)
+        self._show_search(network, found.stack, found.results)
+        for warning in findings(data, network.model_, network.link, for_auton=True)[0]:
             warnings.warn(warning, stacklevel=2)
         return self
 
     fit.__doc__ = SoftN.fit.__doc__
 
-    def _by_error(self, search: Search, links: list[str]) -> Found:
-        training, fits_tails = search.training, self.tails not in (False, "fixed")
-        parts = Parts(self.warp and self.blur == "auto", fits_tails, factors=self.covariance_type == "auto")
-        with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
-            folds = Folds(min(FOLDS, training.rows), choose_backend(self.backend), search.random, progress)
-            stacker = Stacker(folds, links, parts, self.effort, self.max_cells, self.standardize)
-            return search.by_error(stacker, self.stack, bool(self.tails) and training.schema.continuous > 0)
+    def _as_estimator(self, readable: Readable) -> SoftN:
+        spec, seed, model = readable
+        network = SoftN(
+            spec.layers,
+            covariance_type=model.schema.covariance_type,
+            link=spec.link,
+            strength=spec.strength if spec.link == "shape" else spec.strength[0],
+            n_init=spec.restarts.count or "auto",
+            tol=spec.tol,
+            random_state=seed,
+            **{name: getattr(self, name) for name in _SHARED},
+        )
+        return network.set_model(numbered_by_size(model), self._is_named)
 
-    def _adopt_search(self, network: SoftN, stack: Views, results: dict[str, np.ndarray]) -> None:
-        self._adopt(network._model._replace(stack=stack))
-        self.best_estimator_, self.cv_results_ = network, results
+    def _show_search(self, network: SoftN, stack: Density, results: dict[str, np.ndarray]) -> None:
+        self._show(network.model_._replace(stack=stack))
+        self.best_estimator_ = network
         self.best_params_ = {name: getattr(network, name) for name in ("layers", "link", "strength")}
+        self.cv_results_ = results
+
+    def restore_search(self, network: SoftN, arrays: saving.Arrays) -> None:
+        """Take back what `save` wrote besides the model, which must have been set."""
+        self._show_search(network, self.model_.stack, saving.under("cv_results", arrays))
 
     def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
-        return self._model.network.density.ask("likeliest", self._model.schema.encode(rows)[None])[0]
+        return self.model_.assign(self.model_.schema.read(rows))
 
-    def _refit(self) -> Refit:
-        return self.best_estimator_._refit()
+    def _refit(self) -> tuple[Spec, np.ndarray]:
+        return self.best_estimator_.to_spec(), np.eye(self.model_.widths[0])
 
     def _saved(self) -> tuple[saving.Header, saving.Arrays]:
-        header = {"network": self.best_estimator_._description(), "search": self._description()}
+        header = {"network": self.best_estimator_.describe_arguments(), "search": self.describe_arguments()}
         return header, saving.prefixed("cv_results", self.cv_results_)

@@ -2,7 +2,7 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,52 +11,71 @@ from scipy.special import entr
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mdlbench.arrays.backends import choose_backend
+from mdlbench import migrations
+from mdlbench.data.columns import as_frame, only_numbers, plain_table
+from mdlbench.data.data import Data
+from mdlbench.data.weights import as_counts
+from mdlbench.engine.bootstrap import bootstrap_intervals
+from mdlbench.engine.spec import Spec
 from mdlbench.errors import InputError, check_format, check_number
-from mdlbench.estimators import imputing, legacy, saving, views
-from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, only_numbers, seed_from
-from mdlbench.estimators.intervals import Refit, intervals
-from mdlbench.estimators.model import Model
+from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, seed_from
+from mdlbench.families import FAMILIES
 from mdlbench.limits import check_limit
-from mdlbench.tables.columns import as_frame, plain_table
-from mdlbench.tables.weights import as_counts
+from mdlbench.model import saving
+from mdlbench.model.description import describe_layers, family_attributes
+from mdlbench.model.model import Model
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
-_VIEWS = ("weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_", "dof_", "loadings_")
+# The attributes that only show the model.
+_SHOWN = {"weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_"}
+_SHOWN.update(*(family.attribute_names for family in FAMILIES.values()))
 
 
 class MixtureEstimator(DensityMixin, TableEstimator):
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _VIEWS and hasattr(self, "_model"):
+        if name in _SHOWN and hasattr(self, "model_"):
             raise AttributeError(f"{name} only shows the fitted model, and setting it would change nothing. Fit again.")
         super().__setattr__(name, value)
 
-    def _adopt(self, model: Model) -> None:
-        """Become this fitted model."""
-        self.__dict__.pop("_model", None)
-        self.layers_, network = model.layers(), model.network
+    def _show(self, model: Model) -> None:
+        """Take this fitted model, and set the attributes that show it."""
+        self.__dict__.pop("model_", None)
+        schema, outcome = model.schema, model.outcome
+        self.layers_ = describe_layers(model)
         self.weights_ = self.layers_[0].weights
         self.means_, self.covariances_, self.probabilities_ = self.layers_[0].cells
-        self.families_ = {column.name: column.kind for column in model.schema.shown}
-        self.families_ |= {model.schema.name_at(place): "zero_inflated" for place in model.schema.spikes}
-        self.dof_ = None if network.layers[0].dof is None else float(network.layers[0].dof[0, 0])
-        self.loadings_ = model.loadings()
-        self.n_iter_, self.converged_ = int(network.iterations[0]), bool(network.converged[0])
-        self.cost_history_ = network.history[0, : self.n_iter_]
-        self.empty_cells_, self.collapsed_cells_ = np.flatnonzero(self.weights_ == 0), np.flatnonzero(network.collapsed)
-        self.warps_ = {column.name: column.warp[:3] for column in model.schema.columns if column.warp}
-        self.n_starts_ = 1 if network.start_costs is None else network.start_costs.shape[1]
-        self.n_recurrences_ = network.recurrences
+        self.__dict__.update(family_attributes(model))
+        self.families_ = {column.name: column.kind for column in schema.shown}
+        self.families_ |= {schema.name_at(place): "zero_inflated" for place in schema.spikes}
+        self.warps_ = {column.name: column.warp[:3] for column in schema.columns if column.warp}
+        self.n_iter_ = int(outcome.iterations[0])
+        self.converged_ = bool(outcome.converged[0])
+        self.cost_history_ = outcome.history[0, : self.n_iter_]
+        self.empty_cells_ = np.flatnonzero(self.weights_ == 0)
+        self.collapsed_cells_ = np.flatnonzero(outcome.collapsed)
+        self.n_starts_ = 1 if outcome.start_costs is None else outcome.start_costs.shape[1]
+        self.n_recurrences_ = outcome.recurrences
         self.__dict__.setdefault("read_options_", {})
-        self.__dict__.setdefault("_durations_in_seconds", True)
-        self._model = model
+        self.__dict__.setdefault("durations_in_seconds_", True)
+        self.model_ = model
 
-    def _links_up_to(self, layer: int) -> list[np.ndarray]:
+    def set_model(self, model: Model, named: bool) -> Self:
+        """Become a model that was fitted elsewhere. `named` says whether its table had names for its columns."""
+        self.n_features_in_ = len(model.schema.shown)
+        if named:
+            self.feature_names_in_ = np.array([column.name for column in model.schema.shown], object)
+        self._show(model)
+        return self
+
+    @property
+    def _is_named(self) -> bool:
+        return hasattr(self, "feature_names_in_")
+
+    def _check_layer(self, layer: int) -> None:
         if isinstance(layer, bool) or not isinstance(layer, Integral) or not 1 <= layer <= len(self.layers_):
             raise InputError(f"layer must be between 1 and {len(self.layers_)}, the network's depth; got {layer!r}.")
-        return [links[0] for links in self._model.network.links[: layer - 1]]
 
     def score_samples(self, X: TableLike) -> np.ndarray:
         """Compute each row's log-density in the data's units.
@@ -72,7 +91,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             In nats.
         """
         values = self._values(X)
-        return views.log_density(self._model.views, values, choose_backend(self.backend))
+        return self.model_.log_density(values, self._query_backend())
 
     def score(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute the mean log-density of the rows.
@@ -102,14 +121,12 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         -------
         ndarray of int, of shape (n_rows,)
         """
-        query = self._query(X)
-        cells = self._model.network.density.ask("likeliest", *query)[0]
-        for links in self._links_up_to(layer):
-            cells = links.argmax(1)[cells]
-        return cells
+        values = self._values(X)
+        self._check_layer(layer)
+        return self.model_.assign(values, layer, self._query_backend())
 
     def predict_proba(self, X: TableLike, layer: int = 1) -> np.ndarray:
-        """Compute the posterior over layer 1, and carry it up through all links.
+        """Compute the responsibilities of layer 1, and carry them up through all links.
 
         Parameters
         ----------
@@ -120,11 +137,9 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         -------
         ndarray of shape (n_rows, n_cells)
         """
-        query = self._query(X)
-        posterior = self._model.network.density.ask("posterior", *query)[0]
-        for links in self._links_up_to(layer):
-            posterior = posterior @ links
-        return posterior
+        values = self._values(X)
+        self._check_layer(layer)
+        return self.model_.responsibilities(values, layer, self._query_backend())
 
     def fit_predict(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> np.ndarray:
         """Call `fit` with these arguments, and return `predict(X)`."""
@@ -132,8 +147,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
 
     def _likelihood(self, X: TableLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         """Layer 1's log-likelihood of the rows, and their number."""
-        query = self._query(X)
-        scores = self._model.log_likelihoods(*query)
+        values = self._values(X)
+        scores = self.model_.log_likelihoods(values, self._query_backend())
         weights = as_counts(sample_weight, len(scores))
         return (scores.sum(), len(scores)) if weights is None else (scores @ weights, weights.sum())
 
@@ -150,7 +165,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         float
         """
         likelihood, rows = self._likelihood(X, sample_weight)
-        return float(self._model.parameters * np.log(rows) - 2 * likelihood)
+        return float(self.model_.parameters * np.log(rows) - 2 * likelihood)
 
     def aic(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute Akaike's information criterion of layer 1, as `GaussianMixture` does.
@@ -164,7 +179,8 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         -------
         float
         """
-        return float(-2 * (self._likelihood(X, sample_weight)[0] - self._model.parameters))
+        likelihood, _ = self._likelihood(X, sample_weight)
+        return float(2 * self.model_.parameters - 2 * likelihood)
 
     def entropy(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the classification entropy: that of `predict_proba`, summed over the rows.
@@ -212,15 +228,14 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             In nats.
         """
         likelihood, rows = self._likelihood(X, sample_weight)
-        network = self._model.network
-        warps = (self._model.parameters - network.parameters) / 2 * np.log(rows)
-        return float(network.model_length(rows)[0] + warps - likelihood)
+        return float(self.model_.model_length(rows)[0] - likelihood)
 
-    def _refit(self) -> Refit:
+    def _refit(self) -> tuple[Spec, np.ndarray]:
+        """The spec that fits layer 1 again, and its `(cells, groups)` links to the groups that `predict` gives."""
         raise NotImplementedError
 
-    def _usual(self, X: TableLike) -> np.ndarray | bool:
-        """Which rows a fit would learn from."""
+    def is_usual(self, X: TableLike) -> np.ndarray | bool:
+        """Flag the rows that a fit would learn from."""
         return True
 
     def bootstrap(
@@ -228,7 +243,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
     ) -> pd.DataFrame:
         """Compute percentile intervals for the size and the means of each group that `predict` gives.
 
-        Each resample is refitted from the fitted links, and its groups are matched to the fitted ones.
+        Each resample is refitted from the model's responsibilities, and its groups are matched to the model's.
 
         Parameters
         ----------
@@ -246,10 +261,14 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         check_number("n_resamples", n_resamples, 2, kind=Integral)
         check_number("confidence", confidence, 0, 1)
-        (numbers,), random = self._query(X)[0], np.random.default_rng(self._seed())
-        weights = as_counts(sample_weight, len(numbers))
-        weights = (np.ones(len(numbers)) if weights is None else weights) * self._usual(X)
-        return intervals(self._model, self._refit(), numbers, weights, n_resamples, confidence, random)
+        values = self._values(X)
+        weights = as_counts(sample_weight, len(values))
+        weights = (np.ones(len(values)) if weights is None else weights) * self.is_usual(X)
+        schema = self.model_.schema
+        data = Data.of(schema, schema.to_numbers(values)[None, weights > 0], weights[weights > 0], self.standardize)
+        spec, groups = self._refit()
+        random = np.random.default_rng(seed_from(self.random_state))
+        return bootstrap_intervals(self.model_, spec, groups, data, n_resamples, confidence, random)
 
     def impute(
         self, X: TableLike, draws: int | None = None, random_state: Seed | np.random.Generator = None
@@ -260,7 +279,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         ----------
         X : array-like or DataFrame of shape (n_rows, n_columns)
         draws : int, optional
-            Make this many copies instead, each with an independent draw of every row's gaps given the rest of it.
+            Make this many copies instead, each with an independent draw of every row's missing values.
         random_state : int, RandomState or Generator, optional
             For the draws. Without it, each call gives fresh ones.
 
@@ -271,23 +290,24 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         values = self._values(X)
         if draws is None:
-            return self._filled(X, imputing.means(self._model.views, values))
+            return self._filled(X, self.model_.conditional_means(values))
         check_number("draws", draws, 1, kind=Integral)
         check_limit("imputed cells", int(draws) * values.size)
-        copies = imputing.draws(self._model.views, values, draws, np.random.default_rng(seed_from(random_state)))
+        copies = self.model_.conditional_draws(values, draws, np.random.default_rng(seed_from(random_state)))
         tables = [self._filled(X, each) for each in copies]
         return tables if isinstance(X, pd.DataFrame) else np.stack(tables)
 
     def _filled(self, X: TableLike, values: np.ndarray) -> np.ndarray | pd.DataFrame:
-        filled = self._model.schema.write(values)
-        for position in self._guessed_columns():  # where an observed number may have been read as its nearest level
+        """Copy the table, with these completed values where it lacks its own."""
+        filled = self.model_.schema.write(values)
+        for position in self.guessed_columns():  # where an observed number may have been read as its nearest level
             observed = pd.to_numeric(as_frame(plain_table(X)).iloc[:, position]).to_numpy(float, na_value=np.nan)
             if (np.abs(observed - filled.iloc[:, position]) > 0).any():
                 filled.isetitem(position, np.where(np.isnan(observed), filled.iloc[:, position], observed))
         if not isinstance(X, pd.DataFrame):
             return filled.to_numpy()
         result = X.copy()
-        for position, column in enumerate(self._model.schema.shown):
+        for position, column in enumerate(self.model_.schema.shown):
             old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
             if old.hasnans:
                 keeps_type = isinstance(old.dtype, pd.CategoricalDtype) and set(new) <= set(column.levels)
@@ -314,11 +334,12 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, kind=Integral)
-        values, cells = views.sample(self._model.views, n_samples, np.random.default_rng(seed_from(random_state)))
-        frame = self._model.schema.write(values)
+        values, cells = self.model_.sample(n_samples, np.random.default_rng(seed_from(random_state)))
+        frame = self.model_.schema.write(values)
         return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(frame, cells)
 
     def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
+        """What `sample` says of rows that came from these cells of the density."""
         return cells
 
     def to_numpyro(self) -> "Distribution":
@@ -329,23 +350,22 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         numpyro.distributions.Distribution
             Over complete rows in the data's units. A text category is its position in `probabilities_`.
         """
-        from mdlbench.estimators.distribution import RowDistribution  # which loads JAX
-
         check_is_fitted(self)
-        return RowDistribution(self._model)
+        return self.model_.to_numpyro()
 
     def _own_class(self) -> type:
         """For a user's subclass, the one that it extends."""
         return next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mdlbench."))
 
-    def _description(self) -> saving.Header:
+    def describe_arguments(self) -> saving.Header:
+        """Give the class and its arguments as JSON. The back end is left out, since it does not decide the model."""
         kind = self._own_class()
         names = [name for name in kind().get_params() if name != "backend"]
         return {"class": kind.__name__, "arguments": {name: saving.to_json(getattr(self, name)) for name in names}}
 
     def _saved(self) -> tuple[saving.Header, saving.Arrays]:
         """What a file holds besides the model."""
-        return {"network": self._description()}, {}
+        return {"network": self.describe_arguments()}, {}
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model to one versioned file, with no pickle inside, for `mdlbench.load`.
@@ -355,27 +375,26 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         path : str or Path
         """
         check_is_fitted(self)
-        (header, arrays), (more_header, more_arrays) = saving.to_arrays(self._model), self._saved()
-        header |= {**more_header, "named": hasattr(self, "feature_names_in_"), "backend": self.backend}
-        header |= {"read_options": self.read_options_, "durations_in_seconds": self._durations_in_seconds}
-        saving.write(path, header, arrays | more_arrays)
+        header, arrays = saving.to_arrays(self.model_)
+        more_header, more_arrays = self._saved()
+        header |= more_header
+        header |= {"named": self._is_named, "backend": self.backend}
+        header |= {"read_options": self.read_options_, "durations_in_seconds": self.durations_in_seconds_}
+        saving.write_archive(path, header, arrays | more_arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         """Versioned arrays stand in for our own classes, which are then free to move."""
-        state = {name: value for name, value in super().__getstate__().items() if name != "layers_"}
-        if "_model" in state:
-            state["_model"] = saving.to_arrays(self._model)
+        state = {name: value for name, value in super().__getstate__().items() if name not in ("layers_", "model_")}
+        if hasattr(self, "model_"):
+            state["_model"] = saving.to_arrays(self.model_)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # An argument that the pickle's release lacked has its default.
-        state, model = {**self._own_class()().get_params(), **state}, None
-        if "_model" in state:
-            check_format(state["_model"][0]["format"], saving.FORMAT, "This pickle")
-            model = saving.from_arrays(*state.pop("_model"))
-        elif "_mixture" in state:
-            model = legacy.take_model(state)
+        defaults = self._own_class()().get_params()  # for the arguments that the pickle's release lacked
+        state = defaults | migrations.upgrade_pickle(state)
+        stored = state.pop("_model", None)
         super().__setstate__(state)
-        if model:
-            self._durations_in_seconds = state.get("_durations_in_seconds", False)
-            self._adopt(model)
+        if stored:
+            header, arrays = stored
+            check_format(header["format"], migrations.MODEL_FORMAT, "This pickle")
+            self._show(saving.from_arrays(header, arrays))

@@ -7,12 +7,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mdlbench.arrays import trees
 from mdlbench.arrays.backends import NUMPY
+from mdlbench.data.data import Data
 from mdlbench.errors import DataWarning
-from mdlbench.estimators.training import Training
-from mdlbench.network.fitted import FittedNetwork
+from mdlbench.model.model import Model
 
-_ROWS_EXAMINED, _NAMES_SHOWN = 2048, 10
-_SINGULAR, _SAME_CELL, _ONE_ROW = 1e-10, 1e-3, 1.5
+_ROWS_EXAMINED = 2048
+_NAMES_SHOWN = 10
+_SINGULAR = 1e-10  # an eigenvalue of the correlations within cells
+_SAME_CELL = 1e-3  # a divergence
+_ONE_ROW = 1.5  # a cell's mass
+
 _UNFINISHED = "The fit did not converge in {} iterations. {}"
 _CONSTANT = "Constant column {}: only the blur sets its variance, which inflates every log-density. Leave it out."
 _EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
@@ -35,95 +39,109 @@ def _listed(flags: np.ndarray, name: Callable[[int], object] = int) -> str:
     return ", ".join(repr(name(place)) for place in places[:_NAMES_SHOWN]) + more
 
 
-def _dependent_columns(
-    training: Training, fits: int, cells: int, cells_of: Callable[[tuple], np.ndarray]
-) -> np.ndarray:
-    """`(fits, columns)` in an exact linear relation. It is sought within cells, where far clusters cannot mimic one.
+def _dependent_columns(data: Data, fits: int, cells: int, labels_of: Callable[[tuple], np.ndarray]) -> np.ndarray:
+    """Flag the `(fits, columns)` in an exact linear relation. It is sought within cells, so far clusters mimic none.
 
-    `cells_of` gives the `(fits, rows)` cells of a slice of the rows.
+    `labels_of` gives the `(fits, rows)` cells of a slice of the rows.
     """
-    numbers, _, (centre, scale), varying = training.tables
-    own = np.s_[..., : training.schema.observer.coupled]
-    some = np.s_[:, :: training.rows // _ROWS_EXAMINED + 1]
-    numbers, varying = numbers[some], varying[own]
-    rows = np.where(varying[:, None], (numbers[own] - centre[:, None][own]) / scale[:, None][own], 0)
-    complete = np.isnan(rows).sum(2) == 0
-    testable = (varying.sum(1) > 1) & (complete.sum(1) > varying.sum(1) + cells)
-    found = np.zeros((fits, varying.shape[1]), bool)
-    if not testable.any():
-        return found
-    member = (cells_of(some)[:, None] == np.arange(cells)[:, None]) * 1.0 * complete[:, None]
-    rows = np.where(complete[..., None], rows, 0)
-    rows = rows - member.mT @ (member @ rows / np.maximum(member.sum(2, keepdims=True), 1))
-    products = rows.mT @ rows + np.eye(varying.shape[1]) * ~varying[:, None]
+    coupled = data.schema.family.coupled
+    some_rows = np.s_[:, :: data.rows // _ROWS_EXAMINED + 1]
+    centre, scale, varying = (each[:, :coupled] for each in (*data.scaling, data.varying))
+    rows = np.where(varying[:, None], (data.numbers[some_rows][..., :coupled] - centre[:, None]) / scale[:, None], 0)
+    is_complete = np.isnan(rows).sum(2) == 0
+    is_testable = (varying.sum(1) > 1) & (is_complete.sum(1) > varying.sum(1) + cells)
+    dependent = np.zeros((fits, coupled), bool)
+    if not is_testable.any():
+        return dependent
+
+    members = (labels_of(some_rows)[:, None] == np.arange(cells)[:, None]) * 1.0 * is_complete[:, None]
+    rows = np.where(is_complete[..., None], rows, 0)
+    residuals = rows - members.mT @ (members @ rows / np.maximum(members.sum(2, keepdims=True), 1))
+    products = residuals.mT @ residuals + np.eye(coupled) * ~varying[:, None]
     lengths = np.sqrt(products.diagonal(0, 1, 2))
-    testable = testable & lengths.all(1)
-    correlations = products[testable] / (lengths[testable, None] * lengths[testable, :, None])
+    is_testable = is_testable & lengths.all(1)
+    correlations = products[is_testable] / (lengths[is_testable, None] * lengths[is_testable, :, None])
     # The other eigenvalues multiply to less than e, so a larger determinant rules a relation out.
-    suspect = np.linalg.slogdet(correlations)[1] < np.log(_SINGULAR) + 1
-    values, vectors = np.linalg.eigh(correlations[suspect])
-    found[np.flatnonzero(testable)[suspect]] = np.linalg.norm(vectors * (values < _SINGULAR)[:, None], axis=2) > 1e-3
-    return found
+    is_suspect = np.linalg.slogdet(correlations)[1] < np.log(_SINGULAR) + 1
+    values, vectors = np.linalg.eigh(correlations[is_suspect])
+    in_null_space = np.linalg.norm(vectors * (values < _SINGULAR)[:, None], axis=2)
+    dependent[np.flatnonzero(is_testable)[is_suspect]] = in_null_space > 1e-3
+    return dependent
 
 
-def _copies(network: FittedNetwork) -> np.ndarray:
-    """`(fits, cells)`: which have weight, and a twin of next to no divergence."""
-    family, (weights, cells, *_) = network.observer.family, network.layers[0]
-    places, used = network.observer.locate(cells), weights > 0
+def _copies(model: Model) -> np.ndarray:
+    """Flag the `(fits, cells)` that have weight, and a twin of next to no divergence."""
+    family, layer = model.schema.family, model.layers[0]
+    means, is_used = family.locate(layer.cells), layer.weights > 0
     # Twins are neighbours along any direction, so only those need comparing.
-    order = np.argsort(np.where(used, places @ np.sqrt(np.arange(2, places.shape[2] + 2)), np.inf), axis=1)
-    fits, found = np.arange(len(order))[:, None], np.zeros_like(used)
-    first, second = (trees.take(cells, (fits, some)) for some in (order[:, :-1], order[:, 1:]))
-    twins = (NUMPY.run(family.divergence, (), first, second) < _SAME_CELL) & used[fits, order[:, 1:]]
-    found[fits, order[:, :-1]] = twins
-    found[fits, order[:, 1:]] |= twins
-    return found
+    direction = np.sqrt(np.arange(2, means.shape[2] + 2))
+    order = np.argsort(np.where(is_used, means @ direction, np.inf), axis=1)
+    fits = np.arange(len(order))[:, None]
+    earlier, later = (fits, order[:, :-1]), (fits, order[:, 1:])
+    divergences = NUMPY.run(family.divergence, (), trees.take(layer.cells, earlier), trees.take(layer.cells, later))
+    are_twins = (divergences < _SAME_CELL) & is_used[later]
+    is_copy = np.zeros_like(is_used)
+    is_copy[earlier] = are_twins
+    is_copy[later] |= are_twins
+    return is_copy
 
 
-def column_findings(training: Training, clusters: np.ndarray) -> list[Warning]:
+def _is_crowded(model: Model, rows: float, link: str) -> np.ndarray:
+    """`(fits,)`: whether the rows are too few for the full covariances."""
+    schema = model.schema
+    cells, coupled = np.count_nonzero(model.layers[0].weights, 1), schema.family.coupled
+    needed = coupled + cells - 1 if schema.is_tied and coupled else coupled * cells
+    # These two links keep the covariance of a cell with few rows well away from singular.
+    is_regularised = link in ("shape", "reverse") and not schema.is_tied
+    return (rows <= needed) & (not is_regularised)
+
+
+def column_findings(data: Data, labels: np.ndarray) -> list[Warning]:
     """What is doubtful in one table's columns, given each row's cluster."""
-    constant = ~training.tables.varying[0, : training.schema.continuous]
-    dependent = _dependent_columns(training, 1, clusters.max() + 1, lambda some: clusters[None][some])[0]
-    flagged = [(message, flags) for message, flags in ((_CONSTANT, constant), (_DEPENDENT, dependent)) if flags.any()]
-    names = training.schema.name_at
-    return [DataWarning(message.format(_listed(flags, names))) for message, flags in flagged]
+    constant = ~data.varying[0, : data.schema.continuous]
+    (dependent,) = _dependent_columns(data, 1, labels.max() + 1, lambda some_rows: labels[None][some_rows])
+    return [
+        DataWarning(message.format(_listed(flags, data.schema.name_at)))
+        for message, flags in ((_CONSTANT, constant), (_DEPENDENT, dependent))
+        if flags.any()
+    ]
 
 
 def findings(
-    training: Training, network: FittedNetwork, link: str, auto: bool = False, likeliest: np.ndarray | None = None
+    data: Data, model: Model, link: str, for_auton: bool = False, labels: np.ndarray | None = None
 ) -> list[list[Warning]]:
-    """Each fit's warnings. `auto` asks for AutoN's mends. `likeliest` are the rows' cells, if known."""
-    schema, weights, rows = training.schema, network.layers[0].weights, training.tables.weights.sum()
-    constant = np.broadcast_to(~training.tables.varying[:, : schema.continuous], (len(weights), schema.continuous))
+    """List each fit's warnings, with mends for AutoN or for a network. `labels` are the rows' cells, if known."""
+    schema, outcome, weights = data.schema, model.outcome, model.layers[0].weights
+    fits, cells = weights.shape
+    rows = data.weights.sum()
 
-    def cells_of(some: tuple) -> np.ndarray:
-        return network.density.ask("likeliest", training.tables.numbers[some]) if likeliest is None else likeliest[some]
+    def labels_of(some_rows: tuple) -> np.ndarray:
+        return model.mixture.likeliest(data.numbers[some_rows]) if labels is None else labels[some_rows]
 
-    dependent = _dependent_columns(training, len(weights), weights.shape[1], cells_of)
-    cells, tied, coupled = np.count_nonzero(weights, 1), schema.observer.family.tied, schema.observer.coupled
-    needed = coupled + cells - 1 if tied and coupled else coupled * cells
-    # These two links keep the covariance of a cell with few rows well away from singular.
-    crowded = (rows <= needed) & (tied or link not in ("shape", "reverse"))
-    crowded &= ~dependent.any(1)
-    found: list[list[Warning]] = [[] for _ in weights]
-    for fit in np.flatnonzero(~network.converged):
-        mend = "Try another random_state." if auto else "Raise max_iter or tol."
-        found[fit].append(ConvergenceWarning(_UNFINISHED.format(network.iterations[fit], mend)))
-    for message, flags, name in (
-        (_CONSTANT, constant, schema.name_at),
-        (_EMPTY, weights == 0, int),
-        (_DEPENDENT, dependent, schema.name_at),
-        (_COPIES, _copies(network), int),
-    ):
+    warned: list[list[Warning]] = [[] for _ in range(fits)]
+
+    def warn_of(message: str, flags: np.ndarray, name: Callable[[int], object] = int, mend: str = "") -> None:
         for fit in np.flatnonzero(flags.any(1)):
-            found[fit].append(DataWarning(message.format(_listed(flags[fit], name))))
-    for fit in np.flatnonzero(crowded):
-        mend = 'links="auto"' if auto else 'AutoN, link="shape"'
-        found[fit].append(DataWarning(_CROWDED.format(rows, weights.shape[1], schema.continuous, mend)))
-    for fit in np.flatnonzero(network.collapsed.any(1) & ~crowded & ~dependent.any(1)):
-        mend = "Give a column of few values a discrete family." if auto else "Use fewer cells, more blur, or AutoN."
-        found[fit].append(DataWarning(_COLLAPSED.format(_listed(network.collapsed[fit]), mend)))
-    lone = (weights > 0) & (weights * rows < _ONE_ROW)
-    for fit in np.flatnonzero(lone.any(1)):
-        found[fit].append(DataWarning(_LONE.format(_listed(lone[fit]))))
-    return found
+            warned[fit].append(DataWarning(message.format(_listed(flags[fit], name), mend)))
+
+    for fit in np.flatnonzero(~outcome.converged):
+        mend = "Try another random_state." if for_auton else "Raise max_iter or tol."
+        warned[fit].append(ConvergenceWarning(_UNFINISHED.format(outcome.iterations[fit], mend)))
+    dependent = _dependent_columns(data, fits, cells, labels_of)
+    warn_of(
+        _CONSTANT, np.broadcast_to(~data.varying[:, : schema.continuous], (fits, schema.continuous)), schema.name_at
+    )
+    warn_of(_EMPTY, weights == 0)
+    warn_of(_DEPENDENT, dependent, schema.name_at)
+    warn_of(_COPIES, _copies(model))
+
+    # Singular cells are reported once, by their likeliest cause.
+    is_crowded = _is_crowded(model, rows, link) & ~dependent.any(1)
+    for fit in np.flatnonzero(is_crowded):
+        mend = 'links="auto"' if for_auton else 'AutoN, link="shape"'
+        warned[fit].append(DataWarning(_CROWDED.format(rows, cells, schema.continuous, mend)))
+    is_explained = is_crowded | dependent.any(1)
+    mend = "Give a column of few values a discrete family." if for_auton else "Use fewer cells, more blur, or AutoN."
+    warn_of(_COLLAPSED, outcome.collapsed & ~is_explained[:, None], mend=mend)
+    warn_of(_LONE, (weights > 0) & (weights * rows < _ONE_ROW))
+    return warned

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlbench.arrays.backends import BACKENDS, choose_backend
 from mdlbench.arrays.protocol import Backend
-from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators.model import Model
-from mdlbench.estimators.training import Training
-from mdlbench.network.shapes import check_rows
-from mdlbench.tables.checks import check_memory, renumbering
-from mdlbench.tables.columns import as_frame, describe_columns, plain_table
-from mdlbench.tables.declared import declared_columns
-from mdlbench.tables.guesses import at_nearest_levels, guessed_columns
-from mdlbench.tables.kinds import COVARIANCES, GAUSSIAN, Column
-from mdlbench.tables.schema import Schema
-from mdlbench.tables.weights import as_counts
+from mdlbench.data.columns import as_table, only_numbers, plain_table
+from mdlbench.data.data import Data
+from mdlbench.data.guesses import at_nearest_levels, guessed_columns
+from mdlbench.data.options import Bounding, TableOptions
+from mdlbench.engine.preparation import prepare_data
+from mdlbench.engine.spec import Spec
+from mdlbench.errors import check_choice, check_number
+from mdlbench.families import GAUSSIAN
+from mdlbench.families.base.column import Column
+from mdlbench.families.gaussian.choice import COVARIANCES
+from mdlbench.model.model import Model
 
 TableLike: TypeAlias = ArrayLike | pd.DataFrame
 Seed: TypeAlias = int | np.random.RandomState | None
-Bounding: TypeAlias = Mapping[Any, Sequence[float | None]] | Sequence[float | None] | None
-Other = TypeVar("Other", bound=BaseEstimator)
-
-
-def only_numbers(table: TableLike) -> bool:
-    return not isinstance(table, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, table.dtypes))
 
 
 def seed_from(random_state: Seed | np.random.Generator) -> int:
@@ -45,6 +39,18 @@ def seed_from(random_state: Seed | np.random.Generator) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def blur_from(blur: float | str) -> float | None:
+    """Check the argument, and return it as a `Spec` has it."""
+    if is_auto(blur):
+        return None
+    check_number('blur, unless it is "auto",', blur, 0)
+    return float(blur)
+
+
 class TableEstimator(BaseEstimator):
     family: str | Mapping
     covariance_type: str
@@ -54,9 +60,9 @@ class TableEstimator(BaseEstimator):
     backend: str
     bounds: Bounding = None
     zero_inflated: Sequence[str | int] | None = None
-    read_options_: dict[str, Any]  # the keywords of `read_table` that gave the table's cells their meaning
-    _durations_in_seconds: bool  # before format 4 they were read in whichever unit a file stored
-    _model: Model
+    model_: Model
+    read_options_: dict[str, Any]  # the keywords of `read_table` that gave the table's values their meaning
+    durations_in_seconds_: bool  # False for an older model, whose durations were in the unit that their file stored
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -64,40 +70,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def _table(self, X: TableLike, continuous: bool, reset: bool) -> np.ndarray | pd.DataFrame:
-        """An array if all columns are Gaussian numbers, which is the fast way; otherwise a data frame."""
-        X = plain_table(X)
-        if continuous and only_numbers(X):
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        if (X := as_frame(X)).empty:
-            raise InputError(f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
-        return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _families(self, table: pd.DataFrame) -> str | Mapping:
-        return self.family
-
-    def _widest_full(self, rows: int) -> int:
-        """The most Gaussian columns for which `covariance_type="auto"` is full."""
-        return 64
-
-    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
-        if isinstance(table, pd.DataFrame):
-            columns = describe_columns(table, self._families(table))
-        else:
-            names = getattr(self, "feature_names_in_", range(table.shape[-1]))
-            columns = tuple(Column(name, GAUSSIAN) for name in names)
-        columns = declared_columns(columns, table, self.bounds, self.zero_inflated)
-        wide = sum(column.kind == GAUSSIAN for column in columns) > self._widest_full(table.shape[-2])
-        by_width = "diag" if wide else "full"
-        return Schema(columns, by_width if self.covariance_type == "auto" else self.covariance_type)
-
-    def _with_columns(self, other: Other) -> Other:
-        """Let an estimator inside this one expect the same columns."""
-        for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
-            setattr(other, name, getattr(self, name))
-        return other
+        return hasattr(self, "model_")
 
     def _check_shared_settings(self, *more_covariance_types: str) -> None:
         check_choice("covariance_type", self.covariance_type, (*more_covariance_types, *COVARIANCES))
@@ -105,45 +78,50 @@ class TableEstimator(BaseEstimator):
         check_choice("dtype", self.dtype, ("float64", "float32"))
         check_choice("backend", self.backend, BACKENDS)
 
+    def table_options(self) -> TableOptions:
+        """Gather the arguments that say how a table becomes numbers."""
+        return TableOptions(
+            family=self.family,
+            covariance_type=self.covariance_type,
+            bounds=self.bounds,
+            zero_inflated=self.zero_inflated,
+            standardize=self.standardize,
+            names=getattr(self, "feature_names_in_", None),
+        )
+
+    def _checked_table(self, X: TableLike, only_measurements: bool, reset: bool) -> np.ndarray | pd.DataFrame:
+        """Note the table's columns if `reset`. Otherwise refuse any but those that were noted."""
+        X = plain_table(X)
+        if only_measurements and only_numbers(X):
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        return validate_data(self, as_table(X, only_measurements), reset=reset, skip_check_array=True)
+
     def _forget(self) -> None:
-        """A fit that fails leaves the estimator unfitted."""
-        for name in ("_model", "read_options_", "_durations_in_seconds"):
+        """Called as a fit begins, so that one that fails leaves the estimator unfitted."""
+        for name in ("model_", "read_options_", "durations_in_seconds_"):
             self.__dict__.pop(name, None)
 
-    def _training(
-        self, X: TableLike, sample_weight: ArrayLike | None, fewest_rows: int, widths: tuple[int, ...], starts: int
-    ) -> tuple[Training, np.ndarray]:
-        """Check a table for a fit of `starts` networks of these `widths`. Also says which rows have any weight."""
+    def _begin_fit(
+        self, X: TableLike, sample_weight: ArrayLike | None, spec: Spec, fewest_rows: int | None = None
+    ) -> tuple[Data, np.ndarray]:
+        """Forget any earlier fit, note the table's columns, and return what `prepare_data` does."""
         self._forget()
-        table = self._table(X, self.family == GAUSSIAN, reset=True)
-        weights = as_counts(sample_weight, len(table))
-        kept = np.ones(len(table), bool) if weights is None else weights > 0
-        if weights is not None and not kept.all():
-            table, weights = table[kept], weights[kept]
-        check_rows(len(table) if weights is None else max(len(table), weights.sum()), fewest_rows)
-        with renumbering(lambda row: np.flatnonzero(kept)[row]):  # count the rows of weight 0 too
-            schema = self._schema(table)
-            check_memory(schema, len(table), widths, self.dtype, starts)
-            numbers = schema.encode(table)
-        return Training.of(schema, numbers[None], weights, self.standardize, self.dtype), kept
+        table = self._checked_table(X, self.family == GAUSSIAN, reset=True)
+        return prepare_data(table, sample_weight, self.table_options(), spec, fewest_rows)
 
-    def _seed(self) -> int:
-        return seed_from(self.random_state)
+    def guessed_columns(self) -> dict[int, Column]:
+        """Find the fitted columns, by position, whose few levels were only guessed from their numbers."""
+        schema = self.model_.schema
+        return {} if schema.only_measurements else guessed_columns(schema.shown, self.family)
 
     def _values(self, X: TableLike) -> np.ndarray:
-        """Rows to ask about."""
+        """Read rows to ask the model about."""
         check_is_fitted(self)
-        table, guessed = self._table_for(self._model.schema, X), self._guessed_columns()
-        return self._model.schema.read(at_nearest_levels(table, guessed) if guessed else table)
+        schema = self.model_.schema
+        table = self._checked_table(X, schema.only_measurements, reset=False)
+        guessed = self.guessed_columns()
+        return schema.read(at_nearest_levels(table, guessed) if guessed else table)
 
-    def _guessed_columns(self) -> dict[int, Column]:
-        schema = self._model.schema
-        return {} if schema.continuous == len(schema.shown) else guessed_columns(schema.shown, self.family)
-
-    def _table_for(self, schema: Schema, X: TableLike) -> Any:
-        return self._table(X, schema.continuous == len(schema.shown), reset=False)
-
-    def _query(self, X: TableLike) -> tuple[np.ndarray, Backend]:
-        """The rows as a batch of one table, and the back end for one pass over them, which never repays compiling."""
-        values = self._values(X)
-        return self._model.schema.mapped(values)[None], choose_backend(self.backend)
+    def _query_backend(self) -> Backend:
+        """One pass over some rows never repays compiling, so "auto" is NumPy."""
+        return choose_backend(self.backend)

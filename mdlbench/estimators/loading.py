@@ -3,44 +3,51 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
 
+from mdlbench import migrations
 from mdlbench.errors import InputError, check_format, describe_error
-from mdlbench.estimators import saving
 from mdlbench.estimators.auto import AutoN
-from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clusters import ClusterN
 from mdlbench.estimators.networks import HardN, SoftN
-from mdlbench.estimators.validity import check_model
 from mdlbench.limits import check_unpacked_size
+from mdlbench.model import saving
+from mdlbench.model.model import Model
+from mdlbench.model.validity import check_model
 
 _CLASSES = {kind.__name__: kind for kind in (SoftN, HardN, AutoN, ClusterN)}
 
 
-def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN | ClusterN:
-    if lacking := set(header.get("arrays", ())) - arrays.keys():
+def _check_arrays(header: saving.Header, arrays: saving.Arrays) -> None:
+    if lacking := set(header["arrays"]) - arrays.keys():
         raise ValueError(f"it lacks {min(lacking)}")
     for name in filter(re.compile(r"layer|stack|centre|scale|footing").match, arrays):
         if not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} is not finite")
-    check_model(model := saving.from_arrays(header, arrays))
-    estimators = []
-    for description in (header[role] for role in ("network", "search") if role in header):
-        arguments = {key: saving.from_json(value) for key, value in description["arguments"].items()}
-        estimator = _CLASSES[description["class"]](**arguments, backend=header.get("backend", "auto"))
-        estimator.n_features_in_ = len(model.schema.shown)
-        if header["named"]:
-            estimator.feature_names_in_ = np.array([column.name for column in model.schema.shown], object)
-        estimators.append(estimator)
-    estimators[0]._adopt(model._replace(stack=()))
-    if isinstance(auto := estimators[-1], AutoN):
-        auto._adopt_search(estimators[0], model.stack, saving.under("cv_results", arrays))
-    if isinstance(clusterer := estimators[-1], ClusterN):
-        clusterer._restore(estimators[0], arrays)
-    estimators[-1].read_options_ = dict(header.get("read_options", {}))
-    estimators[-1]._durations_in_seconds = bool(header.get("durations_in_seconds"))
-    return estimators[-1]
+
+
+def _estimator(header: saving.Header, role: str, model: Model) -> Any:
+    arguments = {name: saving.from_json(value) for name, value in header[role]["arguments"].items()}
+    estimator = _CLASSES[header[role]["class"]](**arguments, backend=header["backend"])
+    return estimator.set_model(model, header["named"])
+
+
+def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | AutoN | ClusterN:
+    """A file holds a network, and for AutoN and ClusterN also the search that found it."""
+    header = migrations.upgrade_model(header, arrays)
+    _check_arrays(header, arrays)
+    model = saving.from_arrays(header, arrays)
+    check_model(model)
+    estimator = network = _estimator(header, "network", model._replace(stack=()))
+    if "search" in header:
+        estimator = _estimator(header, "search", model)
+        estimator.restore_search(network, arrays)
+    estimator.read_options_ = dict(header["read_options"])
+    estimator.durations_in_seconds_ = bool(header["durations_in_seconds"])
+    return estimator
 
 
 def load(path: str | Path) -> SoftN | HardN | AutoN | ClusterN:
@@ -70,7 +77,7 @@ def load(path: str | Path) -> SoftN | HardN | AutoN | ClusterN:
                 raise ValueError(f"{damaged} fails its checksum")
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             header = json.loads(str(archive["header"]))
-            check_format(header["format"], saving.FORMAT, path)
+            check_format(header["format"], migrations.MODEL_FORMAT, path)
             return _restore(header, dict(archive))
         except InputError:
             raise

@@ -1,70 +1,69 @@
 """SoftN and HardN: the paper's networks as scikit-learn estimators."""
 
+import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import ClassVar, Self, cast
+from pathlib import Path
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mdlbench.arrays import round_up
-from mdlbench.arrays.backends import choose_backend
+from mdlbench.data.checks import renumbering
+from mdlbench.data.data import Data
+from mdlbench.data.options import Bounding, TableOptions
+from mdlbench.data.schema import Schema
+from mdlbench.data.stream import Piece, Stream
+from mdlbench.data.survey import Survey, survey, survey_of_all
+from mdlbench.engine.fit import fit, fit_one, require_sound
+from mdlbench.engine.links import LINKS
+from mdlbench.engine.shapes import check_layers
+from mdlbench.engine.spec import Restarts, Spec, Starts
+from mdlbench.engine.streams.batches import StreamFit
+from mdlbench.engine.streams.checkpoints import read_checkpoint
+from mdlbench.engine.streams.memory import Memory
+from mdlbench.engine.streams.message_forms import SURVEY
+from mdlbench.engine.streams.messages import plain_form
+from mdlbench.engine.streams.online import OnlineLearner
+from mdlbench.engine.streams.team import Team
 from mdlbench.errors import InputError, check_choice, check_number
-from mdlbench.estimators import restarts
+from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
-from mdlbench.estimators.given import given_model
-from mdlbench.estimators.inputs import Bounding, Seed, TableLike
-from mdlbench.estimators.intervals import Refit
-from mdlbench.estimators.model import FittedLayer as FittedLayer  # old pickles look for it here
-from mdlbench.estimators.model import Model
-from mdlbench.estimators.online import Online
-from mdlbench.estimators.training import Training
-from mdlbench.estimators.warping import with_best_warps
-from mdlbench.network.driver import LONGER, fit_networks
-from mdlbench.network.iteration import LINKS
-from mdlbench.network.passes import fit_long, is_long
-from mdlbench.network.problem import Plan, Settings
-from mdlbench.network.shapes import check_layers
-from mdlbench.network.start import PROBED_COLUMNS
-from mdlbench.tables.kinds import GAUSSIAN
-from mdlbench.tables.schema import Schema
-
-_SHORTEST_HISTORY = 1024
+from mdlbench.estimators.inputs import Seed, TableLike, blur_from, is_auto, seed_from
+from mdlbench.families import GAUSSIAN
+from mdlbench.model.description import FittedLayer as FittedLayer  # where the oldest pickles look for it
+from mdlbench.model.given import given_model
+from mdlbench.model.numbering import numbered_by_size
 
 
-def check_shape_link(schema: Schema, mend: str) -> None:
-    if not schema.continuous or schema.observer.family.tied:
-        cause = "tied cells share one already" if schema.continuous else "no column is Gaussian"
-        raise InputError(f'The "shape" link ties covariances, and {cause}. Use {mend}.')
-
-
-class Network(Online):
+class Network(MixtureEstimator):
     """Stacked mixtures, learned together: layer 1 is the density, and the layers above regularise it.
 
     Parameters
     ----------
     layers : int or sequence of int, default=(3, 1)
         The number of cells in each layer, from the data upward. One number is a flat mixture.
-    family : {"gaussian", "bernoulli", "categorical", "ordinal", "poisson", "auto"} or dict, default="gaussian"
-        For all columns, or by column name or position.
+    family : str or dict, default="gaussian"
+        "gaussian", "bernoulli", "categorical", "ordinal", "poisson", "negative_binomial" or "auto": for all columns, or
+        by column name or position.
     covariance_type : {"full", "diag", "spherical", "tied", "tied_diag", "factor"}, default="full"
         For the Gaussian columns. If tied, the cells of layer 1 share one. "factor" is low-rank plus diagonal.
     blur : float or "auto", default="auto"
-        The variance added to each row, in the fitted units; for a discrete column, the share of each row that is
+        The variance added to each row, in scaled units; for a discrete column, the share of each row that is
         spread over all values. "auto" is a thousandth of the start's variance within cells.
     standardize : bool, default=True
         Fit on columns scaled by their median absolute deviation.
     init : {"auto", "kmeans", "global"} or array-like of shape (n_rows,) or (n_rows, n_cells), default="auto"
         "auto" also tries one-column splits. "global" takes the k-means means, with equal weights and the covariance
-        of all the rows. An array holds each row's starting cell, or its links.
+        of all the rows. An array holds each row's starting cell, or its responsibilities.
     n_init : int or "auto", default="auto"
         The number of restarts, of which the cheapest is kept. "auto" makes up to 64, of several kinds, and runs the
         best on to a thousandth of `tol`. It makes one for a large table, or if `init` is not "auto". From 262,144
-        rows it also leaps ahead on samples between its passes, of which it then needs few.
+        rows it also extrapolates on samples between its passes, of which it then needs few.
     solver : {"auto", "exact", "natural_gradient"}, default="auto"
         "exact" is for Gaussian columns; "auto" is exact where it can be.
     upper_weights : {"uniform", "learned"}, default="uniform"
@@ -80,7 +79,7 @@ class Network(Online):
     strength : float or pair of float, default=1.0
         Its multiplier. For "shape", a pair: that of the full and that of the diagonal parent.
     max_parents : int, optional
-        The most links that a row or a cell may have.
+        The most cells that a row, or parents that a cell, may belong to. For HardN it is always 1.
     dropout : float, default=0.0
         The share of links that are forbidden at random in the first iteration; it fades over 20.
     dtype : {"float64", "float32"}, default="float64"
@@ -113,6 +112,8 @@ class Network(Online):
         With factors, W: two different columns have their covariance in `W.T @ W`.
     dof_ : float or None
         With tails, the degrees of freedom, from 2.5 to 500.
+    dispersions_ : ndarray of shape (n_cells, n_negative_binomial_columns) or None
+        The r in `variance = mean + mean**2 / r`.
     probabilities_ : dict of DataFrame of shape (n_cells, n_values)
         For each Bernoulli, categorical or ordinal column; and as "NAME is 0", for each zero-inflated one.
     families_ : dict of str
@@ -141,6 +142,7 @@ class Network(Online):
     """
 
     _hard: ClassVar[bool]
+    _memory: Memory  # of `partial_fit`
 
     def __init__(
         self,
@@ -214,21 +216,17 @@ class Network(Online):
         """
         names = list(means.columns) if isinstance(means, pd.DataFrame) else None
         model = given_model(weights, means, covariances, covariance_type, names)
-        network = cls(len(model.network.collapsed[0]), covariance_type=model.schema.covariance_type)
-        network._table(means, continuous=True, reset=True)
-        network._adopt(model)
-        return network
+        network = cls(model.widths[0], covariance_type=model.schema.covariance_type)
+        return network.set_model(model, named=names is not None and all(isinstance(name, str) for name in names))
 
-    def _check_settings(self) -> tuple[int, ...]:
+    def _check_settings(self) -> None:
         self._check_shared_settings("factor")
         check_choice("solver", self.solver, ("auto", "exact", "natural_gradient"))
         check_choice("upper_weights", self.upper_weights, ("uniform", "learned"))
         check_choice("link", self.link, LINKS)
         if isinstance(self.init, str):
             check_choice("init", self.init, ("auto", "kmeans", "global"))
-        if not (isinstance(self.blur, str) and self.blur == "auto"):
-            check_number('blur, unless it is "auto",', self.blur, 0)
-        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
+        if not is_auto(self.n_init):
             check_number('n_init, unless it is "auto",', self.n_init, 1, kind=Integral)
         for name in ("warp", "tails"):
             check_choice(name, getattr(self, name), (True, False))
@@ -241,70 +239,59 @@ class Network(Online):
         paired = self.link == "shape" and np.shape(self.strength) == (2,)
         for strength in cast(Sequence, self.strength) if paired else [self.strength]:
             check_number('strength (a pair only for link="shape")', strength, 0)
-        return check_layers(self.layers)
 
-    def _schema(self, table: np.ndarray | pd.DataFrame) -> Schema:
-        schema = super()._schema(table)
-        return schema.with_factors(int(self.n_factors)) if self.covariance_type == "factor" else schema
+    def table_options(self) -> TableOptions:
+        """Gather the arguments that say how a table becomes numbers."""
+        return replace(super().table_options(), n_factors=self.n_factors)
 
-    def _starts(self) -> int:
-        """How many are held at once. Those of "auto" fit in a fixed, small room."""
-        restarts = 1 if self.n_init == "auto" else int(self.n_init)
-        return restarts + PROBED_COLUMNS * (isinstance(self.init, str) and self.init == "auto")
+    def _restarts(self) -> Restarts:
+        init = self.init if isinstance(self.init, str) else "given"
+        by_default = None if init == "auto" else 1
+        count = by_default if is_auto(self.n_init) else int(self.n_init)
+        return Restarts(count, probes_columns=init == "auto", wide=init == "global")
 
-    def _plan(self, schema: Schema, rows: int, gappy_rows: int = 0) -> Plan:
-        """Arguments that mean the same give the same plan, and so share one compilation."""
-        widths, discrete = self._check_settings(), schema.continuous < len(schema.columns)
-        if self.solver == "exact" and discrete:
-            raise InputError('solver="exact" is for Gaussian columns only. Use solver="auto".')
-        if self.link == "shape":
-            check_shape_link(schema, 'link="reverse"')
-        if discrete and self.blur != "auto" and float(self.blur) >= 1:
-            raise InputError(
-                f"blur is a share of each row for discrete columns, so it must be below 1; got {self.blur}."
-            )
-        limit, start = 1 if self._hard else self.max_parents, self.init if isinstance(self.init, str) else None
-        plan = Plan(
-            observer=schema.observer,
-            widths=widths,
+    def to_spec(self) -> Spec:
+        """Check the arguments, and turn them into the description of a fit that the engine takes."""
+        self._check_settings()
+        full, diagonal = np.broadcast_to(self.strength, 2).tolist()
+        return Spec(
+            layers=check_layers(self.layers),
             link=self.link,
-            max_parents=None if limit is None or limit >= widths[0] else int(limit),
+            strength=(full, diagonal),
+            max_parents=1 if self._hard else self.max_parents and int(self.max_parents),
+            learns_upper_weights=self.upper_weights == "learned",
+            tails=bool(self.tails),
+            warp=bool(self.warp),
+            blur=blur_from(self.blur),
+            restarts=self._restarts(),
             exact=self.solver != "natural_gradient",
-            learn_upper_weights=self.upper_weights == "learned",
-            tails=bool(self.tails) and schema.continuous > 0,
-            drops_links=self.dropout > 0,
-            probes_columns=start == "auto" and schema.continuous > 0,
-            starts_wide=start == "global",
-            softens_start=start is not None,
-            restarts=1 if self.n_init == "auto" else int(self.n_init),
-            history=max(_SHORTEST_HISTORY, round_up(int(self.max_iter) * (LONGER if self.n_init == "auto" else 1), 1)),
+            dropout=self.dropout,
+            max_iter=int(self.max_iter),
+            tol=self.tol,
             dtype=self.dtype,
+            backend=self.backend,
         )
-        if self.n_init != "auto" or start != "auto":
-            return plan
-        return restarts.thorough(plan, rows, gappy_rows, fades_blur=len(widths) == 1 and self.blur == "auto")
 
-    def _settings(self, training: Training, seeds: np.ndarray) -> Settings:
-        reals = {"blur": np.nan if self.blur == "auto" else float(self.blur), "dropout": self.dropout, "tol": self.tol}
-        return training.settings(seeds, check_layers(self.layers), self.strength, self.max_iter, **reals)
+    def _check_solver(self, schema: Schema) -> None:
+        if self.solver == "exact" and schema.continuous < len(schema.columns):
+            raise InputError('solver="exact" is for Gaussian columns only. Use solver="auto".')
 
-    def _refit(self) -> Refit:
-        plan = self._plan(self._model.schema, 1)
-        return Refit(plan, self._settings, self.standardize, np.eye(plan.widths[0]))
+    def _refit(self) -> tuple[Spec, np.ndarray]:
+        return self.to_spec(), np.eye(self.model_.widths[0])
 
-    def _starting_links(self, kept: np.ndarray, cells: int) -> np.ndarray:
-        """The `(1, 1, cells, rows)` links of the rows that count, from an `init` array."""
-        start, rows = np.asarray(self.init, float), len(kept)
+    def _given_start(self, is_kept: np.ndarray, cells: int) -> np.ndarray:
+        """Turn an `init` array into the `(rows, cells)` responsibilities of the rows that have any weight."""
+        start, rows = np.asarray(self.init, float), len(is_kept)
         if start.shape == (rows,):
             start = start[:, None] == np.arange(cells)
         if start.shape != (rows, cells):
             raise InputError(
                 f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}."
             )
-        start = np.ascontiguousarray(start[kept].T)
-        if not (np.isfinite(start).all() and (start >= 0).all() and start.any(0).all()):
+        start = start[is_kept]
+        if not (np.isfinite(start).all() and (start >= 0).all() and start.any(1).all()):
             raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
-        return (start / start.sum(0))[None, None]
+        return start / start.sum(1, keepdims=True)
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the network.
@@ -321,42 +308,150 @@ class Network(Online):
         -------
         self
         """
-        widths = self._check_settings()
-        training, kept = self._training(X, sample_weight, widths[0], widths, self._starts())
-        links = None if isinstance(self.init, str) else self._starting_links(kept, widths[0])
-        training, model = self._learned(training, self._seed(), links)
-        self._finish(training, model.by_size() if links is None else model)
+        spec = self.to_spec()
+        data, is_kept = self._begin_fit(X, sample_weight, spec)
+        self._check_solver(data.schema)
+        seed = seed_from(self.random_state)
+        if isinstance(self.init, str):
+            model = numbered_by_size(fit_one(spec, data, seed))
+        else:  # the user's own cells keep their numbers, and are not softened
+            starts = Starts.lone(seed, self._given_start(is_kept, spec.layers[0]), soften=False)
+            model = require_sound(fit(spec, data, starts), spec)
+        self._show(model)
+        self._warn(data)
         return self
 
-    def _learned(self, training: Training, seed: int, links: np.ndarray | None = None) -> tuple[Training, Model]:
-        fit = partial(self._fitted, rooms=check_layers(self.layers), seed=seed, links=links)
-        return with_best_warps(training, fit, self.standardize) if self.warp else (training, fit(training))
-
-    def _finish(self, training: Training, model: Model) -> None:
-        self._adopt(model)
-        for warning in findings(training, model.network, self.link)[0]:
+    def _warn(self, data: Data) -> None:
+        """Tell the caller of a fit what is doubtful in its model of these unwarped rows."""
+        (found,) = findings(data.warped(self.model_.schema.warps), self.model_, self.link)
+        for warning in found:
             warnings.warn(warning, stacklevel=3)
 
-    def _leaps(self, plan: Plan, rows: int) -> bool:
-        """Only a default fit of a long table does. Any other makes plain iterations, as the paper's protocol needs."""
-        default = self.n_init == "auto" and isinstance(self.init, str) and self.init == "auto" and self.tol > 0
-        return default and is_long(plan, rows)
+    def _stream_spec(self) -> Spec:
+        if not isinstance(self.init, str):
+            raise InputError('An init array belongs to the rows of one table. For batches, use init="auto".')
+        return self.to_spec()
 
-    def _fitted(self, training: Training, rooms: tuple[int, ...], seed: int, links: np.ndarray | None = None) -> Model:
-        """`rooms` may exceed the layers' widths, so that networks of many shapes share one compilation."""
-        plan, settings = self._plan(training.schema, training.rows), self._settings(training, np.array([seed]))
-        if plan.finalists:  # a table that is large anyway is not searched for gaps
-            plan = self._plan(training.schema, training.rows, int(np.isnan(training.tables.numbers).any(2).sum()))
-        if self._leaps(plan, training.rows):
-            network = fit_long(plan, training.tables, settings, self._backend_for_passes(plan, training.rows))
+    def _stream_arguments(self) -> str:
+        """Those that decide the model. A fit may go on from its checkpoint with another `max_iter`."""
+        self._stream_spec()
+        return json.dumps(self.describe_arguments()["arguments"] | {"max_iter": None, "class": type(self).__name__})
+
+    def _stream_seed(self, checkpoint: str | Path | None) -> int:
+        """An estimator with no seed of its own goes on with that of its checkpoint."""
+        saved = read_checkpoint(checkpoint)
+        return saved.seed if saved and not isinstance(self.random_state, Integral) else seed_from(self.random_state)
+
+    def fit_batches(
+        self,
+        make_batches: Callable[[], Iterable[TableLike]],
+        distributed: bool = False,
+        *,
+        weight_column: str | int | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
+        """Fit a table that is too large for memory, by a few passes over its rows, which may be in any order.
+
+        Parameters
+        ----------
+        make_batches : callable
+            Each call gives a fresh iterable of arrays or DataFrames, with the same rows as the last.
+        distributed : bool, default=False
+            Every process that `jax.distributed.initialize` has joined makes this call, each with its own rows, and
+            all end with the model of all rows.
+        weight_column : str or int, optional
+            A column that is not modelled, but says how many times each row counts.
+        checkpoint : str or Path, optional
+            A file that is written after each pass. The same fit of the same rows goes on from it.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("distributed", distributed, (True, False))
+        team = Team(distributed)
+        stream = Stream(make_batches, weight_column)
+        self._forget()
+        if len(set(team.each(self._stream_arguments, plain_form(str)))) > 1:
+            raise InputError("The processes of a distributed fit must give their estimators the same arguments.")
+        seed = team.first(partial(self._stream_seed, checkpoint), plain_form(int))
+        random = np.random.default_rng([seed, team.index])
+        surveys = team.each(lambda: survey(stream, self.family, random, digests=checkpoint is not None), SURVEY)
+        return self.fit_surveyed(stream, survey_of_all(surveys, self.family), seed, checkpoint, team)
+
+    def fit_surveyed(
+        self, stream: Stream, surveyed: Survey, seed: int, checkpoint: str | Path | None, team: Team
+    ) -> Self:
+        """Finish `fit_batches`, for a caller that has made the first pass over the stream itself."""
+        spec, rows = self._stream_spec(), surveyed.standing_for_all()
+        with renumbering(rows.positions.item):
+            sample, _ = self._begin_fit(rows.frame, rows.sample_weight, spec)
+        self._check_solver(sample.schema)
+        model = StreamFit(spec, stream, surveyed, sample, seed, team).run(checkpoint, self._stream_arguments())
+        self._show(numbered_by_size(model))
+        self._warn(sample)
+        return self
+
+    def partial_fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from one more batch of rows, by a step along the natural gradient.
+
+        A bounded sample of all rows so far is kept. The fit starts again on it when the first rows have doubled, when
+        a new category comes, and when the rows prove to be sorted. Cells keep their numbers.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        y : None
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        spec = self._stream_spec()
+        is_first = not hasattr(self, "model_")
+        self._checked_table(X, self.family == GAUSSIAN, reset=is_first)
+        batch = Piece.copy_of(X, sample_weight)
+        learner = OnlineLearner(spec, self.table_options())
+        if is_first:
+            learned = learner.first_batch(batch, seed_from(self.random_state))
+        elif not self._suits_model(spec):
+            raise InputError("layers, covariance_type or tails differ from the fitted model's. Start anew with fit.")
+        elif hasattr(self, "_memory"):
+            learned = learner.next_batch(self.model_, self._memory, batch)
         else:
-            backend = choose_backend(self.backend, 1, training.rows, plan.widths[0], plan.observer.coupled)
-            fit = partial(fit_networks, replace(plan, widths=rooms), training.tables, backend=backend)
-            if plan.finalists:
-                network = restarts.from_varied_starts(fit, plan, training.tables, settings, training.schema.continuous)
-            else:
-                network = fit(settings, links=links)
-        return self._sound(Model(training.schema, network))
+            learned = learner.first_batch_for(self.model_, batch, seed_from(self.random_state))
+        self._check_solver(learned.model.schema)
+        self._show(learned.model)
+        self._memory = learned.memory
+        if learned.final_start is not None:  # an earlier start's faults may pass, so they are not told
+            self._warn(learned.final_start)
+        return self
+
+    def _suits_model(self, spec: Spec) -> bool:
+        schema, cells = self.model_.schema, self.model_.mixture.gaussian_cells()
+        covariance_type = "diag" if self.covariance_type == "factor" else self.covariance_type
+        has_same_tails = cells is None or spec.tails == (cells.dof is not None)
+        return spec.layers == self.model_.widths and covariance_type == schema.covariance_type and has_same_tails
+
+    def _forget(self) -> None:
+        super()._forget()
+        self.__dict__.pop("_memory", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The rows of `partial_fit` are stored only while its start is unfinished."""
+        state = super().__getstate__()
+        memory = state.pop("_memory", None)
+        if memory and memory.rows_at_start is not None:
+            state["_first_rows"] = (*memory.held(), memory.rows_at_start)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "_first_rows"})
+        if "_first_rows" in state:
+            frame, weights, positions, rows_at_start = state["_first_rows"]
+            held = Piece(frame, weights, positions).take(weights > 0)
+            self._memory = Memory(seed_from(self.random_state), rows_at_start=rows_at_start).with_rows(held)
 
 
 def _documented(name: str, summary: str) -> str:

@@ -15,7 +15,8 @@ from mdlbench.geometry.centroids import converged_move, expectation_side, natura
 from mdlbench.geometry.measures import divergence, family_of
 from mdlbench.geometry.members import Members, gaussians  # noqa: F401 (the example uses it)
 
-_MOST_ITERATIONS, _TOLERANCE = 500, 1e-10
+_MOST_ITERATIONS = 500
+_TOLERANCE = 1e-10
 
 
 class UpperLayer(NamedTuple):
@@ -36,9 +37,9 @@ def _seeded(children: Members, masses: np.ndarray, width: int, random: np.random
 def _link(stack: list[Members], masses: list[np.ndarray], soft: bool) -> tuple[float, list[np.ndarray]]:
     """The paper's cost, and the links above each layer but the top."""
     cost, links = 0.0, []
-    for (children, parents), own in zip(pairwise(stack), masses, strict=False):
+    for (children, parents), mass in zip(pairwise(stack), masses, strict=False):
         scores = -divergence(children, parents) - np.log(len(parents))
-        cost -= own @ (logsumexp(scores, axis=1) if soft else scores.max(1))
+        cost -= mass @ (logsumexp(scores, axis=1) if soft else scores.max(1))
         links.append(softmax(scores, axis=1) if soft else np.eye(len(parents))[scores.argmax(1)])
     return cost, links
 
@@ -47,10 +48,10 @@ def _fit(stack: list[Members], masses: list[np.ndarray], soft: bool) -> tuple[fl
     family, (cost, links) = stack[0].family, _link(stack, masses, soft)
     for _ in range(_MOST_ITERATIONS):
         for depth in range(1, len(stack)):
-            below, own, *above = (trees.take(each.cells, None) for each in stack[depth - 1 : depth + 2])
+            below, cells, *above = (trees.take(each.cells, None) for each in stack[depth - 1 : depth + 2])
             left = expectation_side(family, (links[depth - 1].T * masses[depth - 1])[None], below)
             rights = [natural_side(family, links[depth][None], parents) for parents in above]
-            stack[depth] = Members(family, trees.take(family.bare(converged_move(family, own, [left], rights)), 0))
+            stack[depth] = Members(family, trees.take(family.bare(converged_move(family, cells, [left], rights)), 0))
         last, (cost, links) = cost, _link(stack, masses, soft)
         if last - cost <= _TOLERANCE * len(stack[0]):
             break
@@ -102,12 +103,13 @@ def fit_layers(
 
     def start() -> list[Members]:
         stack = [members]
-        for own, width in zip(masses, widths[1:], strict=False):
-            stack.append(_seeded(stack[-1], own, width, random))
+        for mass, width in zip(masses, widths[1:], strict=False):
+            stack.append(_seeded(stack[-1], mass, width, random))
         return stack
 
     _, stack, links = min((_fit(start(), masses, soft) for _ in range(n_init)), key=lambda fit: fit[0])
     found, shares = [], shares / shares.sum()
-    for parents, own in zip(stack[1:], links, strict=True):
-        found.append(UpperLayer(shares := shares @ own, parents, own))
+    for parents, upward in zip(stack[1:], links, strict=True):
+        shares = shares @ upward
+        found.append(UpperLayer(shares, parents, upward))
     return found

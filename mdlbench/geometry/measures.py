@@ -5,15 +5,15 @@ from numpy.typing import ArrayLike
 
 from mdlbench.arrays import trees
 from mdlbench.errors import InputError, check_number
+from mdlbench.families.base.geometry import Cells, Geometry
+from mdlbench.families.categorical import Categorical
+from mdlbench.families.gaussian.full import FullGaussian
 from mdlbench.geometry import prior
-from mdlbench.geometry.categorical import Categorical
 from mdlbench.geometry.centroids import converged_move, expectation_side, natural_side
-from mdlbench.geometry.family import Cells, Family
-from mdlbench.geometry.full_gaussian import FullGaussian
 from mdlbench.geometry.members import Members, gaussians, poissons  # noqa: F401 (the examples use these)
 
 
-def family_of(*members: Members) -> Family:
+def family_of(*members: Members) -> Geometry:
     if not all(isinstance(each, Members) for each in members):
         raise InputError("Make the distributions with gaussians, bernoullis, categoricals or poissons.")
     if len(families := {each.family for each in members}) > 1:
@@ -42,7 +42,9 @@ def divergence(first: Members, second: Members) -> np.ndarray:
     >>> divergence(gaussians([[0.0]], [[1.0]]), gaussians([[0.0], [2.0]], [[1.0], [1.0]]))
     array([[0., 2.]])
     """
-    return np.maximum(prior.pairwise(family_of(first, second).divergence, _batch(first), _batch(second))[0].T, 0)
+    return np.maximum(
+        prior.pairwise_divergences(family_of(first, second).divergence, _batch(first), _batch(second))[0].T, 0
+    )
 
 
 def centroid(

@@ -7,20 +7,20 @@ from numpy.typing import ArrayLike
 
 from mdlbench.arrays import trees
 from mdlbench.errors import InputError
-from mdlbench.geometry.bernoulli import Bernoulli
-from mdlbench.geometry.categorical import Categorical
-from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
-from mdlbench.geometry.family import Cells, Family
-from mdlbench.geometry.full_gaussian import FullGaussian
-from mdlbench.geometry.gaussian import Normal
-from mdlbench.geometry.poisson import Poisson
+from mdlbench.families.base.geometry import Cells, Geometry
+from mdlbench.families.bernoulli import Bernoulli
+from mdlbench.families.categorical import Categorical
+from mdlbench.families.gaussian.diagonal import DiagonalGaussian
+from mdlbench.families.gaussian.full import FullGaussian
+from mdlbench.families.gaussian.normal import Normal, is_positive_definite
+from mdlbench.families.poisson import Poisson
 
 
 @dataclass(frozen=True, eq=False)
 class Members:
     """Some distributions of one family. Indexing gives some of them, as `Members` again."""
 
-    family: Family
+    family: Geometry
     cells: Cells
 
     @property
@@ -53,17 +53,6 @@ def _table(name: str, values: ArrayLike, least: float = -np.inf, most: float = n
     if not ((table > least) & (table < most)).all():
         raise InputError(f"{name} must lie strictly between {least} and {most}.")
     return table
-
-
-def is_positive_definite(covariances: np.ndarray) -> bool:
-    """For `(cells, columns, columns)` matrices in any units, or their diagonals."""
-    variances = covariances.diagonal(0, 1, 2) if covariances.ndim == 3 else covariances
-    if not (np.isfinite(covariances).all() and variances.min() > 0):
-        return False
-    if covariances.ndim == 2:
-        return True
-    correlations = covariances / np.sqrt(variances[:, None] * variances[..., None])
-    return np.allclose(correlations, correlations.mT, atol=1e-4) and np.linalg.eigvalsh(correlations).min() > 0
 
 
 def gaussians(means: ArrayLike, covariances: ArrayLike) -> Members:

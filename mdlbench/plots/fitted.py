@@ -13,9 +13,10 @@ from matplotlib.patches import Ellipse
 from scipy import stats
 
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clusters import ClusterN
 from mdlbench.estimators.inputs import TableLike
-from mdlbench.estimators.model import Model
+from mdlbench.model.description import layer_moments
+from mdlbench.model.model import Model
 from mdlbench.plots.picture import Outline, Picture, entry_names, take_picture
 from mdlbench.plots.style import CELL_COLOURS, cell_colour, cluster_name, plain
 
@@ -159,7 +160,7 @@ def plot_layers(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
 
 def _profiles(model: Model, depth: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Cells by entries, in the table's order: the means (a category's is its probability), and the variances."""
-    schema, moments, used = model.schema, model.moments(depth), model.network.layers[depth].weights[0] > 0
+    schema, moments, used = model.schema, layer_moments(model, depth), model.layers[depth].weights[0] > 0
     variances = [own.diagonal(0, 1, 2) if own.ndim == 3 else own for _, own in moments]
     names = entry_names(schema, [column.name for column in schema.shown])
     order = np.argsort([i for i, _ in schema.entries()], kind="stable")
@@ -197,7 +198,7 @@ def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
     'cell'
     """
     depth = int(isinstance(model, ClusterN))
-    (means, variances), ax = _profiles(model._model, depth), ax or plt.gca()
+    (means, variances), ax = _profiles(model.model_, depth), ax or plt.gca()
     weights = model.layers_[depth].weights[means.index]
     deviations = means - weights @ means
     reach = np.hypot(np.sqrt(variances), deviations)

@@ -13,14 +13,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.extmath import randomized_svd
 
 from mdlbench import seals
+from mdlbench.data.columns import plain_table
+from mdlbench.data.schema import Schema
 from mdlbench.errors import check_format, describe_error
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clusters import ClusterN
 from mdlbench.estimators.inputs import TableLike
-from mdlbench.estimators.model import Model
-from mdlbench.tables.columns import plain_table
-from mdlbench.tables.kinds import Moments
-from mdlbench.tables.schema import Schema
+from mdlbench.families.base.family import Moments
+from mdlbench.model.description import layer_moments
+from mdlbench.model.model import Model
 
 FORMAT = 1
 _MOST_POINTS = 3000
@@ -70,7 +71,7 @@ def _as_entries(
         else np.where(values.isna(), np.nan, values.isin([level]))
         for values, level in ((every[i], level) for i, level in model.schema.entries())
     ]
-    layers = [(layer.weights[0], model.moments(depth)) for depth, layer in enumerate(model.network.layers)]
+    layers = [(layer.weights[0], layer_moments(model, depth)) for depth, layer in enumerate(model.layers)]
     return np.column_stack(columns), entry_names(model.schema, frame.columns), layers
 
 
@@ -97,9 +98,9 @@ def take_picture(model: BaseEstimator | Model, table: TableLike, clusters: np.nd
     frame = frame.iloc[chosen]
     given, joined = frame if isinstance(table, pd.DataFrame) else frame.to_numpy(), isinstance(model, ClusterN)
     clusters = np.asarray(cast(BaseEstimator, model).predict(given) if clusters is None else clusters[chosen])
-    usual = np.broadcast_to(model._usual(given) if isinstance(model, ClusterN) else True, len(frame))
+    usual = np.broadcast_to(model.is_usual(given) if isinstance(model, ClusterN) else True, len(frame))
     model = getattr(model, "best_estimator_", model)
-    rows, names, layers = _as_entries(model._model if isinstance(model, MixtureEstimator) else model, frame)
+    rows, names, layers = _as_entries(model.model_ if isinstance(model, MixtureEstimator) else model, frame)
     rows = np.where(np.isnan(rows), np.hstack([own.means for own in layers[joined][1]])[clusters], rows)
     seen = rows[usual] if usual.any() else rows
     centre, basis = np.zeros(len(names)), np.eye(min(len(names), 2))

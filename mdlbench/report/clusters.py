@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mdlbench.estimators.clustering.counting import CLEAR
-from mdlbench.estimators.clustering.estimator import ClusterN
-from mdlbench.estimators.clustering.stability import RESAMPLES
+from mdlbench.estimators.clusters import ClusterN
+from mdlbench.families import GAUSSIAN
 from mdlbench.plots import style
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import in_short, number, short_number
 from mdlbench.report.tally import Tally
-from mdlbench.tables.kinds import GAUSSIAN
+from mdlbench.search.clusters.counting import CLEAR
+from mdlbench.search.clusters.stability import RESAMPLES
 
 _VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
 _PANELS, _PROFILE_ROWS = 12, 200

@@ -7,17 +7,17 @@ import pandas as pd
 
 from mdlbench import __version__, plots
 from mdlbench.bench.measures import adjusted_rand
+from mdlbench.data.weights import count_scale
 from mdlbench.datasets.sample import Sample
+from mdlbench.engine.shapes import shape_text
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.clustering.estimator import ClusterN
-from mdlbench.network.shapes import shape_text
+from mdlbench.estimators.clusters import ClusterN
 from mdlbench.plots import style
 from mdlbench.report import clusters
 from mdlbench.report.page import Section, write_page
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import for_terminal, in_short, readable
 from mdlbench.report.tally import Tally
-from mdlbench.tables.weights import count_scale
 
 _CLASSES_SHOWN, _COLUMNS_PRINTED = 30, 11
 

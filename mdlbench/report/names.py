@@ -8,7 +8,7 @@ import pandas as pd
 from mdlbench.bench import store
 from mdlbench.bench.configs import flattened
 from mdlbench.bench.labels import as_text
-from mdlbench.network.shapes import shape_text
+from mdlbench.engine.shapes import shape_text
 
 # Not in the YAML files, from which a user's variant would inherit them.
 _DISPLAY_NAMES = {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.estimators.base import MixtureEstimator
-from mdlbench.estimators.clustering.estimator import ClusterN
+from mdlbench.estimators.clusters import ClusterN
 
 _UNUSUAL_ROWS = 10
 _GROUPS = ["cell", "cluster", "label"]

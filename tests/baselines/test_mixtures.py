@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 
 from mdlbench.baselines.gmm_stacked import SMALLEST_SHARE, STACKING_STEPS
 from mdlbench.bench.contract import total_mass
-from mdlbench.estimators.stacking import stacking_shares
+from mdlbench.search.stacking import stacking_shares
 
 
 def test_gmm_is_scikit_learns(build, clusters):

@@ -120,10 +120,12 @@ def test_a_failed_picture_keeps_the_score(command, table, monkeypatch, no_report
 
 
 def test_changed_networks_get_fresh_results(command, monkeypatch, no_report, tmp_path):
-    copy = shutil.copytree(Path(targets.__file__).parents[1], tmp_path / "copy", ignore=shutil.ignore_patterns("data"))
+    copy = shutil.copytree(
+        Path(targets.__file__).parents[1], tmp_path / "copy", ignore=shutil.ignore_patterns("*.gz", "__pycache__")
+    )
     monkeypatch.setattr(targets, "__file__", str(copy / "datasets/targets.py"))
     monkeypatch.setattr(targets, "_engine_digest", targets._engine_digest.__wrapped__)
-    for module, settings in (("report/page.py", 1), ("report/page.py", 1), ("network/links.py", 2)):
+    for module, settings in (("report/page.py", 1), ("report/page.py", 1), ("engine/iteration.py", 2)):
         (copy / module).write_text((copy / module).read_text(encoding="utf-8") + "#", encoding="utf-8")
         command(*BENCH)
         assert load_results("o")["setting"].nunique() == settings

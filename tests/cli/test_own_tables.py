@@ -101,7 +101,7 @@ def test_text_that_is_called_gaussian_is_named(table):
 
 
 def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no_figures):
-    monkeypatch.setattr("mdlbench.tables.survey.MOST_ROWS", 100)
+    monkeypatch.setattr("mdlbench.data.survey.MOST_ROWS", 100)
     Path("parts").mkdir()
     table["count"] = np.arange(300) % 3
     for i in range(3):

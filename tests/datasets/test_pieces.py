@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow.dataset
 import pytest
 
+from mdlbench.data.stream import joined_frames
 from mdlbench.datasets.files import read_table
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.errors import DataWarning, InputError
 from mdlbench.limits import LIMITS
-from mdlbench.tables.stream import joined_frames
 
 ROWS = 3300
 FRAME = pd.DataFrame(

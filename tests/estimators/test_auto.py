@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from mdlbench import AutoN, SoftN, load
 from mdlbench.datasets.synthetic import blobs
-from mdlbench.estimators import selection
-from mdlbench.estimators.stacking import stacking_shares
+from mdlbench.search.density.readable import silhouette
+from mdlbench.search.stacking import stacking_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -79,7 +79,7 @@ def test_stacking_approaches_the_best_blend():
 
 def test_silhouette_matches_scikit_learn():
     points, labels = np.random.default_rng(0).normal(size=(9, 2)), np.array([1, 1, 2, 2, 2, 1, 2, 1, 3])
-    assert selection.silhouette(cdist(points, points), labels) == pytest.approx(silhouette_score(points, labels))
+    assert silhouette(cdist(points, points), labels) == pytest.approx(silhouette_score(points, labels))
 
 
 def test_warps_gain_on_skewed_columns_and_the_density_integrates_to_one():
@@ -150,5 +150,5 @@ def test_effort_adds_to_a_long_tables_stack_and_a_seed_decides_it():
         AutoN(family="bernoulli", max_cells=6, effort=effort, random_state=0).fit(rows) for effort in (0.01, 0.01, 0.5)
     )
     np.testing.assert_array_equal(slight.score_samples(rows), same.score_samples(rows))
-    assert more._model.stack[0].density.weights.size > slight._model.stack[0].density.weights.size
+    assert more.model_.stack[0].width > slight.model_.stack[0].width
     assert np.exp(more.score_samples(np.indices([2] * 6).reshape(6, -1).T > 0)).sum() == pytest.approx(1)

@@ -11,8 +11,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from mdlbench import ClusterN, load
+from mdlbench.data.data import Data
+from mdlbench.data.schema import Schema
+from mdlbench.engine.fit import fit_one
 from mdlbench.errors import DataWarning, InputError
-from mdlbench.estimators.clustering.pool import Design, Pool
+from mdlbench.search.clusters.pool import pool_views
+from mdlbench.search.evidence import Evidence
+from mdlbench.search.search import Search
 
 SIZES = [120, 70, 40]
 TRUTH = np.repeat([0, 1, 2], SIZES)
@@ -146,9 +151,10 @@ def test_the_evidence_of_one_cell_is_the_inverse_wishart_integral(strength):
     """By the chain of Student-t predictives. The pool's prior for the mean is not quite this one."""
     random = np.random.default_rng(0)
     rows = random.normal(size=(60, 3)) @ [[1, 0.9, 0], [0, 0.4, 0], [0, 0, 1]]
-    training = ClusterN()._training(rows, None, 1, (1,), 1)[0]
-    pool, design = Pool([training], 1, random), Design(0, 1, (0, strength))
-    (member,), network = pool.fit([design], ["standard"]), pool.networks([design], np.ones((1, 1, 60)), pool.weights)
+    (view,) = pool_views(Data.of(Schema.of_measurements(range(3), "full"), rows[None]), False, random)
+    candidate = view.candidate(1, room=1, strength=(0, strength))
+    (member,) = Search(Evidence([view], 1), random).attempt([candidate], ["standard"])
+    network = fit_one(candidate.spec, view.data, 0, np.ones((60, 1)))
     precision = np.linalg.inv(network.layers[0].cells[0].covariance[0, 0])
     scatter = strength * np.diag(network.scaling[1][0] ** 2 / precision.diagonal())
     mean, total = rows.mean(0), 0
@@ -156,7 +162,7 @@ def test_the_evidence_of_one_cell_is_the_inverse_wishart_integral(strength):
         dof, inflation = strength + 2 + seen, (seen + 2) / (seen + 1)
         total += stats.multivariate_t(mean, scatter * inflation / dof, dof).logpdf(row)
         scatter, mean = scatter + np.outer(row - mean, row - mean) / inflation, mean + (row - mean) / (seen + 2)
-    assert member.evidence == pytest.approx(total, abs=1.5)
+    assert member.score == pytest.approx(total, abs=1.5)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from mdlbench import AutoN, HardN, SoftN
+from mdlbench.data.scaling import centre_and_scale
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.errors import InputError
-from mdlbench.tables.scaling import centre_and_scale
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,4 +1,4 @@
-"""Long tables: leaps between passes, batches, checkpoints and online learning."""
+"""Long tables: extrapolation between passes, batches, checkpoints and online learning."""
 
 import pickle
 from pathlib import Path
@@ -11,10 +11,10 @@ from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 
 from mdlbench import HardN, SoftN, load
+from mdlbench.data.stream import Stream
+from mdlbench.data.survey import survey
+from mdlbench.engine import passes
 from mdlbench.errors import InputError
-from mdlbench.network import passes
-from mdlbench.tables.stream import Stream
-from mdlbench.tables.survey import survey
 
 ROWS = 6000
 CLUSTERS = np.repeat([0, 1, 2], [3000, 2000, 1000])
@@ -25,11 +25,11 @@ SHUFFLED = np.random.default_rng(1).permutation(SORTED)
 @pytest.fixture(autouse=True)
 def small_scale(monkeypatch):
     """Thousands of rows stand in for millions."""
-    monkeypatch.setattr("mdlbench.tables.survey.MOST_ROWS", 1000)
-    monkeypatch.setattr("mdlbench.tables.stream._NUMBERS_A_PIECE", 1)
-    monkeypatch.setattr("mdlbench.estimators.streaming._STARTS", 2)
-    monkeypatch.setattr("mdlbench.estimators.restarts._MOST", 4)
-    for module in ("network.passes", "estimators.online", "estimators.memory"):
+    monkeypatch.setattr("mdlbench.data.survey.MOST_ROWS", 1000)
+    monkeypatch.setattr("mdlbench.data.stream._NUMBERS_A_PIECE", 1)
+    monkeypatch.setattr("mdlbench.engine.streams.batches._STARTS", 2)
+    monkeypatch.setattr("mdlbench.engine.restarts._MOST_RESTARTS", 4)
+    for module in ("engine.passes", "engine.streams.online", "engine.streams.memory"):
         monkeypatch.setattr(f"mdlbench.{module}.start_rows", lambda plan: 512)
 
 
@@ -187,9 +187,9 @@ def test_a_leap_that_raises_the_cost_is_taken_back(overlapping, monkeypatch):
         (cells,), first = state.layers[0].cells, state.layers[0]
         return state._replace(layers=(first._replace(cells=(cells._replace(mean=cells.mean + 1),)),))
 
-    monkeypatch.setattr(passes, "_leap", astray)
+    monkeypatch.setattr(passes, "_extrapolate", astray)
     misled = SoftN(4, random_state=0).fit(overlapping)
-    monkeypatch.setattr(passes, "_leap", lambda *arguments: None)
+    monkeypatch.setattr(passes, "_extrapolate", lambda *arguments: None)
     np.testing.assert_array_equal(misled.cost_history_, SoftN(4, random_state=0).fit(overlapping).cost_history_)
     assert misled.converged_ and (np.diff(misled.cost_history_) < 0).all()
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from mdlbench.geometry.bernoulli import Bernoulli
-from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
-from mdlbench.geometry.gaussian import Normal
+from mdlbench.families.bernoulli import Bernoulli
+from mdlbench.families.gaussian.diagonal import DiagonalGaussian
+from mdlbench.families.gaussian.normal import Normal
 from mdlbench.geometry.prior import code_length, gain, novelty
 
 LINE = DiagonalGaussian(width=1)

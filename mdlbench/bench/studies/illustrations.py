@@ -13,9 +13,9 @@ from mdlbench import plots
 from mdlbench.bench import store
 from mdlbench.datasets.synthetic import blobs
 from mdlbench.estimators.networks import SoftN
-from mdlbench.geometry.bernoulli import Bernoulli
-from mdlbench.geometry.diagonal_gaussian import DiagonalGaussian
-from mdlbench.geometry.gaussian import Normal
+from mdlbench.families.bernoulli import Bernoulli
+from mdlbench.families.gaussian.diagonal import DiagonalGaussian
+from mdlbench.families.gaussian.normal import Normal
 from mdlbench.geometry.prior import gain, log_prior
 from mdlbench.plots import style
 from mdlbench.plots.fitted import draw_picture

@@ -13,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 
 from mdlbench import SoftN
 from mdlbench.bench.studies.workloads import OVERLAPPING, STREAMED, large_table
-from mdlbench.network import team
+from mdlbench.engine.streams import team
 
 _BATCH, _ONLINE_BATCH = 10**5, 10**4
 _CELLS = OVERLAPPING.layers[0]
@@ -77,7 +77,7 @@ def shared(rows: int, meeting: list[int], index: int, wait: Callable[[], None]) 
 
         address, alone = f"127.0.0.1:{port}", {"cluster_detection_method": "deactivate"}
         jax.distributed.initialize(address, count, index, coordinator_bind_address=address, **alone)  # type: ignore[arg-type]
-    own, exchanged = list(_batches(rows, np.s_[index::count])), team._exchanged
+    own, exchanged = list(_batches(rows, np.s_[index::count])), team.exchange
 
     def batches() -> list[np.ndarray]:
         passes.append(time.perf_counter())
@@ -88,7 +88,7 @@ def shared(rows: int, meeting: list[int], index: int, wait: Callable[[], None]) 
         return exchanged(message)
 
     wait()
-    with patch.object(team, "_exchanged", counted):
+    with patch.object(team, "exchange", counted):
         started = time.perf_counter()
         net = SoftN(STREAMED.layers, random_state=0).fit_batches(batches, distributed=count > 1)
     whole = {"seconds": (ended := time.perf_counter()) - started, "passes": len(passes), "test_nll": _test_error(net)}

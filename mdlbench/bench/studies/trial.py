@@ -49,7 +49,7 @@ def _small(library: str, name: str, fits: int) -> dict[str, float]:
         batches = Batches(network, tables[0], tables.shape[1], fits)
         parts = np.split(np.arange(fits), range(batches.size, fits, batches.size))
         _, compiling, (training, fitted) = _timed(lambda: batches.fit(tables[parts[0]], parts[0]), 0)
-        errors = -fitted.density.log_density(training.tables.numbers).mean(1)[:fits]
+        errors = -fitted.mixture.log_density(training.numbers).mean(1)[:fits]
         _wait_for_partner()
         started = time.perf_counter()
         for part in parts:

@@ -1,0 +1,34 @@
+"""Columns of numbers that "auto" took for a few levels. The guess must not refuse a number that comes later."""
+
+from collections.abc import Mapping
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.data.columns import asked_families
+from mdlbench.families import BERNOULLI, ORDINAL
+from mdlbench.families.base.column import Column
+
+
+def guessed_columns(columns: tuple[Column, ...], family: str | Mapping) -> dict[int, Column]:
+    """By position."""
+    asked = asked_families([column.name for column in columns], family)
+
+    def is_guess(column: Column, kind: str) -> bool:
+        has_numbers = all(isinstance(level, Real) and not isinstance(level, bool) for level in column.levels)
+        return kind == "auto" and column.kind in (BERNOULLI, ORDINAL) and has_numbers
+
+    return {i: column for i, column in enumerate(columns) if is_guess(column, asked[i])}
+
+
+def at_nearest_levels(frame: pd.DataFrame, guessed: Mapping[int, Column]) -> pd.DataFrame:
+    """Each level stands for the numbers that are nearest to it, so the levels' probabilities still sum to 1."""
+    frame = frame.copy(deep=False)
+    for position, column in guessed.items():
+        values, levels = frame.iloc[:, position], np.sort(column.levels)
+        numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+        if (between := np.isfinite(numbers) & ~np.isin(numbers, levels)).any():
+            nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, numbers)]
+            frame.isetitem(position, np.where(between, nearest, values.astype(object)))
+    return frame

@@ -1,0 +1,247 @@
+"""ClusterN: how many groups a table has, which row is in which, and how sure that is."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import ClusterMixin
+
+from mdlbench.data.options import TableOptions
+from mdlbench.engine.spec import Restarts, Spec
+from mdlbench.errors import DataWarning, InputError, check_choice, check_number
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.estimators.diagnosis import column_findings
+from mdlbench.estimators.inputs import Seed, TableLike, is_auto, seed_from
+from mdlbench.estimators.networks import SoftN
+from mdlbench.model import saving
+from mdlbench.model.model import Model
+from mdlbench.search.clusters.find import find_clusters
+from mdlbench.search.clusters.outliers import surprises
+
+# The size of a batch of the pool, by which memory is judged.
+_TYPICAL_CELLS = 16
+_FITS_AT_ONCE = 24
+_ROWS_A_FULL_COLUMN = 2  # with fewer, a full parent is as singular as its children
+
+
+class ClusterN(ClusterMixin, MixtureEstimator):
+    """Clusters of any shape, and a density: layer 1 holds many cells, and layer 2 joins them into clusters.
+
+    docs/clustern.md says how it works.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default="auto"
+        "auto" finds the count, which is 1 if the rows form no groups.
+    family : str or dict, default="auto"
+        As for `SoftN`, but "auto" also takes ordered categories, and whole numbers on a short scale, as ordinal.
+    noise : bool, default=False
+        Give the label −1 to rows whose outlier score passes `noise_level_`.
+    covariance_type : {"auto", "full", "diag"}, default="auto"
+        Of the cells. "auto" is diagonal beyond 64 Gaussian columns, or with fewer than two rows for each.
+    warp : bool, default=True
+        Also try monotone warps of the skewed columns.
+    random_state : int or RandomState, optional
+        Decides the starts and the resamples.
+    backend : str, default="auto"
+        As for `SoftN`, for the last fit and for scoring. The search runs on NumPy.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int, of shape (n_rows,)
+        Each training row's cluster. The largest is 0.
+    n_clusters_ : int
+        How many there are.
+    network_ : SoftN
+        Layer 1 holds the cells, and layer 2 the clusters. `layers_`, `means_` and the like are its own.
+    selection_ : DataFrame
+        A row for each count tried, with its criteria and whether it was `chosen`.
+    stability_ : ndarray of shape (n_clusters,)
+        The share of 20 bootstrap resamples in which each cluster comes back, with a Jaccard index of 0.75 or more.
+    outlier_scores_ : ndarray of shape (n_rows,)
+        By how many nats each training row is less likely than its cluster's median row.
+    noise_level_ : float
+        The score above which a row is an outlier, and has no part in the fit.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from mdlbench import ClusterN
+    >>> X, _ = make_moons(300, noise=0.05, random_state=0)
+    >>> model = ClusterN(random_state=0).fit(X)
+    >>> model.n_clusters_, np.bincount(model.labels_).tolist()
+    (2, [150, 150])
+    """
+
+    standardize, dtype = True, "float64"
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        family: str | Mapping = "auto",
+        noise: bool = False,
+        covariance_type: str = "auto",
+        warp: bool = True,
+        random_state: Seed = None,
+        backend: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.family = family
+        self.noise = noise
+        self.covariance_type = covariance_type
+        self.warp = warp
+        self.random_state = random_state
+        self.backend = backend
+
+    def _check_settings(self) -> int | None:
+        check_choice("covariance_type", self.covariance_type, ("auto", "full", "diag"))
+        self._check_shared_settings("auto")
+        for name in ("noise", "warp"):
+            check_choice(name, getattr(self, name), (True, False))
+        if is_auto(self.n_clusters):
+            return None
+        check_number('n_clusters, unless it is "auto",', self.n_clusters, 1, kind=Integral)
+        return int(self.n_clusters)
+
+    def table_options(self) -> TableOptions:
+        """Gather the arguments that say how a table becomes numbers."""
+        return replace(super().table_options(), finds_ordinals=True, rows_a_full_column=_ROWS_A_FULL_COLUMN)
+
+    def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        count = self._check_settings()
+        typical_batch = Spec((max(count or 0, _TYPICAL_CELLS),), restarts=Restarts(_FITS_AT_ONCE))
+        data, is_kept = self._begin_fit(X, sample_weight, typical_batch, fewest_rows=1)
+        if count and count > data.rows:
+            raise InputError(f"n_clusters={count} is more than the {data.rows} rows. Ask for fewer.")
+        found = find_clusters(data, count, self.warp, self.backend, np.random.default_rng(seed_from(self.random_state)))
+        network = self._as_estimator(found.spec, found.model)
+        self._show_clusters(network, found.criteria, found.stability, found.typical, found.noise_level)
+        clusters = self.predict_proba(X).argmax(1)
+        self.outlier_scores_ = self._scores_within(X, clusters)
+        self.labels_ = self._with_noise(clusters, self.outlier_scores_) if self.noise else clusters
+        for warning in column_findings(data, clusters[is_kept]):
+            warnings.warn(warning, stacklevel=2)
+        if count and self.n_clusters_ < count:
+            warnings.warn(f"The rows fill only {self.n_clusters_} of the {count} clusters.", DataWarning, stacklevel=2)
+        return self
+
+    fit.__doc__ = SoftN.fit.__doc__
+
+    def _as_estimator(self, spec: Spec, model: Model) -> SoftN:
+        network = SoftN(
+            model.widths,
+            family={column.name: column.kind for column in model.schema.columns},
+            covariance_type=model.schema.covariance_type,
+            link=spec.link,
+            strength=spec.strength if spec.link == "shape" else spec.strength[0],
+            warp=bool(model.schema.warps),
+            n_init=1,
+            max_iter=spec.max_iter,
+            tol=spec.tol,
+            backend=self.backend,
+        )
+        return network.set_model(model, self._is_named)
+
+    def _show_clusters(
+        self, network: SoftN, selection: pd.DataFrame, stability: np.ndarray, typical: np.ndarray, noise_level: float
+    ) -> None:
+        self._show(network.model_)
+        self.network_ = network
+        self.n_clusters_ = network.model_.widths[1]
+        self.selection_ = selection
+        self.stability_ = stability
+        self.noise_level_ = noise_level
+        self._typical = typical
+
+    def outlier_scores(self, X: TableLike) -> np.ndarray:
+        """Compute by how many nats each row is less likely than the median training row of its cluster.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Higher is stranger.
+        """
+        return self._scores_within(X, self.predict_proba(X).argmax(1))
+
+    def _scores_within(self, X: TableLike, clusters: np.ndarray) -> np.ndarray:
+        numbers = self.model_.schema.to_numbers(self._values(X))
+        return surprises(self.model_.mixture, numbers[None]) - self._typical[clusters]
+
+    def _with_noise(self, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.where(scores <= self.noise_level_, clusters, -1)
+
+    def predict_proba(self, X: TableLike, layer: int = 2) -> np.ndarray:
+        """Compute each row's probability of belonging to each cluster.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        layer : int, default=2
+            1 gives the cells instead.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_clusters)
+        """
+        return super().predict_proba(X, layer)
+
+    def predict(self, X: TableLike, layer: int = 2) -> np.ndarray:
+        """Find each row's likeliest cluster, or −1 for an outlier if `noise` is set.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_rows, n_columns)
+        layer : int, default=2
+            1 gives the cells instead, for outliers too.
+
+        Returns
+        -------
+        ndarray of int, of shape (n_rows,)
+        """
+        labels = self.predict_proba(X, layer).argmax(1)
+        return self._with_noise(labels, self._scores_within(X, labels)) if self.noise and layer == 2 else labels
+
+    def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
+        return self.model_.ancestors(cells[None], layer=2)[0]
+
+    def _refit(self) -> tuple[Spec, np.ndarray]:
+        """The cells were fitted under one parent, or under none, before the clusters took its place."""
+        spec, cells = self.network_.to_spec(), self.model_.widths[0]
+        return replace(spec, layers=(cells, 1) if spec.link == "shape" else (cells,)), self.model_.links[0][0]
+
+    def is_usual(self, X: TableLike) -> np.ndarray | bool:
+        """Flag the rows that are no outliers, which are those that a fit would learn from."""
+        return self.outlier_scores(X) <= self.noise_level_
+
+    def _saved(self) -> tuple[saving.Header, saving.Arrays]:
+        clusters = {
+            "stability": self.stability_,
+            "typical": self._typical,
+            "noise_level": np.array(self.noise_level_),
+            "labels": self.labels_,
+            "outlier_scores": self.outlier_scores_,
+        }
+        selection = {name: values.to_numpy() for name, values in self.selection_.items()}
+        header = {"network": self.network_.describe_arguments(), "search": self.describe_arguments()}
+        return header, saving.prefixed("clusters", clusters) | saving.prefixed("selection", selection)
+
+    def restore_search(self, network: SoftN, arrays: saving.Arrays) -> None:
+        """Take back what `save` wrote besides the model, which must have been set."""
+        saved = saving.under("clusters", arrays)
+        selection = pd.DataFrame(saving.under("selection", arrays))
+        self._show_clusters(network, selection, saved["stability"], saved["typical"], float(saved["noise_level"]))
+        self.labels_ = saved["labels"]
+        self.outlier_scores_ = saved["outlier_scores"]
+        has_shapes = self._typical.shape == self.stability_.shape == (self.n_clusters_,)
+        if not (has_shapes and np.isfinite(self._typical).all()):
+            raise ValueError("the clusters do not match layer 2")

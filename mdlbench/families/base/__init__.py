@@ -1,0 +1,1 @@
+"""What all families share. Start with `family.py`, which lists everything that a family must do."""

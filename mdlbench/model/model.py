@@ -1,0 +1,167 @@
+"""The one record of a fit, which estimators, searches, streams, files and plots all hold."""
+
+import math
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mdlbench.arrays import Array
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.protocol import Backend
+from mdlbench.data.scaling import Scaling
+from mdlbench.data.schema import Schema
+from mdlbench.families.base.family import Blur
+from mdlbench.families.base.geometry import Cells, Geometry
+from mdlbench.families.base.warp import PARAMETERS_A_WARP
+from mdlbench.geometry.prior import novelty
+from mdlbench.model import conditioning, density
+from mdlbench.model.density import Density
+from mdlbench.model.mixture import Mixture
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
+
+SAME_OPTIMUM = 2e-3  # nats a row: starts whose costs differ by less have found the same optimum
+
+
+def free_parameters(family: Geometry, cells: int) -> int:
+    """Of a mixture of so many cells, with its weights."""
+    return cells * (family.dimension - family.shared_dimension + 1) - 1 + family.shared_dimension
+
+
+class Layer(NamedTuple):
+    weights: Array  # (fits, cells)
+    cells: Cells  # (fits, cells, …) in scaled units
+    diagonal: Array | None = None  # during a fit with the shape link: the covariances of the diagonal parents
+
+
+class Outcome(NamedTuple):
+    """How each fit went."""
+
+    history: np.ndarray  # (fits, room) the cost at each iteration, as far as there was room
+    iterations: np.ndarray  # (fits,)
+    converged: np.ndarray  # (fits,)
+    collapsed: np.ndarray  # (fits, cells of layer 1) which are held open by the blur alone
+    sound: np.ndarray  # (fits,) False where the arithmetic broke down
+    start_costs: np.ndarray | None = None  # (fits, restarts) where each restart ended, before any last run
+
+    @property
+    def recurrences(self) -> int:
+        """How many of the first fit's restarts ended at its best optimum."""
+        costs = np.zeros(1) if self.start_costs is None else self.start_costs[0]
+        return int(np.sum(costs <= np.nanmin(costs) + SAME_OPTIMUM))
+
+
+class Continuation(NamedTuple):
+    """What a fit needs, besides its layers, to go on with more rows."""
+
+    blur: Blur
+    unit_variance: np.ndarray  # (fits, columns), as in `Data`
+    varying: np.ndarray  # (fits, columns), as in `Data`
+    mass: np.ndarray  # (fits,) the weight of the rows so far
+
+
+class Model(NamedTuple):
+    """Float64 NumPy arrays, each with a leading axis of fits. A lone fit is a batch of one.
+
+    The queries here are for a lone fit, and take the `(rows, columns)` values of `Schema.read`. To ask every fit of
+    a batch, use `mixture`.
+    """
+
+    schema: Schema
+    scaling: Scaling
+    layers: tuple[Layer, ...]  # from the rows upward
+    links: tuple[np.ndarray, ...]  # (fits, children, parents), above each layer but the top
+    outcome: Outcome
+    continuation: Continuation | None = None
+    stack: Density = ()  # the density, unless that is layer 1
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(layer.weights.shape[1] for layer in self.layers)
+
+    @property
+    def mixture(self) -> Mixture:
+        """Layer 1, which assigns rows to cells."""
+        return Mixture(self.schema, self.scaling, self.layers[0].weights, self.layers[0].cells)
+
+    @property
+    def density(self) -> Density:
+        """What scores, conditions and samples."""
+        return self.stack or (self.mixture,)
+
+    def with_outcome(self, **changes: Any) -> "Model":
+        return self._replace(outcome=self.outcome._replace(**changes))
+
+    # Scoring.
+
+    def log_density(self, values: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
+        """`(rows,)`, in the data's units."""
+        return density.log_density(self.density, values, backend)
+
+    def log_likelihoods(self, values: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
+        """`(rows,)` under layer 1, even if there is a stack."""
+        return density.log_density((self.mixture,), values, backend)
+
+    @property
+    def parameters(self) -> int:
+        """How many are free in layer 1 and the warps."""
+        family = self.schema.family
+        of_cells = free_parameters(family, self.widths[0]) + family.extra_parameters(self.layers[0].cells)
+        return of_cells + PARAMETERS_A_WARP * len(self.schema.warps)
+
+    def model_length(self, rows: float) -> np.ndarray:
+        """`(fits,)`: the nats that the description length adds to the negative log-likelihood of so many rows.
+
+        Each parameter costs half the logarithm of the count that it was learned from. Each cell also pays its novelty
+        under the prior that its parents induce.
+        """
+        family = self.schema.family
+        own_parameters = family.dimension - family.shared_dimension
+        first_layer = self.parameters - free_parameters(family, self.widths[0])  # tails and warps
+        first_layer += own_parameters * self.widths[0] + family.shared_dimension
+        length = np.full(len(self.outcome.sound), first_layer / 2 * math.log(rows))
+        for children, parents in pairwise(self.layers):
+            length += family.dimension * parents.weights.shape[1] / 2 * math.log(children.weights.shape[1])
+            length += NUMPY.run(novelty, (family,), children.cells, parents.cells, parents.weights).sum(1)
+        return length
+
+    # Assigning. Layers are numbered from 1.
+
+    def assign(self, values: np.ndarray, layer: int = 1, backend: Backend = NUMPY) -> np.ndarray:
+        """`(rows,)`: each row's likeliest cell of layer 1, followed up its strongest links to this layer."""
+        cells = self.mixture.likeliest(self.schema.to_numbers(values)[None], backend)
+        return self.ancestors(cells, layer)[0]
+
+    def ancestors(self, cells: np.ndarray, layer: int) -> np.ndarray:
+        """Follow `(fits, rows)` cells of layer 1 up their strongest links, to this layer."""
+        for links in self.links[: layer - 1]:
+            cells = np.take_along_axis(links[: len(cells)].argmax(2), cells, 1)
+        return cells
+
+    def responsibilities(self, values: np.ndarray, layer: int = 1, backend: Backend = NUMPY) -> np.ndarray:
+        """`(rows, cells)`: the responsibilities of layer 1, carried up through all links to this layer."""
+        (responsibilities,) = self.mixture.responsibilities(self.schema.to_numbers(values)[None], backend)
+        for (links,) in self.links[: layer - 1]:
+            responsibilities = responsibilities @ links
+        return responsibilities
+
+    # Conditioning and sampling.
+
+    def conditional_means(self, values: np.ndarray) -> np.ndarray:
+        """Copy the values, with the conditional mean of each missing number, and the mode of each missing category."""
+        return conditioning.conditional_means(self.density, values)
+
+    def conditional_draws(self, values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+        """`(count, rows, columns)` copies, whose missing values are drawn given the rest of each row."""
+        return conditioning.conditional_draws(self.density, values, count, random)
+
+    def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw `(count, columns)` values. Also return the cell of the density that each row came from."""
+        return density.sample(self.density, count, random)
+
+    def to_numpyro(self) -> "Distribution":
+        from mdlbench.model.distribution import RowDistribution  # which loads JAX
+
+        return RowDistribution(self.density)

@@ -1,0 +1,169 @@
+"""A lone model as a JSON header and plain arrays, for its `.npz` file and its pickle. See docs/formats.md."""
+
+import json
+from collections.abc import Collection, Mapping
+from itertools import starmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlbench import __version__
+from mdlbench.arrays import trees
+from mdlbench.atomic import replacing
+from mdlbench.data.scaling import Scaling
+from mdlbench.data.schema import Schema
+from mdlbench.errors import InputError
+from mdlbench.families.base.bounds import Bounds
+from mdlbench.families.base.column import Column, plain
+from mdlbench.families.base.product import Product
+from mdlbench.families.base.warp import Warp
+from mdlbench.migrations import MODEL_FORMAT, upgrade_model
+from mdlbench.model.mixture import Mixture
+from mdlbench.model.model import Continuation, Layer, Model, Outcome
+
+Header = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+def to_json(value: Any) -> Any:
+    """Tag an argument, so that tuples, arrays and mappings with integer keys come back as they were."""
+    if isinstance(value, Mapping):
+        return {"mapping": [[to_json(key), to_json(item)] for key, item in value.items()]}
+    if isinstance(value, np.ndarray | pd.Index | pd.Series | pd.DataFrame):
+        return {"array": np.asarray(value).tolist()}
+    if isinstance(value, Collection) and not isinstance(value, str):
+        items = list(map(to_json, value))
+        return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, np.random.RandomState):
+        return None
+    return plain(value)
+
+
+def from_json(value: Any) -> Any:
+    match value:
+        case {"mapping": pairs}:
+            return {key: from_json(item) for key, item in pairs}
+        case {"array": items}:
+            return np.array(items)
+        case {"tuple": items}:
+            return tuple(map(from_json, items))
+    return value
+
+
+def prefixed(prefix: str, arrays: Mapping[str, np.ndarray | None]) -> Arrays:
+    """Name each array `prefix.name`, and leave out those that are None."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items() if array is not None}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Undo `prefixed`."""
+    return {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def _column_header(column: Column) -> list:
+    warp = column.warp and [float(number) for number in column.warp if np.isfinite(number)]
+    return [column.name, column.kind, column.levels, warp, column.bounds and list(column.bounds), column.marks]
+
+
+def _column(
+    name: str | int, kind: str, levels: list, warp: list | None, bounds: list | None, marks: int | None
+) -> Column:
+    return Column(name, kind, tuple(levels), Warp(*warp) if warp else None, Bounds(*bounds) if bounds else None, marks)
+
+
+def _schema_header(schema: Schema) -> Header:
+    columns = list(map(_column_header, schema.columns))
+    return {"columns": columns, "covariance_type": schema.covariance_type, "factors": schema.factors}
+
+
+def _schema(header: Header) -> Schema:
+    return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header["factors"])
+
+
+def _stack_name(index: int) -> str:
+    return f"stack{index + 1}" if index else "stack"
+
+
+def _continuation_arrays(family: Product, continuation: Continuation) -> Arrays:
+    blurs = {f"blur.{part.name}": np.array(blur) for part, blur in zip(family.parts, continuation.blur, strict=True)}
+    return blurs | {"unit": continuation.unit_variance, "varying": continuation.varying, "mass": continuation.mass}
+
+
+def _continuation(family: Product, arrays: Arrays) -> Continuation | None:
+    if not arrays:
+        return None
+    blur = tuple(part.blur_from_array(arrays[f"blur.{part.name}"]) for part in family.parts)
+    return Continuation(blur, arrays["unit"], arrays["varying"], arrays["mass"])
+
+
+def to_arrays(model: Model) -> tuple[Header, Arrays]:
+    model = trees.take(model, 0)
+    family, outcome = model.schema.family, model.outcome
+    header = {
+        "format": MODEL_FORMAT,
+        "mdlbench": __version__,
+        **_schema_header(model.schema),
+        "depth": len(model.layers),
+        "converged": bool(outcome.converged),
+        "views": [_schema_header(mixture.schema) for mixture in model.stack],
+    }
+    arrays = {
+        **model.scaling._asdict(),
+        "cost_history": outcome.history[: outcome.iterations],
+        "collapsed_cells": np.flatnonzero(outcome.collapsed),
+    }
+    if outcome.start_costs is not None:
+        arrays["start_costs"] = outcome.start_costs
+    if model.continuation:
+        arrays |= prefixed("footing", _continuation_arrays(family, model.continuation))
+    for number, (layer, links) in enumerate(zip(model.layers, (*model.links, None), strict=True), 1):
+        arrays |= prefixed(
+            f"layer{number}", {"weights": layer.weights, **family.to_arrays(layer.cells), "links": links}
+        )
+    for index, mixture in enumerate(model.stack):
+        scaling = {} if np.array_equal(mixture.scaling, model.scaling) else mixture.scaling._asdict()
+        cells = mixture.schema.family.to_arrays(mixture.cells)
+        arrays |= prefixed(
+            _stack_name(index), {"weights": mixture.weights, **cells, "firsts": mixture.firsts, **scaling}
+        )
+    return header, arrays
+
+
+def from_arrays(header: Header, arrays: Arrays) -> Model:
+    """Open this format or any earlier one."""
+    header = upgrade_model(header, arrays)
+    schema = _schema(header)
+    scaling = Scaling(arrays["centre"], arrays["scale"])
+
+    def stack_mixture(index: int, schema_header: Header) -> Mixture:
+        its_schema, its_arrays = _schema(schema_header), under(_stack_name(index), arrays)
+        its_scaling = Scaling(its_arrays["centre"], its_arrays["scale"]) if "centre" in its_arrays else scaling
+        cells = its_schema.family.from_arrays(its_arrays)
+        return Mixture(its_schema, its_scaling, its_arrays["weights"], cells, its_arrays.get("firsts"))
+
+    depth = min(header["depth"], len(arrays))  # a damaged header must not make a long loop
+    by_layer = [under(f"layer{number}", arrays) for number in range(1, depth + 1)]
+    layers = tuple(Layer(layer["weights"], schema.family.from_arrays(layer)) for layer in by_layer)
+    links = tuple(layer["links"] for layer in by_layer[:-1])
+    outcome = Outcome(
+        history=arrays["cost_history"],
+        iterations=np.array(len(arrays["cost_history"])),
+        converged=np.array(header["converged"]),
+        collapsed=np.isin(np.arange(len(layers[0].weights)), arrays["collapsed_cells"]),
+        sound=np.array(True),
+        start_costs=arrays.get("start_costs"),
+    )
+    continuation = _continuation(schema.family, under("footing", arrays))
+    stack = tuple(starmap(stack_mixture, enumerate(header["views"])))
+    return trees.take(Model(schema, scaling, layers, links, outcome, continuation, stack), None)
+
+
+def write_archive(path: str | Path, header: Header, arrays: Arrays) -> None:
+    try:
+        text = json.dumps({**header, "arrays": list(arrays)})
+    except TypeError as error:
+        raise InputError(f"Only text, numbers and booleans can be saved as names and categories: {error}") from error
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, header=np.array(text), allow_pickle=False, **arrays)

@@ -1,0 +1,82 @@
+"""ClusterN's steps, from a checked table to a network of clusters.
+
+1. Set wild rows aside, and dequantise the rest.
+2. Fit a pool of networks, each with its evidence (`pool.py`).
+3. Cut their consensus at the clearest count (`consensus.py`, `counting.py`).
+4. Join the best network's cells into those clusters (`joining.py`), and refit them without outliers (`outliers.py`).
+5. See how often each cluster comes back in resamples (`stability.py`).
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.data.data import Data
+from mdlbench.data.rounding import dequantize
+from mdlbench.engine.spec import Spec
+from mdlbench.model.model import Model
+from mdlbench.search.clusters.counting import choose_count
+from mdlbench.search.clusters.joining import Joined, join, with_all_clusters
+from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
+from mdlbench.search.clusters.pool import Pool, pool_views
+from mdlbench.search.clusters.stability import stability
+from mdlbench.search.rows import wild_rows
+
+# A value that very many rows share, such as a spend of 0, is spread so wide, or it alone would decide the clusters.
+_DOMINANT_WIDTH = 0.5
+_MOST_LAST_ROWS = 2**18
+_LAST_ITERATIONS = 30  # if the last fit has more rows than the pool had
+
+
+class FoundClusters(NamedTuple):
+    spec: Spec  # of the cells' fit
+    model: Model  # whose layer 2 holds the clusters, largest first
+    criteria: pd.DataFrame
+    stability: np.ndarray
+    typical: np.ndarray  # each cluster's median surprise
+    noise_level: float
+
+
+class _Labelled(NamedTuple):
+    labels: np.ndarray  # (rows,)
+    typical: np.ndarray  # (clusters,) median surprises
+    is_usual: np.ndarray  # (rows,) whether a row is no outlier
+
+
+def find_clusters(
+    data: Data, given: int | None, warp: bool, backend: str, random: np.random.Generator
+) -> FoundClusters:
+    """`given` is the count, if the user knows it. The pool runs on NumPy, and the last fits on this back end."""
+    is_tame = ~wild_rows(data)
+    tame = dequantize(data.take(is_tame), random.spawn(1)[0], _DOMINANT_WIDTH)
+    pool = Pool(pool_views(tame, warp, random), given or 1, random)
+    pool.fill()
+    count, consensus, criteria = choose_count(pool, given)
+
+    best = consensus.members[0]
+    sample, schema = best.view.data, best.view.data.schema
+    joined = join(sample, best.responsibilities, best.candidate.spec.strength, consensus.cut(count), backend)
+    if given:
+        joined = with_all_clusters(joined, sample, pool, count)
+
+    numbers = schema.warp(data.numbers)
+    level = noise_level(tame.rows, len(schema.columns))
+
+    def label_all_rows(joined: Joined) -> _Labelled:
+        labels, surprise = joined.labels(numbers), surprises(joined.cells.mixture, numbers)
+        typical = typical_surprises(surprise, labels, data.row_weights * is_tame, joined.parents.shape[1])
+        return _Labelled(labels, typical, surprise - typical[labels] <= level)
+
+    # The last fit also sees the rows that the pool did not, but none that is an outlier.
+    last = tame.take(label_all_rows(joined).is_usual[is_tame]).at_most(_MOST_LAST_ROWS, random)
+    if last.rows > sample.rows:
+        joined = joined._replace(spec=replace(joined.spec, max_iter=min(joined.spec.max_iter, _LAST_ITERATIONS)))
+    joined = joined.refitted(sample.with_rows(schema.warp(last.numbers[0]), last.row_weights))
+
+    labels, typical, is_usual = label_all_rows(joined)
+    sizes = np.bincount(labels, data.row_weights * is_usual)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    stable = stability(pool, consensus, joined.labels(sample.numbers)[:, None] == order)
+    return FoundClusters(joined.spec, joined.model(order), criteria, stable, typical[order], level)

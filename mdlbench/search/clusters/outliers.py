@@ -1,0 +1,29 @@
+"""How strange each row is to a network of clusters."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from mdlbench.model.mixture import Mixture
+
+_FALSE_ALARMS = 1e-3
+
+
+def surprises(mixture: Mixture, numbers: np.ndarray) -> np.ndarray:
+    """Minus each row's log-density, before any Jacobian. Missing values are filled first, so that all rows compare."""
+    return -mixture.log_density_of_numbers(mixture.fill(numbers))[0]
+
+
+def typical_surprises(surprise: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Each cluster's median, since a wide cluster's rows are no stranger than a tight one's."""
+
+    def median(is_member: np.ndarray) -> float:
+        if not is_member.any():
+            return 0.0
+        return np.quantile(surprise[is_member], 0.5, weights=weights[is_member], method="inverted_cdf")
+
+    return np.array([median((labels == cluster) & (weights > 0)) for cluster in range(count)])
+
+
+def noise_level(rows: int, columns: int) -> float:
+    """Twice the score that any of so many Gaussian rows passes in one table of a thousand: real tails are heavier."""
+    return float(chdtri(columns, _FALSE_ALARMS / rows) - chdtri(columns, 0.5))

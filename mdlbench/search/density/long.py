@@ -1,0 +1,134 @@
+"""The stack of a long table: ever wider networks judged on validation rows, and then more starts on all rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+from tqdm import tqdm
+
+from mdlbench.families.base.warp import Warp
+from mdlbench.model.mixture import Mixture
+from mdlbench.search.density.grid import long_table_candidates, make_candidate
+from mdlbench.search.density.options import DensityOptions
+from mdlbench.search.density.views import factor_views, sharpened
+from mdlbench.search.held_out import HeldOut, HeldOutTrial
+from mdlbench.search.search import Candidate, Rung, Search, Trial, View
+from mdlbench.search.stacking import Stack, shares_of, stacked_score
+
+# Work is counted in multiplications, and not in seconds, so that a seed decides the result.
+_WORK_AN_EFFORT = 8e10
+_WORK_A_RESPONSIBILITY = 60  # and twice that with tails
+_WORK_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
+_FIRST_RUNG_SHARE = 1 / 4  # of all the work
+_STARTS_AN_EFFORT = 16
+_MOST_CELLS_AN_EFFORT = 1024
+_ROWS_A_CELL = 16
+
+_VALIDATION_SHARE = 1 / 6
+_MOST_VALIDATION_ROWS = 8192
+_FEWEST_TUNING_ROWS = 1024
+_DISCRETE_ITERATIONS = 8
+# To be widened again, a rung must have this share of the stack, and must have raised its score by so many nats a row.
+_SHARE_TO_GO_ON = 0.25
+_LEAST_GAIN = 0.002
+
+
+def _work_a_cell_and_row(view: View) -> float:
+    schema, (numbers,) = view.data.schema, view.data.numbers
+    incomplete_share = np.isnan(numbers[:: len(numbers) // _MOST_VALIDATION_ROWS + 1]).any(1).mean()
+    solves = _WORK_AN_INCOMPLETE_ROW * schema.family.coupled**2 + schema.factors**2 * schema.continuous
+    an_iteration = schema.family.dimension + _WORK_A_RESPONSIBILITY * (1 + view.spec.tails) + incomplete_share * solves
+    return float(view.spec.max_iter * an_iteration * np.dtype(view.spec.dtype).itemsize / 8)
+
+
+def _views(plain: View, warps: dict[int, Warp], options: DensityOptions) -> list[View]:
+    views = [sharpened(plain, {}, options)]
+    if warps:
+        views.append(sharpened(plain, warps, options))
+    views += chain(*factor_views(plain, views[-1], options))
+    return views if plain.data.schema.continuous else [view.with_spec(max_iter=_DISCRETE_ITERATIONS) for view in views]
+
+
+class _Budget:
+    def __init__(self, views: list[View], effort: float) -> None:
+        self.total = effort * _WORK_AN_EFFORT
+        self._rates = {view: _work_a_cell_and_row(view) for view in views}
+
+    def work(self, candidates: Iterable[Candidate], rows: int) -> float:
+        return rows * sum(self._rates[candidate.view] * candidate.cells for candidate in candidates)
+
+    def left_after(self, trials: Iterable[Trial], rows: int) -> float:
+        return self.total - self.work((trial.candidate for trial in trials), rows)
+
+
+def stack_long_table(
+    plain: View,
+    warps: dict[int, Warp],
+    cells: int,
+    options: DensityOptions,
+    random: np.random.Generator,
+    progress: tqdm,
+) -> Stack | None:
+    """Start from networks of so many cells. Return None if every one breaks down."""
+    rows, views = plain.data.rows, _views(plain, warps, options)
+    budget = _Budget(views, options.effort)
+    first_rung = [candidate for view in views for candidate in long_table_candidates(view, options.links, cells)]
+    validation_rows = min(int(_VALIDATION_SHARE * rows) + 1, _MOST_VALIDATION_ROWS)
+    tuning_rows = max(int(_FIRST_RUNG_SHARE * budget.total / budget.work(first_rung, 1)), _FEWEST_TUNING_ROWS)
+    validation, tuning, _ = np.split(random.permutation(rows), [validation_rows, validation_rows + tuning_rows])
+
+    search = Search(HeldOut.in_one_split(tuning, validation, options.predictive_tails), random, progress)
+    most_cells = min(rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(options.effort, 1), options.max_cells or rows)
+
+    def is_worth_trying(last: Rung, rung: Rung) -> bool:
+        """Go on while the last rung has gained, and the next leaves work for a fit to all rows."""
+        earlier = search.trials[: -len(search.latest)]
+        has_share = shares_of(search.trials)[len(earlier) :].sum() >= _SHARE_TO_GO_ON
+        has_gained = has_share and stacked_score(search.trials) >= stacked_score(earlier) + _LEAST_GAIN
+        needed = budget.work(rung, len(tuning)) + budget.work(rung[:1], rows)
+        return has_gained and rung[0].cells <= most_cells and needed <= budget.left_after(search.trials, len(tuning))
+
+    search.widen(_doubling(search, first_rung), is_worth_trying)
+    if not search.trials:
+        return None
+
+    # These fits see all rows, so one row is scored only to show whether a fit is sound.
+    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:1], options.predictive_tails), random, progress)
+    shares = shares_of(search.trials)
+    work_left = budget.left_after(search.trials, len(tuning))
+    on_all_rows.run(_further_starts(search.trials, shares, lambda some: budget.work(some, rows) <= work_left, options))
+    mixtures: list[Mixture] = []
+    for trial, share in zip(search.trials, shares, strict=True):
+        if share:
+            again = [other for other in on_all_rows.trials if other.candidate == trial.candidate]
+            rows_seen = np.array([len(tuning)] + [rows] * len(again))  # each fit counts by its rows
+            mixtures += map(HeldOutTrial.as_mixture, [trial, *again], share * rows_seen / rows_seen.sum())
+    return Stack(search.trials, shares, mixtures)
+
+
+def _doubling(search: Search[HeldOutTrial], first_rung: Rung) -> Iterator[Rung]:
+    """After the first rung, each holds those of the last that have a good share of the stack, at twice their width."""
+    yield first_rung
+    while search.latest:
+        shares = shares_of(search.trials)[-len(search.latest) :]
+        good_share = min(shares.max(), shares.sum() / 3)
+        good = [trial.candidate for trial, share in zip(search.latest, shares, strict=True) if share >= good_share]
+        yield [make_candidate(each.view, 2 * each.cells, each.spec.link, each.spec.strength) for each in good]
+
+
+def _further_starts(
+    trials: list[HeldOutTrial],
+    shares: np.ndarray,
+    is_affordable: Callable[[list[Candidate]], bool],
+    options: DensityOptions,
+) -> list[Candidate]:
+    """Repeat candidates in proportion to their shares, while the work lasts; but at least one."""
+    counts = np.zeros(len(trials))
+    candidates: list[Candidate] = []
+    while len(candidates) < _STARTS_AN_EFFORT * options.effort:
+        chosen = np.argmax(shares / (counts + 1))
+        if candidates and not is_affordable([*candidates, trials[chosen].candidate]):
+            break
+        counts[chosen] += 1
+        candidates.append(trials[chosen].candidate)
+    return candidates

@@ -1,0 +1,208 @@
+"""The one search: fit candidate networks in batches, have a scorer judge them, and widen while that pays.
+
+A *view* is one way to see the table: its rows, perhaps warped, with the spec that its candidates start from.
+A *candidate* is one spec on one view. A *trial* is a candidate that has been fitted and scored.
+
+The scorers are in `held_out.py`, `evidence.py` and `description_length.py`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from mdlbench.arrays.backends import NUMPY, choose_backend
+from mdlbench.data.data import Data
+from mdlbench.engine.fit import fit
+from mdlbench.engine.partitions import Partitions
+from mdlbench.engine.spec import Spec, Starts
+from mdlbench.errors import InputError
+from mdlbench.model.model import Model
+
+# A kind of partition (see `Partitions`), or `(rows, cells)` responsibilities.
+CandidateStart = str | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    data: Data
+    spec: Spec
+
+    @property
+    def is_warped(self) -> bool:
+        return bool(self.data.schema.warps)
+
+    def take(self, rows: np.ndarray) -> "View":
+        return View(self.data.take(rows), self.spec)
+
+    def with_spec(self, **changes: Any) -> "View":
+        return View(self.data, replace(self.spec, **changes))
+
+    def candidate(self, cells: int, room: int, **changes: Any) -> "Candidate":
+        """The view's spec with so many cells in layer 1. Candidates with the same `room` for cells share a batch."""
+        upper = self.spec.layers[1:]
+        return Candidate(self, replace(self.spec, layers=(cells, *upper), room=(room, *upper), **changes))
+
+
+class Candidate(NamedTuple):
+    view: View
+    spec: Spec
+
+    @property
+    def cells(self) -> int:
+        return self.spec.layers[0]
+
+    @property
+    def room(self) -> int:
+        return (self.spec.room or self.spec.layers)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Each scorer adds what else it has learned of the candidate."""
+
+    candidate: Candidate
+    score: float  # higher is better
+
+    @property
+    def view(self) -> View:
+        return self.candidate.view
+
+    @property
+    def cells(self) -> int:
+        return self.candidate.cells
+
+
+Scored = TypeVar("Scored", bound=Trial)
+Produced = TypeVar("Produced", bound=Trial, covariant=True)
+Rung = list[Candidate]  # those that are tried together, before any wider ones
+
+
+class Batch(NamedTuple):
+    """The arguments of one call of `fit`: `Scorer.fits_each` consecutive fits for each candidate."""
+
+    candidates: list[Candidate]
+    data: Data
+    starts: Starts
+
+
+class Scorer(Protocol[Produced]):
+    @property
+    def fits_each(self) -> int:
+        """How many fits a candidate takes, such as one for each fold."""
+
+    def most_in_batch(self, candidate: Candidate) -> int:
+        """How many candidates like this one to fit at once."""
+
+    def rows_to_fit(self, view: View, candidates: int) -> Data:
+        """The view's rows that the fits of so many candidates see, with their weights in each fit."""
+
+    def judge(self, batch: Batch, model: Model) -> Sequence[Produced]:
+        """Make a trial of each candidate. Its score is not finite if its fit broke down."""
+
+
+def best_first(trials: Iterable[Scored]) -> list[Scored]:
+    return sorted(trials, key=lambda trial: -trial.score)
+
+
+def rungs_of(candidates: Iterable[Candidate]) -> list[Rung]:
+    """Group candidates, which come narrowest first, by their room."""
+    return [list(rung) for _, rung in groupby(candidates, lambda candidate: candidate.room)]
+
+
+@dataclass
+class Search(Generic[Scored]):
+    scorer: Scorer[Scored]
+    random: np.random.Generator
+    progress: tqdm | None = None
+    trials: list[Scored] = field(default_factory=list)  # all so far, in the order in which they were made
+    latest: list[Scored] = field(default_factory=list)  # those that the last `run` added
+    _partitions: dict[View, Partitions] = field(default_factory=dict)
+
+    def widen(
+        self,
+        rungs: Iterable[Rung],
+        is_worth_trying: Callable[[Rung, Rung], bool],
+        starts_for: Callable[[Rung], Sequence[CandidateStart]] | None = None,
+    ) -> None:
+        """Run rung after rung, while `is_worth_trying(last rung, next rung)` holds."""
+        last = None
+        for rung in rungs:
+            if last is not None and not (self.trials and is_worth_trying(last, rung)):
+                return
+            self.run(rung, starts_for(rung) if starts_for else None)
+            last = rung
+
+    def run(self, candidates: Sequence[Candidate], starts: Sequence[CandidateStart] | None = None) -> None:
+        """`attempt` the candidates, and keep the trials of those that did not break down."""
+        self.latest = [trial for trial in self.attempt(candidates, starts) if trial]
+        self.trials = self.trials + self.latest
+
+    def attempt(
+        self,
+        candidates: Sequence[Candidate],
+        starts: Sequence[CandidateStart] | None = None,
+        weights: np.ndarray | None = None,
+    ) -> list[Scored | None]:
+        """Fit and score each candidate. None stands for one that broke down.
+
+        Without `starts`, each fit begins as its spec says, from a fresh seed. `(candidates, rows)` weights take the
+        place of the scorer's.
+        """
+        shape = len(candidates), self.scorer.fits_each
+        seeds = self.random.integers(2**62, size=shape) if starts is None else np.zeros(shape, int)
+
+        def batch_of(indices: list[int]) -> Batch:
+            some = [candidates[i] for i in indices]
+            data = self.scorer.rows_to_fit(some[0].view, len(some))
+            data = data if weights is None else data.reweighted(weights[indices])
+            given = None if starts is None else self._responsibilities(some, [starts[i] for i in indices])
+            return Batch(some, data, Starts(seeds[indices].ravel(), given))
+
+        groups = list(self._batched(candidates))
+        batches = list(map(batch_of, groups))  # before any thread starts, since this draws random numbers
+        backend = choose_backend(candidates[0].spec.backend) if candidates else NUMPY
+        trials = dict(zip(chain(*groups), chain(*backend.each(self._fit_and_judge, batches)), strict=True))
+        if self.progress is not None:
+            self.progress.update(len(trials))
+        return [trials[i] if np.isfinite(trials[i].score) else None for i in range(len(candidates))]
+
+    def partitions(self, view: View) -> Partitions:
+        if view not in self._partitions:
+            self._partitions[view] = Partitions(view.data, self.random)
+        return self._partitions[view]
+
+    def _fit_and_judge(self, batch: Batch) -> Sequence[Scored]:
+        specs = [candidate.spec for candidate in batch.candidates for _ in range(self.scorer.fits_each)]
+        return self.scorer.judge(batch, fit(specs, batch.data, batch.starts))
+
+    def _batched(self, candidates: Sequence[Candidate]) -> Iterator[list[int]]:
+        """Group the indices of the candidates that can share a call of `fit`."""
+        alike = defaultdict(list)
+        for index, candidate in enumerate(candidates):
+            alike[candidate.view, candidate.room, candidate.spec.link].append(index)
+        for _, indices in sorted(alike.items(), key=lambda item: (item[0][0].is_warped, item[0][1])):
+            size = self.scorer.most_in_batch(candidates[indices[0]])
+            yield from (indices[first : first + size] for first in range(0, len(indices), size))
+
+    def _responsibilities(self, candidates: list[Candidate], starts: list[CandidateStart]) -> np.ndarray:
+        """`(candidates, 1, most cells, rows)`, for candidates of one view."""
+        view, counts = candidates[0].view, [candidate.cells for candidate in candidates]
+        responsibilities = np.zeros((len(candidates), max(counts), view.data.rows))
+        kinds = {i: start for i, start in enumerate(starts) if isinstance(start, str)}
+        if kinds:
+            members = self.partitions(view).of_kinds(list(kinds.values()), [counts[i] for i in kinds])
+            responsibilities[list(kinds), : members.shape[1]] = members
+        for i, start in enumerate(starts):
+            if not isinstance(start, str):
+                responsibilities[i, : start.shape[1]] = start.T
+        return responsibilities[:, None]
+
+
+def require_trials(search: Search, dtype: str) -> None:
+    if not search.trials:
+        raise InputError(f"No network could be fitted in {dtype}. Remove the extreme rows.")

@@ -1,1 +1,0 @@
-"""A user's table as numbers: column kinds, units and checks."""
