@@ -23,6 +23,7 @@ from mdlbench.bench.schedule import (
     narrow,
     on_labelled_tables,
 )
+from mdlbench.bench.studies import study_module
 from mdlbench.bench.unread_keys import check_unread_keys
 from mdlbench.cli.columns import print_columns
 from mdlbench.cli.command import Command
@@ -104,6 +105,7 @@ def run(command: Command) -> int:
     if searched:
         command = replace(command, sweep=command.sweep | searched.best)
     sweeps, listed, studies, views = _contents(command)
+    study_modules = {study: study_module(study) for study in studies}
     # An experiment's own keys may be meant for the models that the command leaves out.
     listed = [{key: own for key, own in sweep.items() if key not in command.sweep or key in GROUPS} for sweep in listed]
     schedule = make_schedule(sweeps, out, any("=glob(" in word for word in command.typed), listed)
@@ -128,7 +130,7 @@ def run(command: Command) -> int:
         failures += dict.fromkeys(f"{job}: {reason}" for job, reason in _launch(command, schedule, out))
     for study in studies:
         try:
-            import_module(f"mdlbench.bench.studies.{study}").run(config, out)
+            import_module(study_modules[study]).run(config, out)
         except Exception as error:
             failures.append(f"{study}: {describe_error(error)}")
     if not schedule.jobs:

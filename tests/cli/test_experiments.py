@@ -1,5 +1,6 @@
 """Each experiment, narrowed until it is quick."""
 
+import sys
 from dataclasses import asdict
 from itertools import product
 from pathlib import Path
@@ -12,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 from mdlbench import load_results
 from mdlbench.bench import configs, store
 from mdlbench.bench.schedule import experiment_sweeps
-from mdlbench.bench.studies import contenders, workloads
+from mdlbench.benchmarks import contenders, workloads
 from mdlbench.report.build import build_report, note_command
 
 
@@ -136,6 +137,15 @@ def test_the_speed_study_gives_every_library_the_same_work():
     assert isinstance(theirs.__self__, GaussianMixture)
     assert ours.__self__.n_iter_ == theirs.__self__.n_iter_ == 3
     assert ours(table).mean() == pytest.approx(theirs(table).mean(), abs=0.01)
+
+
+def test_an_installed_package_says_that_the_speed_study_needs_a_checkout(command, monkeypatch):
+    monkeypatch.setattr("mdlbench.__path__", sys.modules["mdlbench"].__path__[:1])  # as in a wheel
+    monkeypatch.delitem(sys.modules, "mdlbench.benchmarks")
+    status, _, errors = command("experiment=speed", "out=o")
+    assert status == 1
+    assert errors.startswith("Error: experiment=speed needs the benchmarks/ folder of a source checkout")
+    assert not Path("o").exists()
 
 
 def test_the_speed_study_times_whole_programs_and_reports_them(command):

@@ -12,8 +12,9 @@ import psutil
 from sklearn.mixture import GaussianMixture
 
 from mdlbench import SoftN
-from mdlbench.bench.studies.workloads import OVERLAPPING, STREAMED, large_table
 from mdlbench.network import team
+
+from .workloads import OVERLAPPING, STREAMED, large_table
 
 _BATCH, _ONLINE_BATCH = 10**5, 10**4
 _CELLS = OVERLAPPING.layers[0]

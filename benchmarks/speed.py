@@ -22,11 +22,12 @@ from threadpoolctl import threadpool_info
 from tqdm import tqdm
 
 from mdlbench.bench import store
-from mdlbench.bench.studies import cold
-from mdlbench.bench.studies.contenders import FITTERS
-from mdlbench.bench.studies.long_tables import CONVERGING
-from mdlbench.bench.studies.workloads import CSV, GAPPY, LARGE, OVERLAPPING, SCALING, SMALL, STREAMED
 from mdlbench.errors import check_choice
+
+from . import cold
+from .contenders import FITTERS
+from .long_tables import CONVERGING
+from .workloads import CSV, GAPPY, LARGE, OVERLAPPING, SCALING, SMALL, STREAMED
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
 # A forced BLAS kernel would handicap the peers, and a compile cache would hide compile times.
@@ -53,7 +54,7 @@ def _run(trial: Timing) -> dict[str, dict[str, float]]:
     """The slowest process's measurements, with the time of a repeat shared among all that ran at once."""
     environment = {key: value for key, value in os.environ.items() if key not in _UNSET}
     environment |= dict.fromkeys(_THREAD_SETTINGS, str(trial.threads))
-    command = [sys.executable, "-m", "mdlbench.bench.studies.trial"]
+    command = [sys.executable, "-m", f"{__package__}.trial"]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with ExitStack() as stack:
         workers = [

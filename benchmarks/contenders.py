@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from mdlbench import SoftN
-from mdlbench.bench.studies.workloads import REG_COVAR
+
+from .workloads import REG_COVAR
 
 Scorer = Callable[[np.ndarray], Any]
 

@@ -18,13 +18,14 @@ from threadpoolctl import threadpool_limits
 
 from mdlbench import SoftN
 from mdlbench.bench.batches import Batches
-from mdlbench.bench.studies import long_tables, workloads
-from mdlbench.bench.studies.contenders import FITTERS, Request, Scorer
-from mdlbench.bench.studies.workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 from mdlbench.bench.timing import Stopwatch
 from mdlbench.datasets.files import read_table
 from mdlbench.datasets.sample import Repeats
 from mdlbench.network.backends import choose_backend
+
+from . import long_tables, workloads
+from .contenders import FITTERS, Request, Scorer
+from .workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 
 _PATIENCE = 8  # seconds of repeats, where one slow run would spoil a difference
 
