@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
-_SIGNS = str.maketrans(
+# pandas' `escape="latex"` covers only the first two lines. It also cannot be applied to a caption.
+_ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash ", "~": r"\textasciitilde ", "^": r"\textasciicircum "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}  # the default font has other signs there
     | {"±": r"$\pm$", "†": r"$\dagger$", "‡": r"$\ddagger$", "×": r"$\times$", "−": "$-$"}
 )
+_BOLD = "textbf:--rwrap;"  # how Styler spells \textbf{cell}
 _DOCUMENT = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
@@ -21,24 +24,35 @@ _DOCUMENT = r"""\documentclass{article}
 
 
 def escape(text: object) -> str:
-    return " ".join(str(text).split()).translate(_SIGNS)
+    """Return LaTeX that prints the text as it is, on one line."""
+    return " ".join(str(text).split()).translate(_ESCAPES)
 
 
-def _row(cells: Iterable[str]) -> str:
-    return re.sub(r"^[\[*(]", r"{}\g<0>", " & ".join(cells)) + r" \\"  # or it is read as an option of the line above
+def _escape_first_cell(text: object) -> str:
+    """LaTeX would read a row's leading `[`, `*` or `(` as an option of the line above, so `{}` goes before it."""
+    return re.sub(r"^[\[*(]", r"{}\g<0>", escape(text))
 
 
 def tabular(table: pd.DataFrame, is_words: Sequence[bool], bold: pd.DataFrame | None = None) -> str:
-    cells = table.map(escape)
+    """Return a `tabular` environment. Columns of words align left, and the others right."""
+    headers = [_escape_first_cell(table.columns[0]), *map(escape, table.columns[1:])]
+    # Styler needs unique labels, and two models may share a display name. So it gets rows and columns by position.
+    styler = pd.DataFrame(table.to_numpy()).style.hide(axis="index")
+    styler.format_index(headers.__getitem__, axis="columns")
+    styler.format(escape)
+    styler.format(_escape_first_cell, subset=[0])
     if bold is not None:
-        cells = cells.mask(bold.to_numpy(), cells.map(lambda cell: rf"\textbf{{{cell}}}").to_numpy())
+        styler.apply(lambda _: np.where(bold, _BOLD, ""), axis=None)
     alignment = "".join("l" if words else "r" for words in is_words)
-    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", _row(map(escape, table.columns)), r"\midrule"]
-    return "\n".join([*head, *map(_row, cells.to_numpy()), r"\bottomrule", r"\end{tabular}"])
+    with pd.option_context("styler.render.max_elements", table.size + 1):  # or Styler cuts a long table short
+        return styler.to_latex(column_format=alignment, hrules=True).rstrip()
 
 
 def captioned(body: str, caption: str, label: str) -> str:
-    """A float that shrinks to the line's width if the document loads graphicx."""
+    """Return a float that shrinks to the line's width if the document loads graphicx.
+
+    Styler's floats cannot do that: they have no way to put a box around the `tabular`.
+    """
     return "\n".join(
         [
             r"\begin{table*}",
@@ -54,4 +68,5 @@ def captioned(body: str, caption: str, label: str) -> str:
 
 
 def document(floats: Iterable[str]) -> str:
+    """Return a whole document, with a page for each float."""
     return _DOCUMENT % "\n\\clearpage\n".join(floats)

@@ -1,43 +1,52 @@
 """Mean ranks across datasets, with the critical-difference diagram."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedman
 from scipy import stats
 
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence, with_table
 from mdlbench.report.page import Section
-from mdlbench.report.statistics import critical_difference, dataset_ranks
+from mdlbench.report.statistics import LEVEL, critical_difference, dataset_ranks
 from mdlbench.report.tables import readable
 
-
-def cliques(means: np.ndarray, critical: float) -> list[tuple[int, int]]:
-    """The first and last place of each longest run of sorted mean ranks that the test cannot tell apart."""
-    ends = np.searchsorted(means, means + critical, "right") - 1
-    return [(first, int(last)) for first, last in enumerate(ends) if last > max(first, *ends[:first], 0)]
+_INK = "0.15"
 
 
-def _draw(ax: Axes, means: pd.Series, names: dict[str, str], critical: float, title: str) -> None:
-    runs, count = cliques(means.to_numpy(), critical), len(means)
-    top, half = 1 + 0.5 * len(runs), (count + 1) // 2
-    for place, (entry, rank) in enumerate(means.items()):
-        left = place < half
-        level, edge = top + (place if left else count - 1 - place), 1 if left else count
-        ax.plot([rank, rank, edge], [0, level, level], color=style.colour(names[str(entry)]), clip_on=False)
-        side: dict[str, Any] = {"xytext": (-4 if left else 4, 0), "ha": "right" if left else "left", "va": "center"}
-        ax.annotate(f"{style.plain(entry)} ({rank:.2f})", (edge, level), textcoords="offset points", **side)
-    for level, (first, last) in enumerate(runs, 1):
-        ax.plot(means.iloc[[first, last]], [0.5 * level] * 2, color="0.15", linewidth=3.5, solid_capstyle="round")
-    ax.set(xlim=(1, count), ylim=(top + half - 0.5, 0), yticks=[])
-    ax.set_xlabel(f"mean rank in {style.plain(title)}\n(critical difference {critical:.2f})")
-    ax.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(15, integer=True))
-    ax.spines[["left", "bottom"]].set_visible(False)
-    ax.spines["top"].set_visible(True)
+def draw_diagram(ranks: pd.DataFrame, labels: Mapping[str, str], colours: dict[str, str], measure: str) -> Figure:
+    """Draw each entry at its mean rank. A bar joins the entries that Nemenyi's test cannot tell apart.
+
+    `ranks` has a row for each dataset and a column for each entry. `labels` and `colours` are by entry.
+    """
+    means = ranks.mean()
+    captions = {entry: f" {style.plain(labels[entry])} ({mean:.2f}) " for entry, mean in means.items()}
+    width = max(7.5, 3.5 + 0.14 * max(map(len, captions.values())))  # in inches, so that captions leave the axis room
+    figure, (ax,) = style.panels(1, width, 1.4 + 0.16 * len(means))
+    margin = 0.03 * len(means)  # in ranks, between the outermost lines and their captions
+    artists = critical_difference_diagram(
+        means,
+        posthoc_nemenyi_friedman(ranks),
+        alpha=1 - LEVEL,
+        ax=ax,
+        color_palette=colours,
+        label_fmt_left="{label}",
+        label_fmt_right="{label}",
+        # Without markers, a bar between equal mean ranks would not show.
+        crossbar_props={"color": _INK, "linewidth": 3, "marker": "o", "markersize": 4},
+        text_h_margin=margin,
+    )
+    # The library writes the entries in the colours of their lines, some of which are too pale for text.
+    for text in artists["labels"]:
+        text.set(text=captions[text.get_text()], color=_INK)
+    ax.set_xlabel(f"mean rank in {style.plain(measure)}\n(critical difference {critical_difference(ranks):.2f})")
+    ax.xaxis.set(label_position="top", major_locator=MaxNLocator(15, integer=True))
+    ax.set_xlim(1 - margin, len(means) + margin)
+    ax.spines["top"].set(visible=True, bounds=(1, len(means)))
+    return figure
 
 
 def mean_ranks(evidence: Evidence) -> Iterator[Section]:
@@ -48,23 +57,21 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
     if min(ranks.shape) < 2:
         return
     means = ranks.mean().sort_values()
-    figure, (ax,) = style.panels(1, 7.5, 1.4 + 0.16 * len(means))
-    shown = evidence.names()
-    names = dict(zip(summary["entry"].map(shown), summary["model_name"], strict=True))
-    _draw(ax, means.rename(index=shown), names, critical_difference(ranks), evidence.shown.title)
+    labels = evidence.names()
+    colours = dict(zip(summary["entry"], summary["model_name"].map(style.colour), strict=True))
+    figure = draw_diagram(ranks, labels, colours, evidence.shown.title)
     text = (
         f"In {evidence.shown.title}, over {len(ranks)} datasets, for the models run on all of them. A dataset counts "
         "once, however many sizes and seeds it has. A bar joins those that Nemenyi's test cannot tell apart at 5%."
     )
     if len(means) > 2 and means.nunique() > 1:
-        text += (
-            f" Friedman's test that all are equal gives p = {stats.friedmanchisquare(*ranks.to_numpy().T).pvalue:.2g}."
-        )
+        friedman = stats.friedmanchisquare(*ranks.to_numpy().T)
+        text += f" Friedman's test that all are equal gives p = {friedman.pvalue:.2g}."
     values = means.rename("mean_rank").rename_axis("model").reset_index()
     yield with_table(
         Section("Mean ranks", text, [style.save(figure, evidence.out, "ranks")]),
         evidence.out,
         "ranks",
         values.join(evidence.unmixed, on="model").assign(measure=evidence.shown.name),
-        readable(values.assign(model=values["model"].map(shown))),
+        readable(values.assign(model=values["model"].map(labels))),
     )

@@ -5,8 +5,8 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 from mdlbench.bench.measures import adjusted_rand
-from mdlbench.report import statistics, tables
-from mdlbench.report.ranks import cliques
+from mdlbench.report import latex, statistics, tables
+from mdlbench.report.ranks import draw_diagram
 
 
 def test_paired_differences_use_common_splits_and_match_scipy():
@@ -68,7 +68,20 @@ def test_the_reference_is_the_best_of_those_that_match_the_name_most_closely(wan
 
 def test_critical_difference_matches_demsars_example():
     assert statistics.critical_difference(pd.DataFrame(np.zeros((14, 4)))) == pytest.approx(1.25, abs=0.005)
-    assert cliques(np.array([1.0, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
+
+
+def test_the_diagram_joins_the_models_within_a_critical_difference():
+    ranks = pd.DataFrame([[1, 2, 3, 4, 5]] * 12, columns=list("abcde"), dtype=float)
+    ranks.loc[:5, ["c", "d"]] = 4, 3
+    assert 1.5 < statistics.critical_difference(ranks) < 2  # the mean ranks are 1, 2, 3.5, 3.5 and 5
+    labels = dict.fromkeys("abcd", "twin") | {"e": "{0} $5"}
+    (ax,) = draw_diagram(ranks, labels, dict.fromkeys(labels, "red"), "error").axes
+    bars = [list(line.get_xdata()) for line in ax.lines if line.get_color() != "red"]
+    assert bars == [[1, 2], [2, 3.5, 3.5], [3.5, 3.5, 5]]
+    assert sorted(text.get_text().strip() for text in ax.texts) == [
+        *("twin (1.00)", "twin (2.00)", "twin (3.50)", "twin (3.50)"),
+        r"{0} \$5 (5.00)",
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -90,6 +103,22 @@ def test_names_stay_text_in_markdown_and_latex():
     assert r"a\_b\textbar{}\textless{}i\textgreater{}\&\$x\$\textbackslash bad & 1.0 $\pm$ 0.1" in tables.for_latex(
         table
     )
+
+
+def test_a_latex_table_keeps_twin_columns_leading_brackets_and_every_row():
+    table = pd.DataFrame([["[1]", "1", "2"], ["*", "{3}", "4"]], columns=["(a)", "twin", "twin"])
+    with pd.option_context("styler.render.max_elements", 2):
+        lines = latex.tabular(table, [True, False, False], table == "4").splitlines()
+    assert lines == [
+        r"\begin{tabular}{lrr}",
+        r"\toprule",
+        r"{}(a) & twin & twin \\",
+        r"\midrule",
+        r"{}[1] & 1 & 2 \\",
+        r"{}* & \{3\} & \textbf{4} \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
 
 
 def test_nadeau_and_bengios_test_follows_their_formula():
