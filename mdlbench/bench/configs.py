@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra import version
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
+from hydra import initialize_config_module
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
@@ -26,6 +24,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from mdlbench.bench.hydra_internals import Hydra
 from mdlbench.datasets.targets import COLUMN_OPTIONS, arguments_of
 from mdlbench.errors import InputError, UnknownKeyError
 from mdlbench.limits import LIMITS, check_limit
@@ -48,24 +47,32 @@ READ_BY_US = {
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 
 
+def _start_hydra(config_dir: Path | None) -> Hydra:
+    """Replace the global Hydra by one that searches the built-in configs, and then the user's folder."""
+    global_hydra = GlobalHydra.instance()
+    global_hydra.clear()
+    initialize_config_module("mdlbench.conf", job_name="mdlbench", version_base="1.3")
+    search_path = global_hydra.config_loader().get_search_path()
+    if config_dir:
+        search_path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="schema"))
+    # Hydra reads its search path only as it starts.
+    global_hydra.clear()
+    return Hydra.create_main_hydra2("mdlbench", search_path)
+
+
 @contextmanager
 def searching(config_dir: Path | None, primary: str = "config") -> Iterator[Hydra]:
-    """Compose from the built-in configs, and from a user's folder."""
+    """Compose from the built-in configs and a user's folder. Afterwards, restore the Hydra of a calling program."""
     if config_dir and not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder.")
-    path, before = (
-        create_config_search_path("pkg://mdlbench.conf"),
-        (GlobalHydra.instance().hydra, HydraConfig.instance().cfg),
-    )
-    if config_dir:
-        path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="schema"))
-    version.setbase("1.3")
-    GlobalHydra.instance().clear()
+    outer_hydra = GlobalHydra.instance().hydra
+    outer_config = HydraConfig.instance().cfg
     _searched.append((config_dir and config_dir.resolve(), primary))
     try:
-        yield Hydra.create_main_hydra2("mdlbench", path)
+        yield _start_hydra(config_dir)
     finally:
-        GlobalHydra.instance().hydra, HydraConfig.instance().cfg = before
+        GlobalHydra.instance().hydra = outer_hydra
+        HydraConfig.instance().cfg = outer_config
         _searched.pop()
         if not _searched:
             _loaded.cache_clear()  # the files may change before the next command

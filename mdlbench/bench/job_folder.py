@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.utils import run_job
 from hydra.types import HydraContext
 from omegaconf import DictConfig, read_write
 
 from mdlbench.bench import configs
+from mdlbench.bench.hydra_internals import Callbacks
 
 Result = TypeVar("Result")
 job_log = logging.getLogger("job")

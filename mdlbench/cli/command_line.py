@@ -12,14 +12,13 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mdlbench import __version__
 from mdlbench.bench import configs
+from mdlbench.bench.hydra_internals import Hydra, get_args_parser
 from mdlbench.bench.job_folder import Origin, passing_root_logger
 from mdlbench.bench.unread_keys import check_unread_keys
 from mdlbench.cli.command import TASKS, Command
