@@ -1,6 +1,12 @@
 """Slurm arrays, with the options of Hydra's submitit launchers.
 
-Those launchers give up at the first job that dies, and keep the jobs' numbers to themselves, so nothing could wait
+submitit submits the jobs, runs them, requeues them and returns their results. This module adds what it lacks:
+
+- It does not split an array that is larger than the cluster's `MaxArraySize`.
+- It learns that a job died only from Slurm's accounting. On a cluster without that, it waits for ever.
+- It cancels one job for each call of `scancel`, which is slow for a large array.
+
+Hydra's launchers are not used. They raise at the first job that dies, and do not return the jobs, so nothing could wait
 for the rest or cancel them.
 """
 
@@ -19,78 +25,107 @@ from mdlbench.bench.lifeline import Lifeline, beating
 from mdlbench.errors import InputError
 
 _USUAL_ARRAY_SIZE = 1001
-_SECONDS_A_LOOK, _SECONDS_FOR_FILES_TO_SHOW = 5, 15
+_SECONDS_BETWEEN_POLLS = 5
+_SECONDS_FOR_FILES_TO_SHOW = 15  # on a network file system
 
 
 def _largest_array() -> int:
+    """Return the most jobs that the cluster takes in one array."""
     with suppress(OSError, subprocess.SubprocessError):
         settings = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True, timeout=60).stdout
-        if limits := re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", settings):
+        limits = re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", settings)
+        if limits:
             return max(min(map(int, limits)), 1)
     return _USUAL_ARRAY_SIZE
 
 
-def _arrays(jobs: Sequence) -> set[str]:
+def _array_ids(jobs: Sequence) -> set[str]:
+    """Slurm names a job of an array ARRAY_INDEX."""
     return {job.job_id.partition("_")[0] for job in jobs}
 
 
-def _vanished(jobs: Sequence) -> set[str]:
-    """Wait for the jobs that left the queue with no result. submitit learns of them only from Slurm's accounting."""
-    command, seen = ["squeue", "--all", "--noheader", "--format=%F", f"--user={os.getuid()}"], False
+def _without_result(jobs: Sequence) -> set[str]:
+    return {job.job_id for job in jobs if not job.paths.result_pickle.exists()}
 
-    def unfinished() -> set[str]:
-        return {job.job_id for job in jobs if not job.paths.result_pickle.exists()}
 
-    while unfinished():
+def _wait_for_queue(jobs: Sequence) -> set[str]:
+    """Wait until the jobs have finished or left Slurm's queue. Return the ids of those that left no result."""
+    command = ["squeue", "--all", "--noheader", "--format=%F", f"--user={os.getuid()}"]
+    ever_queued = False
+    while _without_result(jobs):
         queue = subprocess.run(command, capture_output=True, text=True)
-        if queued := _arrays(jobs).intersection(queue.stdout.split()):
-            seen = True
-        if not seen:  # as on another cluster of a federation
+        if _array_ids(jobs).intersection(queue.stdout.split()):
+            ever_queued = True
+        elif not ever_queued:
+            # This queue does not list the jobs, as when they run on another cluster of a federation.
             return set()
-        if not queued and not queue.returncode:
-            time.sleep(_SECONDS_FOR_FILES_TO_SHOW if unfinished() else 0)
+        elif queue.returncode == 0:
+            if _without_result(jobs):
+                time.sleep(_SECONDS_FOR_FILES_TO_SHOW)
             break
-        time.sleep(_SECONDS_A_LOOK)
-    return unfinished()
+        time.sleep(_SECONDS_BETWEEN_POLLS)
+    return _without_result(jobs)
 
 
 def _outcome(job: Any, vanished: set[str]) -> object:
+    """Wait for a job, and return its result or the exception that ended it."""
     if job.job_id in vanished:
         return ChildProcessError(f"job {job.job_id} left no result; see {job.paths.stderr}")
     return job.exception() or job.results()[0]
 
 
-def _work(lifeline: Lifeline, function: Callable, item: object) -> object:
-    lifeline.hold()
-    return function(item)
+def _cancel(jobs: Sequence, kind: str) -> None:
+    if kind == "local":
+        for job in jobs:
+            job.cancel(check=False)
+    elif jobs:
+        subprocess.run(["scancel", *_array_ids(jobs)], check=False)
 
 
-def on_cluster(function: Callable, items: Sequence, hydra: DictConfig) -> list:
-    """Each item's result, or the exception that ended its job. If this is interrupted, the jobs are cancelled."""
+def _executor(options: dict[str, Any], kind: str) -> Any:
+    """Return submitit's executor for the options of Hydra's launcher. `kind` is "slurm" or "local"."""
     import submitit
     from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 
+    # submitit wants a prefix on each option that only one kind of executor has.
+    common = BaseQueueConf.__annotations__
+    parameters = {name if name in common else f"{kind}_{name}": value for name, value in options.items()}
+    folder = parameters.pop("submitit_folder")
+    requeue_limit = f"{kind}_max_num_timeout"  # the one option that goes to the constructor
+    arguments = {requeue_limit: parameters.pop(requeue_limit)} if requeue_limit in parameters else {}
+    executor = submitit.AutoExecutor(folder, kind, **arguments)
+    executor.update_parameters(**parameters)
+    return executor
+
+
+def on_cluster(function: Callable, items: Sequence, hydra: DictConfig) -> list:
+    """Call `function` on each item, in a job each. Return each result, or the exception that ended its job.
+
+    If this is interrupted, the jobs are cancelled.
+    """
+    import submitit
+
+    class Work(submitit.helpers.Checkpointable):
+        """submitit runs this again after a timeout or a preemption, and it then resumes from the store."""
+
+        def __call__(self, lifeline: Lifeline, item: object) -> object:
+            lifeline.hold()
+            return function(item)
+
     options: Any = OmegaConf.to_container(hydra.launcher, resolve=True)
     kind = "slurm" if options.pop("_target_").endswith("SlurmLauncher") else "local"
-    options = {key if key in BaseQueueConf.__annotations__ else f"{kind}_{key}": own for key, own in options.items()}
-    requeues = {key: options.pop(key) for key in {f"{kind}_max_num_timeout"} & options.keys()}
-    size, jobs = _largest_array() if kind == "slurm" else len(items), []
-    # A job resumes from the store, so to checkpoint it is to run it again.
-    work = type("Work", (submitit.helpers.Checkpointable,), {"__call__": staticmethod(_work)})()
+    array_size = _largest_array() if kind == "slurm" else len(items)
+    jobs: list = []
     with beating(Path(hydra.sweep.dir)) as lifeline:
         try:
-            executor = submitit.AutoExecutor(options.pop("submitit_folder"), kind, **requeues)
-            executor.update_parameters(**options)
-            for first in range(0, len(items), size):
-                some = items[first : first + size]
-                jobs += executor.map_array(work, [lifeline] * len(some), [function] * len(some), some)
-            vanished = _vanished(jobs) if kind == "slurm" else set()
+            executor = _executor(options, kind)
+            for first in range(0, len(items), array_size):
+                array = items[first : first + array_size]
+                jobs += executor.map_array(Work(), [lifeline] * len(array), array)
+            vanished = _wait_for_queue(jobs) if kind == "slurm" else set()
             return [_outcome(job, vanished) for job in jobs]
         except BaseException as error:
-            if kind == "slurm" and jobs:  # a whole array at a time
-                subprocess.run(["scancel", *_arrays(jobs)], check=False)
-            for job in jobs if kind == "local" else ():
-                job.cancel(check=False)
+            _cancel(jobs, kind)
             if isinstance(error, RuntimeError):
                 raise InputError(f"The jobs could not be submitted: {' '.join(str(error).split())}") from error
             raise

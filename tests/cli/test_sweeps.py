@@ -146,10 +146,10 @@ def test_workers_stop_with_their_parent(command, own, monkeypatch, launcher, sen
 
 def test_a_worker_on_another_machine_watches_the_heartbeat(tmp_path):
     with beating(tmp_path) as lifeline:
-        assert lifeline._alive(None)
+        assert lifeline.is_alive(None)
         os.utime(lifeline.heartbeat, (0, 0))
-        assert not lifeline._alive(None)
-    assert not lifeline._alive(None)
+        assert not lifeline.is_alive(None)
+    assert not lifeline.is_alive(None)
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ def test_a_job_that_dies_on_a_cluster_is_not_followed_by_resubmissions(command, 
 
 
 def test_jobs_that_vanish_from_the_queue_are_not_waited_for(command, slurm, monkeypatch):
-    for name in ("_SECONDS_A_LOOK", "_SECONDS_FOR_FILES_TO_SHOW"):
+    for name in ("_SECONDS_BETWEEN_POLLS", "_SECONDS_FOR_FILES_TO_SHOW"):
         monkeypatch.setattr(f"mdlbench.bench.cluster.{name}", 0)
     Path("queue").write_text("1\n")
     status, _, errors = command("dataset=faithful", "shards=2", "hydra/launcher=submitit_slurm")
