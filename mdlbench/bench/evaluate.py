@@ -26,12 +26,14 @@ from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.network.backends import load_jax
 from mdlbench.plots.picture import PictureFile, keep_picture
 
-UNFINISHED = "unfinished"  # the status of a fit that the machine failed, which is never stored
-_LARGEST_BATCHED_TABLE = 2**16
+# The status of a fit that ran out of memory. It is never stored, so the next command tries again.
+UNFINISHED = "unfinished"
+_LARGEST_BATCHED_TABLE = 2**16  # training rows × columns
 _log = logging.getLogger(__name__)
 
 
-def _judged(records: pd.DataFrame) -> pd.DataFrame:
+def _fail_non_finite(records: pd.DataFrame) -> pd.DataFrame:
+    """Mark as failed each fit that ended normally, but whose training or testing error is not finite."""
     errors = records.reindex(columns=["train_nll", "test_nll"]).to_numpy(float)
     for i in np.flatnonzero(~np.isfinite(errors).all(1) & (records["status"] == "ok")):
         message = "The errors are {:g} in training and {:g} in testing.".format(*errors[i])
@@ -39,34 +41,55 @@ def _judged(records: pd.DataFrame) -> pd.DataFrame:
     return records
 
 
-def _doubt(diagnostics: dict[str, float]) -> tuple[bool, float]:
-    return is_unmixed(diagnostics), diagnostics.get("r_hat", 0)
+def _worst_diagnostics(models: Sequence[Estimator]) -> dict[str, float]:
+    """Return the diagnostics of the model whose chains mixed least."""
+    diagnostics = [getattr(model, "diagnostics_", {}) for model in models]
+    return max(diagnostics, key=lambda found: (is_unmixed(found), found.get("r_hat", 0)))
+
+
+def _cluster(model: Estimator, sample: Sample, order: np.ndarray) -> np.ndarray:
+    """Fit the model to the rows in this order, and return their clusters."""
+    if hasattr(model, "fit_predict"):
+        return np.asarray(model.fit_predict(sample.rows(order), **sample.weighing(order)))
+    model.fit(sample.rows(order), **sample.weighing(order))
+    return np.asarray(model.predict(sample.rows(order)))
 
 
 class _Clustered:
-    """A model that predicts, for the rows that it clustered, what `fit_predict` gave."""
+    """A fitted model whose `predict` repeats, for the rows that it clustered, what `fit_predict` gave.
+
+    Measures call `predict`, which some clusterers lack.
+    """
 
     def __init__(self, model: Estimator, rows: Rows, labels: np.ndarray) -> None:
-        self._model, self._rows, self._labels = model, pd.DataFrame(rows), labels
+        self._model = model
+        self._rows = pd.DataFrame(rows)
+        self._labels = labels
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._model, name)
 
     def predict(self, X: Rows, **layer: int) -> np.ndarray:
-        return (
-            self._labels.copy() if self._rows.equals(pd.DataFrame(X)) and not layer else self._model.predict(X, **layer)
-        )
+        if self._rows.equals(pd.DataFrame(X)) and not layer:
+            return self._labels.copy()
+        return self._model.predict(X, **layer)
 
 
-def _splits_alike(setting: Setting, example: Sample) -> bool:
+def _has_simple_splits(setting: Setting, example: Sample) -> bool:
     """Whether in every repeat the first `n_train` rows train, and all others test."""
     roles = example.roles
-    whole = roles.parts is None or (len(roles.rows_of(TRAIN)), len(roles.rows_of(VALIDATION))) == (setting.n_train, 0)
-    return whole and roles.units is None and not setting.splitting.folds and not setting.clusters_only
+    if roles.units is not None or setting.splitting.folds or setting.clusters_only:
+        return False
+    if roles.parts is None:
+        return True
+    return len(roles.rows_of(TRAIN)) == setting.n_train and len(roles.rows_of(VALIDATION)) == 0
 
 
 class Evaluator:
-    """Every model gets its own copy of the same rows, so none can change what another sees."""
+    """Fits and measures repeats of one setting, at most `size` in a call.
+
+    Every model gets a copy of the rows, so none can change what another sees.
+    """
 
     def __init__(
         self,
@@ -76,30 +99,36 @@ class Evaluator:
         repeats: int,
         choices: Mapping[int, Chosen],
     ) -> None:
-        self.setting, self.measures, self.batches = setting, measures, None
+        self.setting = setting
+        self.measures = measures
+        self.batches = None
         self.tuner = (
             Searched(choices, example) if choices else Tuner(setting.model_config, example, not setting.clusters_only)
         )
-        model, values = self.tuner.makers[0](0), example.values
+        model = self.tuner.makers[0](0)
+        values = example.values
         small = values[: setting.n_train].size <= _LARGEST_BATCHED_TABLE
         plain = small and isinstance(values, np.ndarray) and np.isfinite(values).all() and example.weights is None
-        if plain and can_batch(model) and _splits_alike(setting, example) and not self.tuner.searches:
+        if plain and can_batch(model) and _has_simple_splits(setting, example) and not self.tuner.searches:
             self.batches = Batches(model, values, setting.n_train, repeats)
         self.size = self.batches.size if self.batches else 1
         if not (small and isinstance(model, MixtureEstimator) and model.backend != "jax"):
             load_jax()  # the stopwatch can set compiling apart only once it is loaded
 
     def __call__(self, repeats: Repeats, picture: PictureFile | None) -> pd.DataFrame:
-        """A record for each of at most `size` repeats. The first is drawn to `picture`, if that is given."""
+        """Return a record for each repeat. If a `picture` is given, the first repeat's cells are kept in it."""
         if self.batches:
             try:
-                return _judged(self.batches.evaluate(repeats, self.measures, picture))
-            except InputError:  # which only some of the repeats may deserve
+                return _fail_non_finite(self.batches.evaluate(repeats, self.measures, picture))
+            except InputError:  # perhaps only some repeats are at fault, so each is tried alone
                 _log.debug("A batch was refused", exc_info=True)
-        records = [self._one(repeats.only(i), None if i else picture) for i in range(len(repeats.numbers))]
-        return pd.DataFrame(records) if self.setting.clusters_only else _judged(pd.DataFrame(records))
+        records = pd.DataFrame(
+            [self._evaluate_one(repeats.only(i), picture if i == 0 else None) for i in range(len(repeats.numbers))]
+        )
+        return records if self.setting.clusters_only else _fail_non_finite(records)
 
-    def _one(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
+    def _evaluate_one(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
+        """Return one repeat's record, with its status. Its message is its error, or else its first warning."""
         try:
             with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
@@ -112,42 +141,49 @@ class Evaluator:
             return {"status": UNFINISHED if is_out_of_memory(error) else "error", "message": describe_error(error)}
 
     def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
-        """With two seeds, to see how far they agree. Rows that a model calls noise count as one more cluster."""
-        (sample,), (order,), (seed,), fits = repeat.samples, repeat.orders, repeat.model_seeds, []
-        with Stopwatch() as choosing:
+        """Cluster all rows with two seeds, to see how far they agree. Rows called noise count as one more cluster."""
+        sample = repeat.samples[0]
+        order = repeat.orders[0]
+        seed = repeat.model_seeds[0]
+        with Stopwatch() as tuning:
             choice = self.tuner.choose(repeat, len(order))
-        with Stopwatch() as watch:
-            for model in map(choice.make, (seed, seed ^ 1)):
-                if hasattr(model, "fit_predict"):
-                    labels = model.fit_predict(sample.rows(order), **sample.weighing(order))
-                else:
-                    model.fit(sample.rows(order), **sample.weighing(order))
-                    labels = model.predict(sample.rows(order))
-                fits.append(_Clustered(model, sample.rows(order), np.asarray(labels)))
-        both = np.array([pd.factorize(own._labels, use_na_sentinel=False)[0] for own in fits])
+        with Stopwatch() as fitting:
+            models = [choice.make(seed), choice.make(seed ^ 1)]
+            labels = [_cluster(model, sample, order) for model in models]
+        # These three have shape (2 seeds, rows).
+        clusters = np.array([pd.factorize(found, use_na_sentinel=False)[0] for found in labels])
+        classes = repeat.ordered("labels").repeat(2, 0)
         weights = None if sample.weights is None else repeat.ordered("weights").repeat(2, 0)
-        occasion = Occasion(fits[0], sample.take(np.tile(order, 2)), len(order), self.setting.layers, seed)
+        # Added measures get the first fit, and all rows both as its training rows and as its test rows.
+        first_fit = _Clustered(models[0], sample.rows(order), labels[0])
+        occasion = Occasion(first_fit, sample.take(np.tile(order, 2)), len(order), self.setting.layers, seed)
         return {
-            **max((getattr(own, "diagnostics_", {}) for own in fits), key=_doubt),
+            **_worst_diagnostics(models),
             **choice.record,
             **occasion.measured([measure for measure in self.measures if measure.is_added]),
-            "fit_seconds": choosing.seconds + watch.seconds / 2,
-            "compile_seconds": choosing.compile_seconds + watch.compile_seconds,
-            "occupied": both.max(1).mean() + 1,
-            "ari": adjusted_rand(repeat.ordered("labels").repeat(2, 0), both, weights).mean(),
-            "agreement": adjusted_rand(both, both[::-1], weights)[0],
+            "fit_seconds": tuning.seconds + fitting.seconds / 2,
+            "compile_seconds": tuning.compile_seconds + fitting.compile_seconds,
+            "occupied": clusters.max(1).mean() + 1,
+            "ari": adjusted_rand(classes, clusters, weights).mean(),
+            "agreement": adjusted_rand(clusters, clusters[::-1], weights)[0],
         }
 
     def _score(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
-        (sample,), (seed,), split = repeat.samples, repeat.model_seeds, repeat.split(0, self.setting.n_train)
-        given, weighing = sample.rows(split.train), sample.weighing(split.train)  # copies, which a model may write to
-        with Stopwatch() as choosing:
-            model = (choice := self.tuner.choose(repeat, self.setting.n_train)).make(seed)
-        with Stopwatch() as watch:
-            model.fit(given, **weighing)
-        seconds = watch.seconds + choosing.seconds * self.tuner.searches
+        """Fit a model to the training rows, and take every measure of it."""
+        sample = repeat.samples[0]
+        seed = repeat.model_seeds[0]
+        split = repeat.split(0, self.setting.n_train)
+        # These are copies, which a model may write to.
+        train_rows = sample.rows(split.train)
+        train_weights = sample.weighing(split.train)
+        with Stopwatch() as tuning:
+            choice = self.tuner.choose(repeat, self.setting.n_train)
+            model = choice.make(seed)
+        with Stopwatch() as fitting:
+            model.fit(train_rows, **train_weights)
+        seconds = fitting.seconds + (tuning.seconds if self.tuner.searches else 0)
         record = {"fit_seconds": seconds, "lone_fit_seconds": seconds, **choice.record}
-        record["compile_seconds"] = watch.compile_seconds + choosing.compile_seconds
+        record["compile_seconds"] = fitting.compile_seconds + tuning.compile_seconds
         if len(split.validation) and not self.tuner.searches:
             record["validation_nll"] = mean_error(
                 model, sample.rows(split.validation), **sample.weighing(split.validation)
@@ -155,8 +191,9 @@ class Evaluator:
         used = sample.take(np.concatenate([split.train, split.test]))
         if used.true_log_density is not None:
             used = replace(used, true_scores=used.true_log_density(np.asarray(used.values)))
-        if (masses := columns_with_mass(model, sample.rows(split.train), sample)) != sample.discrete:
-            record["mass_columns"] = json.dumps(masses, ensure_ascii=False)
+        mass_columns = columns_with_mass(model, sample.rows(split.train), sample)
+        if mass_columns != sample.discrete:
+            record["mass_columns"] = json.dumps(mass_columns, ensure_ascii=False)
         record |= Occasion(model, used, len(split.train), self.setting.layers, seed).measured(self.measures)
         if picture and all(hasattr(model, name) for name in ("predict", "weights_", "means_", "covariances_")):
             frame = pd.DataFrame(sample.rows(split.train), columns=sample.names)

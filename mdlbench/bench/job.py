@@ -1,9 +1,13 @@
-"""A job is the repeats of one setting, or a share of them. A team is jobs that run together, on the same draws."""
+"""Running jobs, and storing their results as they come.
+
+A *job* is the repeats of one setting, or a shard of them. A *team* is some jobs with the same dataset, seed and missing
+repeats. They run in one process, so that each repeat's data are drawn once for all of them.
+"""
 
 import logging
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -25,7 +29,7 @@ from mdlbench.network import numpy_backend
 from mdlbench.network.shapes import shape_text
 from mdlbench.plots.picture import PictureFile
 
-_SECONDS_A_CHUNK = 2
+_SECONDS_BETWEEN_WRITES = 2  # for each job of a team
 _log = logging.getLogger(__name__)
 
 
@@ -33,16 +37,20 @@ _log = logging.getLogger(__name__)
 class Job:
     setting: store.Setting
     repeats: range
-    planned: int  # the setting's repeats in all. They choose the back end, so that shards and resuming change no digit
+    # The setting's repeats in all shards. This chooses the back end, so that sharding and resuming change no digit.
+    planned: int
     out: Path
     origin: Origin
-    shares_draws: bool = False  # whether drawing its data is a large part of its time
+    shares_draws: bool = False  # whether drawing its data takes so much of its time that it should join a team
     measures: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)  # each added one's version and config
-    choices: dict[int, Chosen] = field(default_factory=dict)  # by repeat, if each had a search of its own
+    choices: dict[int, Chosen] = field(default_factory=dict)  # by repeat, if a sweeper searched each repeat separately
 
     @property
     def folders(self) -> dict[str | None, Path]:
-        """Where each added measure is kept, and under None all else. So adding one later changes nothing stored."""
+        """The folder of each added measure, by its name, and under None the folder of all other results.
+
+        Keeping them apart lets a later command add a measure without changing what is stored.
+        """
         folders: dict[str | None, Path] = {
             name: store.measure_folder(self.out, name, version, self.setting.key)
             for name, (version, _) in self.measures.items()
@@ -51,6 +59,7 @@ class Job:
 
     @property
     def missing(self) -> list[range]:
+        """The repeats that any of its folders lacks. Each access reads the store again."""
         return store.missing_in_any(self.folders.values(), self.repeats)
 
     @property
@@ -58,8 +67,9 @@ class Job:
         return PictureFile(self.setting.folder(self.out) / "picture.json", is_public(self.setting.dataset_config))
 
     def open_source(self) -> Source:
+        """Open the dataset quietly: the command has already shown its warnings."""
         with warnings.catch_warnings(action="ignore", category=DataWarning), chdir(self.origin.cwd):
-            return open_source(self.setting.dataset_config)  # whose warnings the command has shown
+            return open_source(self.setting.dataset_config)
 
     def __str__(self) -> str:
         setting = self.setting
@@ -67,71 +77,113 @@ class Job:
         return f"{model} on {setting.dataset} ({setting.n_train} training rows)"
 
 
-def _write(job: Job, first: int, records: Sequence[pd.DataFrame]) -> None:
-    frame, done = pd.concat(records, ignore_index=True), range(first, first + sum(map(len, records)))
-    added = {name: [name, f"{name}_error"] for name in job.measures}
-    others = frame.columns.difference([*store.TEXTS, *store.MEASURES, *chain(*added.values())])
-    frame = frame.assign(repeat=done)[frame["status"] != UNFINISHED]
+def _main_columns(records: pd.DataFrame, added: Iterable[str]) -> pd.DataFrame:
+    """Return what goes in the setting's folder: all but the `added` measures."""
+    added_columns = [column for name in added for column in (name, f"{name}_error")]
+    extra_columns = records.columns.difference(["repeat", *store.TEXTS, *store.MEASURES, *added_columns])
+    texts = records.filter(["repeat", *store.TEXTS])
+    numbers = records.reindex(columns=[*store.MEASURES, *extra_columns]).astype(float)
+    return texts.join(numbers)
+
+
+def _measure_columns(records: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return what goes in an added measure's folder. Its status is an error also where only the measure failed."""
+    columns = records.reindex(columns=["repeat", "status", name, f"{name}_error"])
+    columns["status"] = columns["status"].where(columns[f"{name}_error"].isna(), "error")
+    return columns
+
+
+def _store(job: Job, repeats: range, batches: Sequence[pd.DataFrame]) -> None:
+    """Store the records of consecutive batches, in each of the job's folders that lacks them."""
+    records = pd.concat(batches, ignore_index=True).assign(repeat=repeats)
+    records = records[records["status"] != UNFINISHED]
     for name, folder in job.folders.items():
-        if name is None:
-            own = frame.filter(["repeat", *store.TEXTS]).join(
-                frame.reindex(columns=[*store.MEASURES, *others]).astype(float)
-            )
-        else:
-            own = frame.reindex(columns=["repeat", "status", *added[name]])
-            own["status"] = own["status"].where(own[f"{name}_error"].isna(), "error")
-        gaps = store.missing_ranges(folder, done)
-        store.write_chunks(folder, own[own["repeat"].isin(list(chain(*gaps)))], setting=asdict(job.setting))
-    job_log.info("%s: repeats %d to %d are done, and %d failed", job, first, done[-1], (frame["status"] != "ok").sum())
+        columns = _main_columns(records, job.measures) if name is None else _measure_columns(records, name)
+        missing = list(chain.from_iterable(store.missing_ranges(folder, repeats)))
+        store.write_chunks(folder, columns[columns["repeat"].isin(missing)], setting=asdict(job.setting))
+    failed = (records["status"] != "ok").sum()
+    job_log.info("%s: repeats %d to %d are done, and %d failed", job, repeats[0], repeats[-1], failed)
 
 
-@contextmanager
-def _noting(failures: dict[int, str], *members: int) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        _log.debug("A job failed", exc_info=True)
-        failures |= {member: failures.get(member, describe_error(error)) for member in members}
+class _TeamRun:
+    """The work of one team. A *member* is a job's position in the team."""
+
+    def __init__(self, team: Sequence[Job]) -> None:
+        self.team = team
+        self.evaluators: dict[int, Evaluator] = {}
+        self.failures: dict[int, str] = {}  # why a member stopped
+        self.unfinished: dict[int, str] = {}  # why a member left some repeats for the next command
+
+    def run(self) -> dict[int, str]:
+        with self._recording_failure(*range(len(self.team))):
+            source = self.team[0].open_source()
+            for member, job in enumerate(self.team):
+                with self._recording_failure(member):
+                    self.evaluators[member] = _evaluator(job, source)
+            if self.evaluators:
+                for missing in self.team[0].missing:
+                    self._run_repeats(source, missing)
+        return self.unfinished | self.failures
+
+    @contextmanager
+    def _recording_failure(self, *members: int) -> Iterator[None]:
+        """Catch an exception, and record it for each of these members that has not failed already."""
+        try:
+            yield
+        except Exception as error:
+            _log.debug("A job failed", exc_info=True)
+            for member in members:
+                self.failures.setdefault(member, describe_error(error))
+
+    def _evaluate(self, source: Source, numbers: range) -> dict[int, pd.DataFrame]:
+        """Draw one batch of repeats, and return the records of each member that has not failed."""
+        setting = self.team[0].setting
+        repeats = Repeats(source.draw, setting.seed, numbers, setting.splitting)
+        records = {}
+        for member in sorted(self.evaluators.keys() - self.failures.keys()):
+            with self._recording_failure(member):
+                picture = self.team[member].picture if numbers.start == 0 else None
+                batch = self.evaluators[member](repeats, picture)
+                records[member] = batch
+                reasons = batch.loc[batch["status"] == UNFINISHED, "message"]
+                if len(reasons):
+                    self.unfinished[member] = f"{reasons.iloc[0]} (not stored: the same command tries again)"
+        return records
+
+    def _run_repeats(self, source: Source, repeats: range) -> None:
+        """Evaluate consecutive repeats in batches, and store the results every few seconds."""
+        size = min(evaluator.size for evaluator in self.evaluators.values())
+        batches = [repeats[start : start + size] for start in range(0, len(repeats), size)]
+        evaluate = partial(self._evaluate, source)
+        first_unstored = repeats.start
+        unstored = []
+        stored_at = time.monotonic()
+        # The first batch runs alone, as it compiles. A batch's arithmetic releases the GIL, so the rest use threads.
+        later = (numpy_backend.each if size > 1 else map)(evaluate, batches[1:])
+        for batch, records in zip(batches, chain([evaluate(batches[0])], later), strict=True):
+            unstored.append(records)
+            is_due = time.monotonic() - stored_at > _SECONDS_BETWEEN_WRITES * len(self.team)
+            if is_due or batch.stop == repeats.stop:
+                self._store_batches(range(first_unstored, batch.stop), unstored)
+                first_unstored = batch.stop
+                unstored = []
+                stored_at = time.monotonic()
+
+    def _store_batches(self, repeats: range, batches: Sequence[dict[int, pd.DataFrame]]) -> None:
+        """Store the results of the members that completed all of these batches."""
+        for member, job in enumerate(self.team):
+            if all(member in records for records in batches):
+                _store(job, repeats, [records[member] for records in batches])
+
+
+def _evaluator(job: Job, source: Source) -> Evaluator:
+    added = [Measure(name, config) for name, (_, config) in job.measures.items()]
+    return Evaluator(job.setting, source.example, [*usual_measures(), *added], job.planned, job.choices)
 
 
 def run_team(team: Sequence[Job]) -> dict[int, str]:
-    """Do the missing repeats of jobs that have the same data, seed and gaps. Returns why any failed, by place."""
-    work = partial(_run_together, team)
-    for job in team:
+    """Do a team's missing repeats. Return why any job failed, by its position in the team."""
+    work = _TeamRun(team).run
+    for job in team:  # nest the work in a Hydra job for each, so that each gets its folder and its log
         work = partial(job.origin.run, work)
     return work()
-
-
-def _run_together(team: Sequence[Job]) -> dict[int, str]:
-    failures: dict[int, str] = {}
-    unfinished: dict[int, str] = {}
-    evaluators: dict[int, Evaluator] = {}
-
-    def evaluate(numbers: range) -> tuple[int, dict[int, pd.DataFrame]]:
-        repeats, records = Repeats(source.draw, team[0].setting.seed, numbers, team[0].setting.splitting), {}
-        for i in sorted(evaluators.keys() - failures.keys()):
-            with _noting(failures, i):
-                records[i] = evaluators[i](repeats, None if numbers.start else team[i].picture)
-                for message in records[i]["message"][records[i]["status"] == UNFINISHED][:1]:
-                    unfinished[i] = f"{message} (not stored: the same command tries again)"
-        return numbers.stop, records
-
-    with _noting(failures, *range(len(team))):
-        source = team[0].open_source()
-        for i, job in enumerate(team):
-            with _noting(failures, i):
-                measures = [*usual_measures(), *(Measure(name, own) for name, (_, own) in job.measures.items())]
-                evaluators[i] = Evaluator(job.setting, source.example, measures, job.planned, job.choices)
-        size = min((each.size for each in evaluators.values()), default=0)
-        for gap in team[0].missing if size else ():
-            batches = [gap[start : start + size] for start in range(0, len(gap), size)]
-            first, done, written = gap.start, [], time.monotonic()
-            # The first batch compiles, alone. A batch's arithmetic leaves Python free, so the others run in threads.
-            others = (numpy_backend.each if size > 1 else map)(evaluate, batches[1:])
-            for end, records in chain([evaluate(batches[0])], others):
-                done.append(records)
-                if end == gap.stop or time.monotonic() - written > _SECONDS_A_CHUNK * len(team):
-                    for i in set(records).intersection(*done):
-                        _write(team[i], first, [each[i] for each in done])
-                    first, done, written = end, [], time.monotonic()
-    return unfinished | failures

@@ -1,4 +1,8 @@
-"""Stored results: Parquet chunks of repeats, in a folder for each setting. See docs/formats.md."""
+"""Stored results, in a folder for each setting. See docs/formats.md.
+
+A *chunk* is a Parquet file of consecutive repeats, named for their range. *Notes* are a JSON file of what a report
+needs to know, but which decides no result.
+"""
 
 import hashlib
 import json
@@ -74,7 +78,11 @@ class Setting:
 
     @cached_property
     def key(self) -> str:
-        return digest({name: value for name, value in asdict(self).items() if value or name != "split"})
+        """The name of its folder."""
+        fields = asdict(self)
+        if not self.split:  # so that results stored without this field are found
+            del fields["split"]
+        return digest(fields)
 
     def folder(self, out: Path) -> Path:
         return out / "store" / self.key
@@ -89,11 +97,12 @@ def write_notes(path: Path, notes: dict[str, Any]) -> None:
 
 
 def read_notes(path: Path) -> dict[str, Any]:
-    """What a command noted of a setting or a measure, if anything."""
+    """Return the notes of a setting or a measure, which are empty if there is no such file."""
     if not path.exists():
         return {}
     with seals.unsealed(path, "Run the command that made it again") as content:
-        check_format((notes := json.loads(content))["format"], FORMAT, path)
+        notes = json.loads(content)
+        check_format(notes["format"], FORMAT, path)
         return notes
 
 
@@ -112,44 +121,53 @@ def library_versions() -> dict[str, str]:
 
 
 def write_frame(frame: pd.DataFrame, path: Path, **description: Any) -> None:
+    """Write a Parquet file with a checksum, whose metadata hold the `description` and the libraries' versions."""
     metadata = json.dumps({"format": FORMAT, "versions": library_versions(), **description})
     table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata({_METADATA: metadata})
-    with pq.ParquetWriter(buffer := pa.BufferOutputStream(), table.schema, compression="zstd") as writer:
+    buffer = pa.BufferOutputStream()
+    with pq.ParquetWriter(buffer, table.schema, compression="zstd") as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"checksum": seals.BLANK})
     seals.write_sealed(path, buffer.getvalue().to_pybytes())
 
 
 def read_frame(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Return the frame and the description that `write_frame` stored."""
     with seals.unsealed(path, "Delete it, and run the command that made it again") as content:
         table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
         description = json.loads(table.schema.metadata[_METADATA])
         check_format(description["format"], FORMAT, path)
-        if "setting" in description and not pd.Index(table["repeat"].to_numpy()).equals(pd.Index(_repeats_in(path))):
+        is_chunk = "setting" in description
+        if is_chunk and not pd.Index(table["repeat"].to_numpy()).equals(pd.Index(_repeats_in(path))):
             raise ValueError("a chunk holds other repeats than its name says")
         return table.to_pandas(), description
 
 
 def write_chunks(folder: Path, records: pd.DataFrame, **description: Any) -> None:
     """Store each run of consecutive repeats in a file that is named for their range."""
-    for _, run in records.groupby(records["repeat"].diff().ne(1).cumsum()):
+    starts_a_run = records["repeat"].diff() != 1
+    for _, run in records.groupby(starts_a_run.cumsum()):
         name = f"{run['repeat'].iloc[0]:09d}-{run['repeat'].iloc[-1] + 1:09d}.parquet"
         write_frame(run, folder / name, **description)
 
 
 def _chunks(folder: Path) -> list[Path]:
     chunks = sorted(folder.glob("[0-9]*.parquet"))
-    for stray in (chunk for chunk in chunks if not re.fullmatch(r"[0-9]{9}-[0-9]{9}", chunk.stem)):
-        raise InputError(f"{stray} is not a chunk of this store, but perhaps a copy of one. Move it out, or delete it.")
+    for path in chunks:
+        if not re.fullmatch(r"[0-9]{9}-[0-9]{9}", path.stem):
+            raise InputError(
+                f"{path} is not a chunk of this store, but perhaps a copy of one. Move it out, or delete it."
+            )
     return chunks
 
 
 def _repeats_in(chunk: Path) -> range:
-    return range(*map(int, chunk.stem.split("-")))
+    start, stop = chunk.stem.split("-")
+    return range(int(start), int(stop))
 
 
 def reopen(folder: Path, retried: int = 0) -> None:
-    """Make room to do again what is damaged, and what failed among the first `retried` repeats."""
+    """Remove damaged chunks, and the failures among the first `retried` repeats, so that they are done again."""
     for chunk in _chunks(folder):
         try:
             records, description = read_frame(chunk)
@@ -157,46 +175,60 @@ def reopen(folder: Path, retried: int = 0) -> None:
             _log.warning("%s is damaged. It is set aside, and its repeats are done again.", chunk)
             chunk.replace(chunk.with_suffix(".damaged"))
             continue
-        if not (kept := (records["status"] == "ok") | (records["repeat"] >= retried)).all():
+        kept = (records["status"] == "ok") | (records["repeat"] >= retried)
+        if not kept.all():
             write_chunks(folder, records[kept], **description)
             chunk.unlink()
 
 
 def missing_in_any(folders: Iterable[Path], wanted: range) -> list[range]:
-    joined: list[range] = []
-    for gap in sorted((gap for folder in folders for gap in missing_ranges(folder, wanted)), key=lambda gap: gap.start):
-        if joined and gap.start <= joined[-1].stop:
-            gap = range(joined[-1].start, max(gap.stop, joined.pop().stop))
-        joined.append(gap)
-    return joined
+    """Return the parts of `wanted` that any of the folders lacks, as sorted ranges that do not touch."""
+    parts = [part for folder in folders for part in missing_ranges(folder, wanted)]
+    merged: list[range] = []
+    for part in sorted(parts, key=lambda part: part.start):
+        if merged and part.start <= merged[-1].stop:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, part.stop))
+        else:
+            merged.append(part)
+    return merged
 
 
 def missing_ranges(folder: Path, wanted: range) -> list[range]:
-    """The parts of `wanted` that no chunk covers."""
-    gaps, reached = [], wanted.start
+    """Return the parts of `wanted` that no chunk covers."""
+    parts = []
+    reached = wanted.start
     for stored in map(_repeats_in, _chunks(folder)):
-        gaps.append(range(reached, min(stored.start, wanted.stop)))
+        parts.append(range(reached, min(stored.start, wanted.stop)))
         reached = max(reached, stored.stop)
-    return [gap for gap in (*gaps, range(reached, wanted.stop)) if gap]
+    parts.append(range(reached, wanted.stop))
+    return [part for part in parts if part]
 
 
 def read_repeats(folder: Path, added: dict[str, dict[str, Any]] | None = None) -> pd.DataFrame:
-    """A setting's repeats, with these of `added_measures`."""
+    """Return a row for each of a setting's repeats, with the `added` measures, given as by `added_measures`."""
     frames = [read_frame(chunk)[0] for chunk in _chunks(folder)]
     repeats = pd.concat(frames).drop_duplicates("repeat").sort_values("repeat", ignore_index=True)
     for name, notes in (added or {}).items():
-        if _chunks(own := measure_folder(folder.parents[1], name, notes["version"], folder.name)):
-            repeats = repeats.merge(read_repeats(own).drop(columns="status"), "left", "repeat")
+        added_folder = measure_folder(folder.parents[1], name, notes["version"], folder.name)
+        if _chunks(added_folder):
+            measured = read_repeats(added_folder).drop(columns="status")
+            repeats = repeats.merge(measured, how="left", on="repeat")
     return repeats
 
 
 def stored_config(folder: Path) -> dict[str, Any] | None:
-    return read_frame(chunks[0])[1]["setting"] if (chunks := _chunks(folder)) else None
+    """Return the fields of the `Setting` whose results the folder holds, or None if it holds none."""
+    chunks = _chunks(folder)
+    if not chunks:
+        return None
+    _, description = read_frame(chunks[0])
+    return description["setting"]
 
 
 def list_settings(out: Path) -> pd.DataFrame:
-    """A row for each stored setting: its labels, its `setting` key and its resolved `config`."""
-    return label_settings({own.name: config for own in sorted(out.glob("store/*")) if (config := stored_config(own))})
+    """Return a row for each stored setting: its labels, its `setting` key and its resolved `config`."""
+    configs = {folder.name: stored_config(folder) for folder in sorted(out.glob("store/*"))}
+    return label_settings({key: config for key, config in configs.items() if config})
 
 
 def stored_versions(out: Path) -> list[str]:
@@ -207,7 +239,7 @@ def stored_versions(out: Path) -> list[str]:
 
 
 def read_results(out: Path, settings: pd.DataFrame) -> pd.DataFrame:
-    """The repeats of some rows of `list_settings`."""
+    """Return a row for each repeat of the `settings`, which are some rows of `list_settings`."""
     labels = settings.drop(columns="config", errors="ignore").set_index("setting")
     text: Iterable[str] = labels.select_dtypes(exclude="number").columns
     labels = labels.astype(dict.fromkeys(text, "category"))
