@@ -32,6 +32,7 @@ from mdlbench.limits import LIMITS, check_limit
 Sweep = dict[str, list[str]]
 """Each key's values, spelled as on the command line."""
 Point = dict[str, str]
+"""One value for each key of a sweep."""
 
 GROUPS = ("dataset", "model", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
@@ -79,6 +80,7 @@ def searching(config_dir: Path | None, primary: str = "config") -> Iterator[Hydr
 
 
 def searched() -> tuple[Path | None, str]:
+    """Return the user's folder and the primary config of the innermost `searching`."""
     return _searched[-1]
 
 
@@ -87,6 +89,7 @@ def quoted(text: str) -> str:
 
 
 def parse(override: str) -> Override:
+    """Parse one `key=value`. A path needs no quotes, and a group needs no plus."""
     key, sign, value = override.partition("=")
     name = key.lstrip("+")
     several_files = name == "dataset.path" and "," in value and not Path(value).exists()
@@ -103,7 +106,7 @@ def parse(override: str) -> Override:
 
 
 def parse_sweep(overrides: Sequence[str], intervals: bool = False) -> Sweep:
-    """Where `intervals` are allowed, the start of each stands for it."""
+    """Return the values of each key. If `intervals` are allowed, as in a search, each gives only its start."""
     sweep: Sweep = {}
     for parsed in map(parse, overrides):
         if not parsed.is_sweep_override():
@@ -129,6 +132,7 @@ def parse_sweep(overrides: Sequence[str], intervals: bool = False) -> Sweep:
 
 
 def is_argument(key: str) -> bool:
+    """Whether the key sets an argument of the model or the dataset."""
     return key.lstrip("+~").startswith(("model.", "dataset."))
 
 
@@ -146,7 +150,7 @@ def flattened(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 @cache
 def built_in(group: str, name: str) -> dict[str, Any]:
-    """The unresolved values of one of our files, or none."""
+    """Return the unresolved values of a built-in config file; none, if there is no such file."""
     path = files("mdlbench.conf") / group / f"{name}.yaml"
     values = yaml.safe_load(path.read_text(encoding="utf-8")) if path.is_file() else {}
     bases = values.pop("defaults", ())
@@ -157,22 +161,33 @@ def named_files(config: Any) -> Iterator[Path]:
     """The files that any value of a resolved config names."""
     if isinstance(config, str) and os.path.isfile(path := os.path.expanduser(config)):
         yield Path(path)
-    for value in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
-        yield from named_files(value)
+    elif isinstance(config, dict):
+        yield from named_files(list(config.values()))
+    elif isinstance(config, list):
+        for value in config:
+            yield from named_files(value)
+
+
+def _opening_comment(path: Any) -> str:
+    lines = [line for line in path.read_text(encoding="utf-8").splitlines() if "@package" not in line]
+    return lines[0].lstrip("# ") if lines and lines[0].startswith("#") else ""
 
 
 def choices(group: str) -> dict[str, str]:
-    """The names in a config group, each with the comment that opens its file."""
-    folders: list[Any] = [files("mdlbench.conf") / group, *(own / group for own in searched()[:1] if own)]
-    found = {}
-    for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
+    """Return the names in a config group, built in or the user's, each with the comment that opens its file."""
+    config_dir, _ = searched()
+    folders: list[Any] = [files("mdlbench.conf") / group]
+    if config_dir:
+        folders.append(config_dir / group)
+    paths = [path for folder in folders if folder.is_dir() for path in folder.iterdir()]
+    comments = {}
+    for path in paths:
         name = path.name.removesuffix(".yaml")
-        if name in found:
+        if name in comments:
             raise InputError(f"{path} has the name of a built-in {group}, which would hide it. Rename the file.")
-        if name != path.name and not name.startswith("_"):
-            lines = [line for line in path.read_text(encoding="utf-8").splitlines() if "@package" not in line]
-            found[name] = lines[0].lstrip("# ") if lines and lines[0].startswith("#") else ""
-    return dict(sorted(found.items()))
+        if path.name.endswith(".yaml") and not name.startswith("_"):
+            comments[name] = _opening_comment(path)
+    return dict(sorted(comments.items()))
 
 
 def _suggestion(name: str, known: Sequence[str]) -> str:
@@ -186,46 +201,61 @@ def check_option(group: str, name: str) -> None:
 
 
 def unknown_key(key: str, known: Collection[str], where: str = "") -> UnknownKeyError:
-    name, choices = key.lstrip("~"), [own for own in dict.fromkeys(known) if own not in ("_target_", "hydra")]
-    return UnknownKeyError(
-        key, f"There is no key {name!r}{where}. {_suggestion(name.rpartition('.')[2], choices)}", choices
-    )
+    """Return the error for a key, which suggests the nearest of the `known` ones."""
+    name = key.lstrip("~")
+    offered = [other for other in dict.fromkeys(known) if other not in ("_target_", "hydra")]
+    suggestion = _suggestion(name.rpartition(".")[2], offered)
+    return UnknownKeyError(key, f"There is no key {name!r}{where}. {suggestion}", offered)
 
 
 def _possible_keys(config: DictConfig, group: str) -> list[str]:
-    """Those that the model's or the dataset's file may hold, whether or not it does."""
+    """Return the keys that the model's or the dataset's file may hold, whether or not it does."""
     with suppress(InputError):  # the job will say what is wrong with its target
         return [*arguments_of(config[group]), *READ_BY_US[group]]
     return []
 
 
 def keys_to_add(point: Point, primary: str | None = None) -> list[str]:
-    """Arguments that a file leaves out, which Hydra takes only with a plus. Any other unknown key is refused."""
+    """Return the point's arguments that their file leaves out, which Hydra takes only with a plus.
+
+    Any other unknown key is refused.
+    """
     groups = {key: value for key, value in point.items() if key.lstrip("+~") in GROUPS or "/" in key}
     if groups == point:
         return []
-    config, added = compose(groups, primary), []
-    for key in (key for key in point if key not in (*groups, *config.hydra.runtime.choices) and key[0] != "+"):
+    config = compose(groups, primary)
+    added = []
+    for key in point:
+        if key in groups or key in config.hydra.runtime.choices or key.startswith("+"):
+            continue
         parent, _, leaf = key.lstrip("~").rpartition(".")
         node = OmegaConf.select(config, parent)
-        keys = list(map(str, node)) if isinstance(node, DictConfig) else []
-        if leaf in keys or OmegaConf.is_list(node):
+        siblings = list(map(str, node)) if isinstance(node, DictConfig) else []
+        if leaf in siblings or OmegaConf.is_list(node):
             continue
-        if not is_argument(key) or key[0] == "~":
-            raise unknown_key(key, keys)
+        if not is_argument(key) or key.startswith("~"):
+            raise unknown_key(key, siblings)
         group, argument, *_ = key.split(".")
-        if argument not in (possible := _possible_keys(config, group)):
-            raise unknown_key(key, keys + possible * (parent == group))
+        possible = _possible_keys(config, group)
+        if argument not in possible:
+            raise unknown_key(key, siblings + possible if parent == group else siblings)
         added.append(key)
     return added
 
 
 def spelled(point: Point) -> list[str]:
-    """As Hydra takes it. Our own keys need no + where a user's primary config leaves them out."""
-    ours = built_in("", "config") if searched()[1] != "config" else {}
-    return [
-        key if key[0] == "~" and not value else f"{'++' * (key in ours)}{key}={value}" for key, value in point.items()
-    ]
+    """Return the point as Hydra's overrides. Built-in keys get a ++, since a user's primary config may lack them."""
+    _, primary = searched()
+    built_in_keys = built_in("", "config") if primary != "config" else {}
+    overrides = []
+    for key, value in point.items():
+        if key.startswith("~") and not value:
+            overrides.append(key)
+        elif key in built_in_keys:
+            overrides.append(f"++{key}={value}")
+        else:
+            overrides.append(f"{key}={value}")
+    return overrides
 
 
 @lru_cache(64)
@@ -238,13 +268,15 @@ def _loaded(config_dir: Path | None, cwd: str, primary: str, *overrides: str) ->
 
 
 def compose(point: Point, primary: str | None = None) -> DictConfig:
+    """Return the config for a point, with the built-in default of any key that the primary config lacks."""
     for group in point.keys() & {*GROUPS}:
         check_option(group, point[group])
+    config_dir, searched_primary = searched()
     try:
-        config = deepcopy(_loaded(searched()[0], os.getcwd(), primary or searched()[1], *spelled(point)))
+        config = deepcopy(_loaded(config_dir, os.getcwd(), primary or searched_primary, *spelled(point)))
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if added := keys_to_add(point, primary):
-            return compose({"++" * (key in added) + key: value for key, value in point.items()}, primary)
+            return compose({f"++{key}" if key in added else key: value for key, value in point.items()}, primary)
         cause = f"{str(error).partition('Config search path')[0].strip()} {error.__cause__ or ''}"
         raise InputError(f"Cannot compose the config: {cause.strip()}") from error
     with open_dict(config):
@@ -263,12 +295,16 @@ def resolved(config: DictConfig) -> dict[str, Any]:
     try:
         if isinstance(config.layers, int):
             inherited = OmegaConf.is_interpolation(config, "layers") and "layers" in config.dataset
-            (config.dataset if inherited else config).layers = [config.layers]
+            holder = config.dataset if inherited else config
+            holder.layers = [config.layers]
         nodes = {str(key): config[key] for key in config if key != "hydra"}
-        plain: Any = {key: OmegaConf.to_object(own) if OmegaConf.is_config(own) else own for key, own in nodes.items()}
+        plain: Any = {
+            key: OmegaConf.to_object(node) if OmegaConf.is_config(node) else node for key, node in nodes.items()
+        }
     except OmegaConfBaseException as error:
         raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
     names = {group: config.hydra.runtime.choices.get(group) or group for group in ("dataset", "model")}
+    # A dataset that is read from a file goes by that file's name.
     path = {"file": plain["dataset"].get("path"), "labelled": plain["dataset"].get("table")}.get(names["dataset"])
     return plain | {
         "dataset_name": Path(str(path)).stem if path else names["dataset"],

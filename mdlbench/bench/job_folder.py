@@ -42,7 +42,10 @@ def passing_root_logger() -> Iterator[None]:
 
 @contextmanager
 def _logging_to_file(hydra: DictConfig) -> Iterator[None]:
-    """Hydra's default would close the handlers of a program that calls us, and print over the progress bar."""
+    """Write the job's log file, in place of Hydra's default logging.
+
+    That would close the handlers of a program that calls us, and print over the progress bar.
+    """
     root, ours = logging.getLogger(), logging.getLogger("mdlbench")
     with closing(logging.FileHandler(hydra.job_logging.handlers.file.filename, encoding="utf-8")) as file:
         file.setFormatter(logging.Formatter(hydra.job_logging.formatters.simple.format))
@@ -73,20 +76,31 @@ class Origin(NamedTuple):
         return cls(*configs.searched(), Path.cwd(), point)
 
     def allow_imports(self) -> None:
-        sys.path.extend(str(own) for own in (self.config_dir, self.cwd) if own and str(own) not in sys.path)
+        """Let a config's `_target_` name a module in the user's config folder, or in the working directory."""
+        for folder in (self.config_dir, self.cwd):
+            if folder and str(folder) not in sys.path:
+                sys.path.append(str(folder))
 
     def run(self, work: Callable[[], Result]) -> Result:
+        """Do the work as a Hydra job of this config."""
         self.allow_imports()
         with configs.searching(self.config_dir, self.primary), passing_root_logger():
-            set_folder(config := configs.compose(self.point), self.folder)
-            hydra, subdir = config.hydra, None
+            config = configs.compose(self.point)
+            set_folder(config, self.folder)
+            hydra = config.hydra
+            subdir_key = None
             if self.number is not None:
-                hydra.job.num, hydra.job.id, subdir = self.number, self.number, "hydra.sweep.subdir"
-            is_default = hydra.runtime.choices["hydra/job_logging"] == "default" and not hydra.verbose
+                hydra.job.num = hydra.job.id = self.number
+                subdir_key = "hydra.sweep.subdir"
+            default_logging = hydra.runtime.choices["hydra/job_logging"] == "default" and not hydra.verbose
 
             def task(_: DictConfig) -> Result:
-                with _logging_to_file(hydra) if is_default else nullcontext():
+                with _logging_to_file(hydra) if default_logging else nullcontext():
                     job_log.info("Running %s", " ".join(hydra.overrides.task) or "the defaults")
                     return work()
 
-            return run_job(task, config, "hydra.sweep.dir", subdir, hydra_context(config), not is_default).return_value
+            context = hydra_context(config)
+            result = run_job(
+                task, config, "hydra.sweep.dir", subdir_key, context, configure_logging=not default_logging
+            )
+            return result.return_value

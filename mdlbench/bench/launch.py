@@ -19,25 +19,28 @@ from mdlbench.bench.job_folder import hydra_context
 from mdlbench.bench.lifeline import Lifeline
 from mdlbench.errors import describe_error
 
-_LARGEST_TEAM = 8  # all of whose compiled programs are kept at once
+_LARGEST_TEAM = 8  # a team keeps all its jobs' compiled programs in memory at once
 _log = logging.getLogger(__name__)
 Team = list[Job]
-Outcomes = list[tuple[Team, dict[int, str]]]  # why any job of each team failed, by its place
+Outcomes = list[tuple[Team, dict[int, str]]]  # each team, with why any of its jobs failed, by position in the team
 
 
 def _teams(jobs: Sequence[Job]) -> list[Team]:
-    """The largest first, so that none is left to run alone at the end."""
-    alike: dict[object, Team] = {}
+    """Group the jobs that can share their draws. The largest teams come first, so that none runs alone at the end."""
+    groups: dict[object, Team] = {}
     for job in jobs:
         draws = job.setting.dataset_config, job.setting.seed, job.setting.split, job.missing
-        alike.setdefault(repr(draws) if job.shares_draws else id(job), []).append(job)
+        key = repr(draws) if job.shares_draws else id(job)
+        groups.setdefault(key, []).append(job)
     # Sharing saves work, but is not worth leaving most cores idle.
-    size = min(max(2 * sum(job.shares_draws for job in jobs) // cpu_count(), 1), _LARGEST_TEAM)
-    teams = [same[first : first + size] for same in alike.values() for first in range(0, len(same), size)]
+    sharing = sum(job.shares_draws for job in jobs)
+    size = min(max(2 * sharing // cpu_count(), 1), _LARGEST_TEAM)
+    teams = [group[first : first + size] for group in groups.values() for first in range(0, len(group), size)]
     return sorted(teams, key=len, reverse=True)
 
 
 def _work(teams: Sequence[Team], threads: int | None, lifeline: Lifeline, config: DictConfig) -> dict[int, str]:
+    """The task of a launcher's worker: run the team whose number is `config.job`."""
     lifeline.hold()
     if threads:  # joblib limits BLAS and OpenMP in its workers, but knows nothing of XLA's pool
         os.environ.setdefault("PJRT_NPROC", str(threads))
@@ -47,7 +50,9 @@ def _work(teams: Sequence[Team], threads: int | None, lifeline: Lifeline, config
 @contextmanager
 def _progress(jobs: Sequence[Job]) -> Iterator[None]:
     """A bar that watches the store, and so works wherever the jobs run."""
-    total, finished, unfinished = sum(len(job.repeats) for job in jobs), threading.Event(), list(jobs)
+    total = sum(len(job.repeats) for job in jobs)
+    finished = threading.Event()
+    unfinished = list(jobs)
 
     def stored() -> int:
         left = [(job, sum(map(len, job.missing))) for job in unfinished]
@@ -71,32 +76,38 @@ def _progress(jobs: Sequence[Job]) -> Iterator[None]:
 
 
 def _through_hydra(teams: Sequence[Team], hydra: DictConfig) -> list[dict[int, str]]:
+    """Run each team as a job of the configured launcher, and return each team's failures."""
     threads = max(cpu_count() // hydra.launcher.n_jobs, 1) if "n_jobs" in hydra.launcher else None
     config = configs.compose({"hydra.sweep.dir": configs.quoted(str(teams[0][0].out))}, "launch")
     config.hydra.launcher = OmegaConf.to_container(hydra.launcher, resolve=True)
     work = partial(_work, teams, threads, Lifeline.to_this_process())
     launcher = Plugins.instance().instantiate_launcher(hydra_context(config), work, config)
-    return [result.return_value for result in launcher.launch([[f"job={i}"] for i in range(len(teams))], 0)]
+    overrides = [[f"job={number}"] for number in range(len(teams))]
+    return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
 
 
 def _died(error: BaseException) -> dict[int, str]:
+    """Return the failures of a team of one job, whose process died."""
     return {0: f"Its process died ({describe_error(error).splitlines()[0]})"}
 
 
 def _through_submitit(teams: Sequence[Team], hydra: DictConfig) -> Outcomes:
-    """If a team's process dies, its unfinished jobs are submitted again, together, each in a process of its own."""
+    """Run the teams on a cluster. If a team's process dies, submit its unfinished jobs again, in a process each."""
     outcomes: Outcomes = []
     while teams:
-        ended, teams = zip(teams, on_cluster(run_team, teams, hydra), strict=True), []
-        for team, outcome in ended:
-            if isinstance(outcome, Exception) and len(team) > 1:
-                teams += [[job] for job in team if job.missing]
+        retried: list[Team] = []
+        for team, outcome in zip(teams, on_cluster(run_team, teams, hydra), strict=True):
+            if not isinstance(outcome, Exception):
+                outcomes.append((team, outcome))
+            elif len(team) == 1:
+                outcomes.append((team, _died(outcome)))
             else:
-                outcomes.append((team, _died(outcome) if isinstance(outcome, Exception) else outcome))
+                retried += [[job] for job in team if job.missing]
+        teams = retried
     return outcomes
 
 
-def _isolated(job: Job, hydra: DictConfig) -> dict[int, str]:
+def _run_alone(job: Job, hydra: DictConfig) -> dict[int, str]:
     try:
         return _through_hydra([[job]], hydra)[0] if job.missing else {}
     except Exception as error:
@@ -109,16 +120,25 @@ def _in_a_pool(teams: Sequence[Team], hydra: DictConfig) -> Outcomes:
     except Exception:
         # A dying worker takes its pool with it. Alone, each job can only harm itself.
         _log.debug("The sweep was interrupted", exc_info=True)
-        return [([job], _isolated(job, hydra)) for team in teams for job in team]
+        return [([job], _run_alone(job, hydra)) for team in teams for job in team]
+
+
+def _user_chose_launcher(hydra: DictConfig) -> bool:
+    """Whether the launcher is not the default, or the command line sets any of its options."""
+    is_default = hydra.runtime.choices["hydra/launcher"] == "joblib"
+    return not is_default or any("launcher" in override for override in hydra.overrides.hydra)
 
 
 def launch(jobs: Sequence[Job], hydra: DictConfig) -> list[tuple[Job, str]]:
     """Do the missing work, and return the jobs that failed, with why."""
-    teams, launcher = _teams([job for job in jobs if job.missing]), hydra.runtime.choices["hydra/launcher"]
-    asked = launcher != "joblib" or any("launcher" in word for word in hydra.overrides.hydra)
+    teams = _teams([job for job in jobs if job.missing])
     with _progress(jobs):
-        if not teams or (len(_teams(jobs)) == 1 and not asked):
+        if not teams:
+            outcomes = []
+        elif len(_teams(jobs)) == 1 and not _user_chose_launcher(hydra):  # one team is not worth starting a worker
             outcomes = [(team, run_team(team)) for team in teams]
+        elif "submitit" in hydra.launcher._target_:
+            outcomes = _through_submitit(teams, hydra)
         else:
-            outcomes = (_through_submitit if "submitit" in hydra.launcher._target_ else _in_a_pool)(teams, hydra)
-    return [(team[i], why) for team, failures in outcomes for i, why in failures.items()]
+            outcomes = _in_a_pool(teams, hydra)
+    return [(team[member], reason) for team, failures in outcomes for member, reason in failures.items()]

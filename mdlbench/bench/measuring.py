@@ -1,11 +1,11 @@
-"""The one door through which every measure, built in or a user's, meets a fitted model."""
+"""Calling a measure, built in or a user's, on a fitted model."""
 
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class Occasion(NamedTuple):
-    """A fit, or a batch of fits."""
+    """What a measure is taken of: a fit, or a batch of fits, with its rows."""
 
     model: Estimator
     sample: Sample  # the training rows, and then the test rows
@@ -34,15 +34,18 @@ class Occasion(NamedTuple):
     seed: int | np.ndarray
 
     def measured(self, measures: Sequence["Measure"]) -> dict[str, object]:
-        """Each measure of a lone fit gets its own copy of the rows."""
-        found, everything = dict[str, object](), np.arange(len(self.sample.values))
+        """Take the measures of a single fit, each on a fresh copy of the rows. Return their values and errors."""
+        record: dict[str, object] = {}
+        all_rows = np.arange(len(self.sample.values))
         for measure in measures:
-            own = measure.of(self._replace(sample=self.sample.take(everything)), measure.function, 1)
-            found |= {name: value if isinstance(value, str) else value.item() for name, value in own.items()}
-        return found
+            with_copied_rows = self._replace(sample=self.sample.take(all_rows))
+            columns = measure.of(with_copied_rows, measure.function, fits=1)
+            record |= {name: value if isinstance(value, str) else value.item() for name, value in columns.items()}
+        return record
 
 
-def _bound(name: str, config: Mapping[str, Any]) -> Callable:
+def _build_function(name: str, config: Mapping[str, Any]) -> Callable:
+    """Return the measure's function with its YAML file's arguments filled in. Refuse one that we could not call."""
     function = build(config)
     try:
         signature(function).bind(*range(3), **{key: None for key in _KEYWORDS if accepts(function, key)})
@@ -55,36 +58,49 @@ def _bound(name: str, config: Mapping[str, Any]) -> Callable:
 
 
 class Measure:
+    """A named function of a fit. An *added* measure is one that is taken only if `measures=[…]` names it."""
+
     def __init__(self, name: str, config: Mapping[str, Any]) -> None:
-        self.name, self.is_added, batched = name, name not in ALWAYS_MEASURED, config.get("batched")
+        self.name = name
+        self.is_added = name not in ALWAYS_MEASURED
         target = {key: value for key, value in config.items() if key not in (*KEYS_FOR_REPORTS, "batched")}
-        self.function = _bound(name, target)
-        self.batched: Any = batched and (
-            self.function if batched is True else _bound(name, target | {"_target_": batched})
-        )
+        self.function = _build_function(name, target)
+        # In the config, `batched` is true if the same function can measure a batch of fits, or names one that can.
+        batched = config.get("batched")
+        self.batched: Any = None
+        if batched is True:
+            self.batched = self.function
+        elif batched:
+            self.batched = _build_function(name, target | {"_target_": batched})
 
     def _call(self, function: Any, occasion: Occasion) -> object:
+        """Call the function with the keywords that it names. Return None if it needs labels, and there are none."""
         model, sample, n_train, layers, seed = occasion
-        labels = None if sample.labels is None else sample.labels[..., n_train:]
-        offered, named = (
-            zip(_KEYWORDS, (labels, sample, tuple(layers), seed), strict=True),
-            signature(function).parameters,
-        )
-        if labels is None and "labels" in named and named["labels"].default is named["labels"].empty:
+        parameters = signature(function).parameters
+        needs_labels = "labels" in parameters and parameters["labels"].default is Parameter.empty
+        if needs_labels and sample.labels is None:
             return None
-        values = sample.values
-        parts = (
-            np.split(values, [n_train], -2) if isinstance(values, np.ndarray) else (values[:n_train], values[n_train:])
-        )
-        return function(model, *parts, **{key: own for key, own in offered if key in named.keys() - function.keywords})
+        test_labels = None if sample.labels is None else sample.labels[..., n_train:]
+        if isinstance(sample.values, np.ndarray):  # which may begin with an axis of fits
+            train, test = np.split(sample.values, [n_train], axis=-2)
+        else:
+            train, test = sample.values[:n_train], sample.values[n_train:]
+        offered = dict(zip(_KEYWORDS, (test_labels, sample, tuple(layers), seed), strict=True))
+        unfilled = parameters.keys() - function.keywords  # the YAML file's values take precedence
+        return function(model, train, test, **{key: value for key, value in offered.items() if key in unfilled})
 
     def of(self, occasion: Occasion, function: Callable, fits: int) -> dict[str, Any]:
-        """The column of values, if it applies. An added measure that fails gives its error instead."""
+        """Return a value for each fit, under the measure's name; or nothing, if the measure does not apply.
+
+        An added measure that fails returns its error instead, under NAME_error.
+        """
         try:
-            if (found := self._call(function, occasion)) is None:
+            result = self._call(function, occasion)
+            if result is None:
                 return {}
-            if (values := np.asarray(found)).size != fits or values.dtype.kind not in "biuf":
-                raise InputError(f"{self.name} must return a number for each fit; got {found!r:.60}.")
+            values = np.asarray(result)
+            if values.size != fits or values.dtype.kind not in "biuf":
+                raise InputError(f"{self.name} must return a number for each fit; got {result!r:.60}.")
             return {self.name: values.astype(float).reshape(fits)}
         except Exception as error:
             if not self.is_added or is_interruption(error):

@@ -43,28 +43,42 @@ class Schedule:
     refused: list[str] = field(default_factory=list)
     """Settings that cannot run, with why. The others still do."""
     left_out: list[str] = field(default_factory=list)
-    """The same for those whose absence is no failure."""
+    """Settings that are skipped, with why, and do not count as failures."""
     sources: dict[str, Source] = field(default_factory=dict)
+    """The opened datasets, by their config."""
     notes: dict[Path, dict[str, Any]] = field(default_factory=dict)
     """What the report needs to know of each setting and measure, by the file that keeps it."""
 
 
+def _select(sweeps: list[Sweep], key: str, values: list[str]) -> list[Sweep]:
+    """Keep only these values of a key, and drop the sweeps that then have none.
+
+    Values that no sweep lists get a copy of the last sweep.
+    """
+    listed = {value for sweep in sweeps for value in sweep.get(key, ())}
+    unlisted = [value for value in values if value not in listed]
+    selected = [{**sweep, key: [value for value in values if value in sweep.get(key, ())]} for sweep in sweeps]
+    if sweeps:
+        selected.append({**sweeps[-1], key: unlisted})
+    return [sweep for sweep in selected if sweep[key]]
+
+
 def narrow(sweeps: list[Sweep], chosen: Sweep) -> list[Sweep]:
-    """Apply the command line's keys to an experiment's sweeps."""
-    for key in sorted(chosen, key=lambda key: _SELECTING.index(key) if key in _SELECTING else len(_SELECTING)):
-        values, listed = chosen[key], {value for sweep in sweeps for value in sweep.get(key, ())}
-        if key == "dataset" or (key in _SELECTING and listed.issuperset(values)):
-            kept = [{**sweep, key: [v for v in values if v in sweep.get(key, ())]} for sweep in sweeps]
-            # A dataset that the experiment does not list is run as its last sweep's are.
-            kept += [{**sweep, key: [v for v in values if v not in listed]} for sweep in sweeps[-1:]]
-            sweeps = [sweep for sweep in kept if sweep[key]]
+    """Apply the command line's keys, `chosen`, to an experiment's sweeps."""
+    selecting = [key for key in _SELECTING if key in chosen]
+    replacing = [key for key in chosen if key not in _SELECTING]
+    for key in selecting + replacing:
+        values = chosen[key]
+        listed = {value for sweep in sweeps for value in sweep.get(key, ())}
+        if key == "dataset" or (key in selecting and listed.issuperset(values)):
+            sweeps = _select(sweeps, key, values)
         else:
             sweeps = [{**sweep, key: values} for sweep in sweeps]
     return sweeps
 
 
 def experiment_sweeps(config: Any) -> list[Sweep]:
-    """An experiment's `sweeps`, or Hydra's own `hydra.sweeper.params`."""
+    """Return an experiment's `sweeps`, and the one in `hydra.sweeper.params` unless that is a search."""
     sweeps = [parse_sweep(line.split()) for line in config.sweeps]
     if not is_search(config) and (params := config.hydra.sweeper.get("params")):
         sweeps.append(parse_sweep([f"{key}={value}" for key, value in params.items()]))
@@ -79,91 +93,121 @@ def on_labelled_tables(sweeps: list[Sweep], chosen: Sweep, folder: str | None) -
     return [sweep if "dataset" in sweep else tables | sweep for sweep in sweeps]
 
 
-def _composed(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point, DictConfig]:
-    """Without the keys that this point's model and dataset have no use for."""
+def _compose_known(point: Point, unknown: dict[str, UnknownKeyError]) -> tuple[Point, DictConfig]:
+    """Return the point without the keys that its model and dataset have no use for, and its config.
+
+    The error of each dropped key is added to `unknown`, for the caller to raise if no other point uses that key.
+    """
     try:
         config = compose(point)
-        for key in (key for key in point if key[0] == "+" and not is_read(key.lstrip("+"), config)):
-            raise UnknownKeyError(key, f"Nothing reads {key}. Check its spelling: --cfg job and --help list the keys.")
+        for key in point:
+            if key.startswith("+") and not is_read(key.lstrip("+"), config):
+                message = f"Nothing reads {key}. Check its spelling: --cfg job and --help list the keys."
+                raise UnknownKeyError(key, message)
         return point, config
     except UnknownKeyError as error:
-        if not (is_argument(error.key) or error.key[0] == "+"):
+        if not (is_argument(error.key) or error.key.startswith("+")):
             raise
+        # Suggest the keys of every model that has been tried.
         earlier = unknown[error.key].choices if error.key in unknown else ()
         unknown[error.key] = unknown_key(error.key, [*earlier, *error.choices]) if earlier else error
-        return _composed({key: value for key, value in point.items() if key != error.key}, unknown)
+        return _compose_known({key: value for key, value in point.items() if key != error.key}, unknown)
 
 
-def _is_for_another_model(key: str, whole: Sequence[Sweep], unknown: dict[str, UnknownKeyError]) -> bool:
-    """Whether any model of these sweeps has it."""
-    for sweep in (sweep for sweep in whole if key in sweep):
+def _any_model_takes(key: str, sweeps: Sequence[Sweep], unknown: dict[str, UnknownKeyError]) -> bool:
+    """Whether any model takes the key, in those of the sweeps that set it."""
+    for sweep in sweeps:
+        if key not in sweep:
+            continue
         first = {name: values[0] for name, values in sweep.items()}
         points = [first | {"model": model} for model in sweep["model"]] if "model" in sweep else [first]
-        if any(key in _composed(point, unknown)[0] for point in points):
-            return True
+        for point in points:
+            known, _ = _compose_known(point, unknown)
+            if key in known:
+                return True
     return False
 
 
 def compose_points(sweeps: list[Sweep], whole: Sequence[Sweep] = ()) -> Iterator[tuple[Point, DictConfig]]:
-    """Each combination's config. An argument goes to the models that have it.
+    """Yield each combination of the sweeps' values, with its config. An argument goes to the models that take it.
 
-    Some must: here, or in the `whole` experiment from which these sweeps were picked.
+    It is an error if no model takes it, either here or in the `whole` experiment from which these sweeps were picked.
     """
     unknown: dict[str, UnknownKeyError] = {}
     known: set[str] = set()
     check_limit("jobs in a sweep", sum(math.prod(map(len, sweep.values())) for sweep in sweeps))
     for sweep in sweeps:
         for values in product(*sweep.values()):
-            point, config = _composed(dict(zip(sweep, values, strict=True)), unknown)
+            point, config = _compose_known(dict(zip(sweep, values, strict=True)), unknown)
             known.update(point)
             yield point, config
     for key in sorted(unknown.keys() - known):
-        if not _is_for_another_model(key, whole, unknown):
+        if not _any_model_takes(key, whole, unknown):
             raise unknown[key]
 
 
-def _repeats(config: dict[str, Any]) -> int:
+def _repeat_count(config: dict[str, Any]) -> int:
+    """Return `repeats`, capped by `max_repeats`. Its value "own" stands for the model's and the dataset's caps."""
     check_number("repeats", config["repeats"], 1, kind=Integral)
     check_limit("repeats", config["repeats"])
-    limits = [config[group].get("max_repeats") for group in ("model", "dataset")]
-    limits = limits if config["max_repeats"] == "own" else [config["max_repeats"]]
-    for limit in filter(lambda limit: limit is not None, limits):
-        check_number("max_repeats", limit, 1, kind=Integral)
-    return min(count for count in (config["repeats"], *limits) if count is not None)
+    if config["max_repeats"] == "own":
+        caps = [config[group].get("max_repeats") for group in ("model", "dataset")]
+    else:
+        caps = [config["max_repeats"]]
+    caps = [cap for cap in caps if cap is not None]
+    for cap in caps:
+        check_number("max_repeats", cap, 1, kind=Integral)
+    return min([config["repeats"], *caps])
+
+
+def _shards(repeats: int, count: int) -> list[range]:
+    """Cut the repeats into `count` nearly equal ranges, some of which may be empty."""
+    edges = [repeats * shard // count for shard in range(count + 1)]
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, whole: Sequence[Sweep] = ()) -> Schedule:
-    """If the sweep was `globbed`, it was not told what suits what, so misfits are left out and do not fail."""
-    settings, jobs = Settings(out), dict[tuple[str, range], Job]()
+    """Return a job for each shard of each setting of the sweeps.
+
+    In a `globbed` sweep, such as `model=glob(*)`, the user did not pair the models with the datasets. So a pair that
+    cannot run is left out, and is not a failure. `whole` is as in `compose_points`.
+    """
+    settings = Settings(out)
     schedule = Schedule(sources=settings.sources)
+    jobs: dict[tuple[str, range], Job] = {}
     for point, composed in compose_points(sweeps, whole):
         config = resolved(composed)
-        if (need := config["model"].get("needs")) and not installed(need):
-            schedule.left_out.append(f"{config['model_name']} is left out: it needs {need}, which is not installed.")
+        package = config["model"].get("needs")
+        if package and not installed(package):
+            schedule.left_out.append(f"{config['model_name']} is left out: it needs {package}, which is not installed.")
             continue
         check_number("seed", config["seed"], 0, kind=Integral)
         check_number("shards", config["shards"], 1, kind=Integral)
         check_limit("jobs in a sweep", len(jobs) + config["shards"])
-        repeats, measures, name = (
-            _repeats(config),
-            added_measures(composed, out, schedule.notes),
-            config["dataset_name"],
-        )
+        repeats = _repeat_count(config)
+        measures = added_measures(composed, out, schedule.notes)
+        subject = config["dataset_name"]  # of an error message
         try:
             setting, source, notes = settings.of(composed)
             if globbed:
-                name = f"{setting.model} on {name}"
+                subject = f"{setting.model} on {subject}"
+                # This raises if the model does not suit the dataset.
                 Tuner(setting.model_config, source.example, not setting.clusters_only)
         except InputError as error:
-            (schedule.left_out if globbed else schedule.refused).append(f"{name}{' is left out' * globbed}: {error}")
+            if globbed:
+                schedule.left_out.append(f"{subject} is left out: {error}")
+            else:
+                schedule.refused.append(f"{subject}: {error}")
             continue
         schedule.notes.setdefault(setting.folder(out) / "about.json", notes)
-        repeats += -repeats % (setting.splitting.folds or 1)
-        edges = [repeats * shard // config["shards"] for shard in range(config["shards"] + 1)]
-        shares = source.generated and setting.model_config.get("_target_") in BATCHED_TARGETS
-        for some in (range(*ends) for ends in pairwise(edges)):
-            job = jobs.get((setting.key, some)) or Job(setting, some, repeats, out, Origin.here(point), shares)
-            jobs[setting.key, some] = replace(job, measures=job.measures | measures)
+        folds = setting.splitting.folds or 1
+        repeats = folds * math.ceil(repeats / folds)  # whole rounds of cross-validation
+        shares_draws = source.generated and setting.model_config.get("_target_") in BATCHED_TARGETS
+        for shard in _shards(repeats, config["shards"]):
+            # Points that differ only in their measures share one job.
+            job = jobs.get((setting.key, shard)) or Job(setting, shard, repeats, out, Origin.here(point), shares_draws)
+            jobs[setting.key, shard] = replace(job, measures=job.measures | measures)
     schedule.jobs = [job for job in jobs.values() if job.repeats]
-    schedule.refused, schedule.left_out = (list(dict.fromkeys(own)) for own in (schedule.refused, schedule.left_out))
+    schedule.refused = list(dict.fromkeys(schedule.refused))
+    schedule.left_out = list(dict.fromkeys(schedule.left_out))
     return schedule

@@ -20,17 +20,21 @@ from mdlbench.datasets.sample import Repeats, Sample
 from mdlbench.errors import InputError, check_number, describe_error
 from mdlbench.limits import check_limit
 
+Folds = list[tuple[np.ndarray, np.ndarray]]  # the training rows and the held-out rows of each
 _USUAL_FOLDS = 5
 _log = logging.getLogger(__name__)
 
 
 class Choice(NamedTuple):
-    make: Callable[[int], Estimator]
-    record: dict[str, Any]
+    make: Callable[[int], Estimator]  # from a seed to the chosen model, not yet fitted
+    record: dict[str, Any]  # columns for the repeat's results: the chosen values and their validation error
 
 
 def tuned_values(config: Mapping[str, Any]) -> dict[str, list]:
-    """By dotted name. A `tune` that is no mapping is an ordinary argument, as some samplers have."""
+    """Return the values to try for each argument, by its dotted name.
+
+    A `tune` that is not a mapping is an ordinary argument of the model, as some samplers have.
+    """
     listed = flattened(config["tune"]) if isinstance(config.get("tune"), Mapping) else {}
     for name, values in listed.items():
         if not isinstance(values, list) or not values:
@@ -40,54 +44,70 @@ def tuned_values(config: Mapping[str, Any]) -> dict[str, list]:
 
 
 def candidates(config: Mapping[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each combination of values, with the model's config under it."""
-    listed, found = tuned_values(config), []
-    ours = [key for key in KEYS_FOR_TUNING if key != "tune" or isinstance(config.get(key), Mapping)]
-    for values in product(*listed.values()):
-        own: Any = OmegaConf.create({key: value for key, value in config.items() if key not in ours})
-        for name, value in (chosen := dict(zip(listed, values, strict=True))).items():
-            OmegaConf.update(own, name, value, merge=False)
-        found.append((chosen, OmegaConf.to_container(own)))
+    """Return each combination of the tuned values, with the model's config for it."""
+    listed = tuned_values(config)
+    tuning_keys = [key for key in KEYS_FOR_TUNING if key != "tune" or isinstance(config.get(key), Mapping)]
+    fixed = {key: value for key, value in config.items() if key not in tuning_keys}
+    found = []
+    for combination in product(*listed.values()):
+        values = dict(zip(listed, combination, strict=True))
+        candidate: Any = OmegaConf.create(fixed)
+        for name, value in values.items():
+            OmegaConf.update(candidate, name, value, merge=False)
+        found.append((values, OmegaConf.to_container(candidate)))
     return found  # type: ignore[return-value]
 
 
+def _validation_error(make: Callable[[int], Estimator], repeat: Repeats, folds: Folds) -> float:
+    """Return the mean error of all held-out rows, each under a model fitted to its fold's training rows."""
+    sample = repeat.samples[0]
+    weights = [len(held_out) if sample.weights is None else sample.weights[held_out].sum() for _, held_out in folds]
+    total = 0.0
+    for weight, (train, held_out) in zip(weights, folds, strict=True):
+        if weight:
+            model = make(repeat.model_seeds[0])
+            model.fit(sample.rows(train), **sample.weighing(train))
+            total += weight * mean_error(model, sample.rows(held_out), **sample.weighing(held_out))
+    return total / sum(weights) if np.isfinite(total) else np.inf
+
+
 class Tuner:
+    """Chooses a model's arguments for each repeat. A model without `tune` has one candidate, and needs no search."""
+
     def __init__(self, config: Mapping[str, Any], example: Sample | None = None, scored: bool = True) -> None:
         self.values, configs = zip(*candidates(config), strict=True)
-        self.searches, self.folds = bool(self.values[0]), config.get("tune_folds", _USUAL_FOLDS)
+        self.searches = bool(self.values[0])
+        self.folds = config.get("tune_folds", _USUAL_FOLDS)
         check_number("tune_folds", self.folds, 2, kind=Integral)
-        self.makers = [model_maker(own, example, scored or self.searches) for own in configs]
+        self.makers = [model_maker(candidate, example, scored or self.searches) for candidate in configs]
 
     def choose(self, repeat: Repeats, n_train: int) -> Choice:
         return self.validate(repeat, n_train) if self.searches else Choice(self.makers[0], {})
 
+    def _validation_folds(self, repeat: Repeats, n_train: int) -> Folds:
+        """Hold out the dataset's validation rows if it has some, or else each fold of the training rows."""
+        train, validation, _ = repeat.split(0, n_train)
+        if len(validation):
+            return [(train, validation)]
+        fold_of_row = repeat.splitting.fold_numbers(repeat.samples[0].roles, train, self.folds)
+        return [(train[fold_of_row != fold], train[fold_of_row == fold]) for fold in range(self.folds)]
+
     def validate(self, repeat: Repeats, n_train: int) -> Choice:
-        """The first candidate with the least error on the validation rows, or else over folds of the training rows."""
-        (sample,), (seed,), (train, validation, _) = repeat.samples, repeat.model_seeds, repeat.split(0, n_train)
-        pairs = [(train, validation)]
-        if not len(validation):
-            folds = repeat.splitting.fold_numbers(sample.roles, train, self.folds)
-            pairs = [(train[folds != fold], train[folds == fold]) for fold in range(self.folds)]
-        shares = [len(held) if sample.weights is None else sample.weights[held].sum() for _, held in pairs]
-
-        def error_of(model: Estimator, fitted: np.ndarray, held: np.ndarray) -> np.ndarray:
-            model.fit(sample.rows(fitted), **sample.weighing(fitted))
-            return mean_error(model, sample.rows(held), **sample.weighing(held))
-
-        errors, reason = np.full(len(self.makers), np.inf), "no finite error"
+        """Choose the candidate with the least validation error; of equals, the first."""
+        folds = self._validation_folds(repeat, n_train)
+        errors = np.full(len(self.makers), np.inf)
+        reason = "no finite error"
         for i, make in enumerate(self.makers):
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    total = sum(
-                        share and share * error_of(make(seed), *pair) for share, pair in zip(shares, pairs, strict=True)
-                    )
-                errors[i] = total / sum(shares) if np.isfinite(total) else np.inf
+                    errors[i] = _validation_error(make, repeat, folds)
             except Exception as error:
                 if is_interruption(error):
                     raise
                 reason = describe_error(error)
                 _log.debug("The candidate %s failed: %s", self.values[i], reason)
-        if not np.isfinite(errors[best := int(errors.argmin())]):
+        best = int(errors.argmin())
+        if not np.isfinite(errors[best]):
             raise InputError(f"Every candidate failed in validation: {reason}")
         return Choice(self.makers[best], {"validation_nll": errors[best], "tuned": json.dumps(self.values[best])})
 
@@ -101,11 +121,13 @@ class Chosen(NamedTuple):
 
 
 class Searched(Tuner):
-    """Gives each repeat the model that its own search chose."""
+    """Gives each repeat the model that a sweeper chose for that repeat."""
 
     def __init__(self, choices: Mapping[int, Chosen], example: Sample) -> None:
         super().__init__(next(iter(choices.values())).model_config, example)
-        self.choices, self.example, self.searches = choices, example, True
+        self.choices = choices
+        self.example = example
+        self.searches = True
 
     def choose(self, repeat: Repeats, n_train: int) -> Choice:
         config, values, error = self.choices[repeat.numbers[0]]

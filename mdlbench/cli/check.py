@@ -24,12 +24,12 @@ class _OnCategories:
         self.config, self.seed = config, seed
 
     def _table(self, rows: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(
-            {f"x{i}": pd.Categorical.from_codes(own, [*"abc"]) for i, own in enumerate(rows.T.astype(int))}
-        )
+        columns = rows.T.astype(int)
+        return pd.DataFrame({f"x{i}": pd.Categorical.from_codes(codes, [*"abc"]) for i, codes in enumerate(columns)})
 
     def fit(self, rows: np.ndarray) -> None:
-        names = tuple(table := self._table(rows))
+        table = self._table(rows)
+        names = tuple(table.columns)
         sample = Sample(table, names, families=dict.fromkeys(names, "categorical"))
         self.model = Tuner(self.config, sample).makers[0](self.seed)
         self.model.fit(table)
@@ -40,13 +40,17 @@ class _OnCategories:
 
 def _checks(config: dict[str, Any]) -> list[Check]:
     """A model that takes a `family` is tried on categories if the dataset has some, or if it takes no numbers."""
-    model, on_categories = config["model"], partial(check_on, partial(_OnCategories, config["model"]), CATEGORIES)
+    model = config["model"]
+    on_categories = partial(check_on, partial(_OnCategories, model), CATEGORIES)
     if not takes(model, "family"):
         return check_model(Tuner(model).makers[0])
     if open_source(config["dataset"]).example.discrete:
         return on_categories()
     checks = check_model(lambda seed: Tuner(model).makers[0](seed))
-    return others if not checks[0].passed and (others := on_categories())[0].passed else checks
+    if checks[0].passed:
+        return checks
+    categorical_checks = on_categories()
+    return categorical_checks if categorical_checks[0].passed else checks
 
 
 def run(command: Command) -> int:

@@ -31,9 +31,20 @@ _MARKS: dict[str, list[tuple[str, ...]]] = {
 _WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv", "clusters.csv", "selection.csv"), "apply": ("rows.csv",)}
 
 
+def _task_that_wrote(out: Path) -> str | None:
+    if is_half_replaced(out):
+        return "fit"
+    for task, file_sets in _MARKS.items():
+        for names in file_sets:
+            if all((out / name).exists() for name in names):
+                return task
+    return None
+
+
 @dataclass(frozen=True)
 class Command:
     typed: list[str]
+    """The `key=value` words, as they were typed."""
     sweep: Sweep
     multirun: bool
     config: DictConfig
@@ -41,31 +52,32 @@ class Command:
 
     @property
     def first(self) -> Point:
+        """The first value of each key."""
         return {key: values[0] for key, values in self.sweep.items()}
 
     @cached_property
     def hydra_dir(self) -> Path | None:
         """`hydra.sweep.dir` for a sweep, or `hydra.run.dir`; if only one was set, that."""
-        config, ours = self.config, built_in("", "config")["hydra"]
+        config = self.config
+        defaults = built_in("", "config")["hydra"]
         for mode in ("sweep", "run") if self.multirun else ("run", "sweep"):
-            if OmegaConf.to_container(config.hydra[mode])["dir"] != ours[mode]["dir"]:  # type: ignore[index,call-overload]
+            if OmegaConf.to_container(config.hydra[mode])["dir"] != defaults[mode]["dir"]:  # type: ignore[index,call-overload]
                 HydraConfig.instance().set_config(config)
                 return Path(config.hydra[mode].dir).expanduser().absolute()
         return None
 
     def out(self, default_name: str) -> Path:
-        """The folder to write to. Fits have names in common with the other tasks, so they share no folder."""
-        chosen, task = self.hydra_dir if self.config.out is None else self.config.out, self.config.task
-        out = (Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()).absolute()
+        """Return the folder to write to. `task=fit` shares none with other tasks, as they have file names in common."""
+        task = self.config.task
+        chosen = self.hydra_dir if self.config.out is None else self.config.out
+        out = Path("results", "runs", default_name) if chosen is None else Path(str(chosen)).expanduser()
+        out = out.absolute()
         for name in _WRITES.get(task, ()):
             check_replaceable(out / name)
-        used = [
-            own for own, marks in _MARKS.items() if any(all((out / name).exists() for name in mark) for mark in marks)
-        ]
-        used = ["fit"] if is_half_replaced(out) else used
-        if used and (task == "fit") != (used[0] == "fit"):
+        earlier = _task_that_wrote(out)
+        if earlier and (task == "fit") != (earlier == "fit"):
             raise InputError(
-                f"{out} holds files of task={used[0]}, which task={task} would replace. Choose another out=DIR."
+                f"{out} holds files of task={earlier}, which task={task} would replace. Choose another out=DIR."
             )
         return out
 

@@ -40,13 +40,17 @@ def _parser() -> argparse.ArgumentParser:
 def _print_help(hydra: Hydra, parser: argparse.ArgumentParser) -> None:
     config = configs.compose({}, "config")
     print(hydra.get_help(config.hydra.help, OmegaConf.create(), parser, resolve=False))
-    for group, names in {"task": TASKS, **{own: configs.choices(own) for own in (*configs.GROUPS, "measure")}}.items():
+    choices = {"task": TASKS} | {group: configs.choices(group) for group in (*configs.GROUPS, "measure")}
+    for group, names in choices.items():
         print("\nmeasures=[…]" if group == "measure" else f"\n{group}=")
         print("\n".join(f"  {name:<14} {textwrap.shorten(about, 100)}" for name, about in names.items()))
 
 
 def _show(hydra: Hydra, arguments: argparse.Namespace, point: configs.Point) -> None:
-    config, primary, overrides = configs.compose(point), configs.searched()[1], configs.spelled(point)
+    """Answer --info or --cfg."""
+    config = configs.compose(point)
+    _, primary = configs.searched()
+    overrides = configs.spelled(point)
     if arguments.info:
         with passing_root_logger():
             hydra.show_info(arguments.info, primary, overrides)
@@ -57,15 +61,17 @@ def _show(hydra: Hydra, arguments: argparse.Namespace, point: configs.Point) -> 
 
 
 def _prepare_process(debug: bool) -> None:
-    """Set what workers inherit."""
+    """Set up logging, imports, and the environment that workers inherit."""
     compiled = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mdlbench" / "jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     # XLA takes its own tuning flags for missing CPU features, and logs a page of errors at each cache hit.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if debug else "3")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # so that workers can share a GPU
-    log, console = logging.getLogger("mdlbench"), logging.StreamHandler()
-    log.handlers, log.propagate = [console], False
+    console = logging.StreamHandler()
+    log = logging.getLogger("mdlbench")
+    log.handlers = [console]
+    log.propagate = False
     log.setLevel(logging.DEBUG)
     console.setLevel(logging.DEBUG if debug else logging.INFO)
     Origin.here({}).allow_imports()
@@ -90,7 +96,9 @@ def _plain_warnings() -> Iterator[None]:
 
 
 def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
-    for key in (key for key, values in sweep.items() if len(values) > 1):
+    """Check the keys, as far as that needs no slow import, and return the command."""
+    swept_keys = [key for key, values in sweep.items() if len(values) > 1]
+    for key in swept_keys:
         if key in ("task", "experiment", "out") or key.lstrip("+").startswith("hydra"):
             raise InputError(f"{key} takes one value.")
     point = {key: values[0] for key, values in sweep.items() if not configs.is_argument(key)}
@@ -100,14 +108,14 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
     check_choice("task", config.task, TASKS)
     check_unread_keys(config)
     if not configs.is_search(config):
-        configs.parse_sweep(arguments.overrides)
+        configs.parse_sweep(arguments.overrides)  # only to refuse intervals, which need a search
     if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:
         may_stream = config.task == "apply" or (config.task == "fit" and config.stream is not False)
         _check_file(configs.parse(f"dataset.path={paths[0]}").value(), not may_stream)
     if config.model_file is not None:
         check_unpacked_size(str(config.model_file))
-    listed = any(len(values) > 1 for values in sweep.values()) or config.sweeps or config.parts
-    return Command(arguments.overrides, sweep, bool(arguments.multirun or listed or configs.is_search(config)), config)
+    multirun = arguments.multirun or swept_keys or config.sweeps or config.parts or configs.is_search(config)
+    return Command(arguments.overrides, sweep, bool(multirun), config)
 
 
 def _run(hydra: Hydra, parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
@@ -124,7 +132,8 @@ def _run(hydra: Hydra, parser: argparse.ArgumentParser, arguments: argparse.Name
         os.environ["COMP_LINE"] = os.environ.get("COMP_LINE", "").replace(" -m mdlbench", " mdlbench", 1)
         hydra.shell_completion(configs.searched()[1], arguments.overrides)
     elif arguments.cfg or arguments.info:
-        _show(hydra, arguments, {key: own[0] for key, own in configs.parse_sweep(arguments.overrides, True).items()})
+        sweep = configs.parse_sweep(arguments.overrides, intervals=True)
+        _show(hydra, arguments, {key: values[0] for key, values in sweep.items()})
     else:
         command = _command(arguments, configs.parse_sweep(arguments.overrides, intervals=True))
         _prepare_process(arguments.debug)
