@@ -28,7 +28,7 @@ def is_read(name: str, config: DictConfig) -> bool:
 
 
 def _foreign_keys(config: DictConfig) -> Iterator[tuple[str, list[str]]]:
-    """Those that our primary config lacks, each with the keys that it has in that place."""
+    """Yield each key that the built-in primary config lacks, with the keys that it has in that place."""
     ours = built_in("", "config")
     groups = {name.split("/")[0] for name in config.hydra.runtime.choices}
     yield from ((str(key), list(ours)) for key in config if key not in ours and key not in groups)
@@ -38,14 +38,17 @@ def _foreign_keys(config: DictConfig) -> Iterator[tuple[str, list[str]]]:
 
 
 def _is_interpolated(key: str, config: DictConfig) -> bool:
-    """On the command line, or in any of the user's files, which this command need not use."""
+    """Whether a `${…}` names the key: on the command line, or in any of the user's files, even an unused one."""
     files = folder.rglob("*.yaml") if (folder := searched()[0]) else ()
     texts = [*config.hydra.overrides.task, *(path.read_text(encoding="utf-8", errors="replace") for path in files)]
     return any(re.search(rf"\$\{{([\w.]+:)?\.*{re.escape(key)}\b", text) for text in texts)
 
 
 def check_unread_keys(config: DictConfig) -> None:
-    """Those of an experiment's file or a primary config. `is_read` judges the command line's, with every model."""
+    """Refuse a key that an experiment's file or a primary config sets, and that nothing reads.
+
+    The command line's keys are checked by `is_read` instead, for each model of the sweep.
+    """
     typed = {re.split("[.=]", word.lstrip("+"))[0] for word in config.hydra.overrides.task if word[0] == "+"}
     for key, known in _foreign_keys(config):
         if key.split(".")[0] in typed and not is_argument(key):

@@ -26,6 +26,8 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
         f"The difference in {evidence.shown.title} from {', '.join(evidence.labels[rows['reference'].unique()])}, on "
         f"common splits; {evidence.shown.better} is a gain. ns marks one that is not significant at 5% by the paired "
         "t-test, adjusted for the number of cells."
-    ) + " † Failed fits are left out of the difference." * bool(failure_marks(rows).any())
+    )
+    if failure_marks(rows).any():
+        text += " † Failed fits are left out of the difference."
     shown["model"] = shown["model"].map(evidence.labels)
     yield with_table(Section("Ablation", text), evidence.out, "ablation", values, shown.fillna(""))

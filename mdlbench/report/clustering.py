@@ -41,13 +41,15 @@ def _by_table(out: Path, settings: pd.DataFrame, measures: list[str]) -> pd.Data
 
 
 def _means(scores: pd.DataFrame, reference: str, shown: Quantity, measures: list[str]) -> pd.DataFrame:
+    """Return each model's means over the tables, and the reference's wins, ties and losses against it."""
     # A failed repeat ranks last, so a model that mostly fails on a table loses there, whatever its other repeats give.
     scores = scores.assign(loss=(shown.sign * scores[shown.name]).mask(scores["failed_share"] > 0.5, np.inf))
-    own = scores[scores["model"] == reference].set_index([*_TASK, "dataset"])["loss"].rename("own")
-    theirs = scores[[*_TASK, "dataset"]].join(own, on=[*_TASK, "dataset"])["own"]
-    lead = (scores["loss"] - theirs).mask(scores["loss"] == theirs, 0)
-    duels = scores.assign(wins=lead > _TIE, ties=lead.abs() <= _TIE, losses=lead < -_TIE)
-    means = duels.groupby([*_TASK, "model"], as_index=False).agg(
+    table_keys = [*_TASK, "dataset"]
+    by_table = scores[scores["model"] == reference].set_index(table_keys)["loss"]
+    reference_loss = scores[table_keys].join(by_table, on=table_keys)["loss"]
+    lead = (scores["loss"] - reference_loss).mask(scores["loss"] == reference_loss, 0)  # two infinite losses tie
+    outcomes = scores.assign(wins=lead > _TIE, ties=lead.abs() <= _TIE, losses=lead < -_TIE)
+    means = outcomes.groupby([*_TASK, "model"], as_index=False).agg(
         ari=("ari", "mean"),
         agreement=("agreement", "mean"),
         seconds=("seconds", "median"),
@@ -56,31 +58,33 @@ def _means(scores: pd.DataFrame, reference: str, shown: Quantity, measures: list
         loss=("loss", "mean"),
     )
     order = "ari" if shown.name == "ari" else "loss"  # the index of a failed fit is 0, and so has counted already
-    return means.sort_values([*_TASK, order], ascending=[True, False, order == "loss"], ignore_index=True).drop(
-        columns="loss"
-    )
+    means = means.sort_values([*_TASK, order], ascending=[True, False, order == "loss"], ignore_index=True)
+    return means.drop(columns="loss")
 
 
 def _plot(out: Path, scores: pd.DataFrame, means: pd.DataFrame, shown: Quantity, labels: pd.Series) -> Path:
     tasks = means.groupby(_TASK, sort=False)
     figure, axes = style.panels(len(tasks), 4.4, 0.9 + 0.27 * tasks.size().max(), across=means["count"].nunique())
-    for ax, ((tables, count), own) in zip(axes, tasks, strict=True):
-        each, names = scores[(scores["tables"] == tables) & (scores["count"] == count)], list(own["model"])
-        colours, values = [style.colour(name.split()[0]) for name in names], own[shown.name]
-        ax.barh(range(len(own)), values, 0.7, color=colours, alpha=0.45)
-        sns.stripplot(each, x=shown.name, y="model", order=names, color="0.2", size=2.5, jitter=False, ax=ax)
+    for ax, ((tables, count), task_means) in zip(axes, tasks, strict=True):
+        task_scores = scores[(scores["tables"] == tables) & (scores["count"] == count)]
+        names = list(task_means["model"])
+        values = task_means[shown.name]
+        colours = [style.colour(name.split()[0]) for name in names]
+        ax.barh(range(len(task_means)), values, 0.7, color=colours, alpha=0.45)
+        sns.stripplot(task_scores, x=shown.name, y="model", order=names, color="0.2", size=2.5, jitter=False, ax=ax)
         ticks = [
             f"{style.plain(name, 30)}  {number(mean, 2)}" for name, mean in zip(labels[names], values, strict=True)
         ]
-        ax.set_yticks(range(len(own)), ticks)
+        ax.set_yticks(range(len(task_means)), ticks)
         ax.set(xlim=(-0.1, 1.02) if shown.name == "ari" else None, xlabel=style.plain(shown.title), ylabel="")
-        ax.set_title(f"{style.plain(tables)} ({each['dataset'].nunique()}), count {count}")
+        ax.set_title(f"{style.plain(tables)} ({task_scores['dataset'].nunique()}), count {count}")
     return style.save(figure, out, "clustering")
 
 
 def sections(out: Path, settings: pd.DataFrame, reference: str | None, shown: Quantity) -> Iterator[Section]:
     measures = [name for name in dict.fromkeys([*store.added_measures(out), shown.name]) if name != "ari"]
-    scores, labels = _by_table(out, settings, measures), settings.groupby("model")["label"].first()
+    scores = _by_table(out, settings, measures)
+    labels = settings.groupby("model")["label"].first()
     if reference is None or reference not in set(scores["model"]):
         reference = str(scores["model"].iloc[0])
     means = _means(scores, reference, shown, measures)

@@ -23,9 +23,9 @@ def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, names: dict[str, st
     colours = list(map(style.colour, models))
     colours = colours if len(set(colours)) == len(colours) else style.CELL_COLOURS
     for entry, model, colour in zip(entries, models, colours, strict=False):
-        own = curves.pop(entry)
+        curve = curves.pop(entry)
         look: dict[str, Any] = {"color": colour, "marker": style.marker(model), "label": style.plain(names[entry], 40)}
-        ax.plot(own["n_train"], own["shown_mean"], **look)
+        ax.plot(curve["n_train"], curve["shown_mean"], **look)
     means = rows.loc[rows["entry"].isin(entries), "shown_mean"]
     lowest, highest, typical = means.min(), means.max(), means.median()
     if lowest > 0 and highest - lowest > 8 * (typical - lowest) and highest > 5 * lowest:
@@ -35,8 +35,8 @@ def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, names: dict[str, st
     ax.margins(y=0.1)
     ax.set_ylim(ax.get_ylim())
     for entry, colour in zip(entries, colours, strict=False):
-        own = rows[rows["entry"] == entry]
-        ax.errorbar(own["n_train"], own["shown_mean"], margins(own), fmt="none", color=colour, alpha=0.4)
+        curve = rows[rows["entry"] == entry]
+        ax.errorbar(curve["n_train"], curve["shown_mean"], margins(curve), fmt="none", color=colour, alpha=0.4)
     for other in curves.values():
         ax.plot(other["n_train"], other["shown_mean"], color="0.88", linewidth=0.7, zorder=0)
     ax.set(xscale="log", xlabel="training rows")
@@ -50,9 +50,10 @@ def learning_curves(evidence: Evidence) -> Iterator[Section]:
     for name, rows in evidence.summary.dropna(subset="shown_mean").groupby("dataset"):
         if rows["n_train"].nunique() > 2:
             ranked = rows.groupby("n_train")["shown_loss"].rank().groupby(rows["entry"]).mean().sort_values().index
-            groups, first = np.array_split(ranked.to_numpy(), math.ceil(len(ranked) / _MOST_CURVES)), 1
+            groups = np.array_split(ranked.to_numpy(), math.ceil(len(ranked) / _MOST_CURVES))
+            first = 1
             for entries in groups:
-                places = f", ranks {first} to {first + len(entries) - 1}" * (len(groups) > 1)
+                places = f", ranks {first} to {first + len(entries) - 1}" if len(groups) > 1 else ""
                 panels.append((style.plain(name) + places, rows, entries))
                 first += len(entries)
     if panels:
@@ -62,6 +63,6 @@ def learning_curves(evidence: Evidence) -> Iterator[Section]:
             ax.set(title=title, ylabel=style.plain(evidence.shown.title))
         text = (
             f"Mean {evidence.shown.title} over the number of training rows, with 95% intervals. A panel names at most "
-            f"{_MOST_CURVES} models, in the order of their mean rank, and has its own scale."
+            f"{_MOST_CURVES} models, in the order of their mean rank, and has its curve scale."
         )
         yield Section("Learning curves", text, [style.save(figure, evidence.out, "learning_curves")])

@@ -17,11 +17,13 @@ from mdlbench.report.tables import footnote, marked, readable, write_for_papers
 
 @dataclass(frozen=True)
 class Evidence:
+    """The results in one measure. An *entry* is a model, with its shape if it was run with several."""
+
     out: Path
-    shown: Quantity
+    shown: Quantity  # the measure
     reference: str | None  # as the user named it
-    summary: pd.DataFrame
-    comparisons: pd.DataFrame
+    summary: pd.DataFrame  # a row for each setting, from `statistics.summarise` and `statistics.standings`
+    comparisons: pd.DataFrame  # a row for each setting that was tested against its task's reference
 
     @property
     def unmixed(self) -> pd.Series:
@@ -38,39 +40,48 @@ class Evidence:
 
 
 def _comparable_tasks(out: Path, settings: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Each with its repeats. Models that give other columns a mass than the rest do have a task of their own."""
+    """Yield the settings of each task, with their repeats.
+
+    A mass cannot be compared with a density. So models that give a mass to other columns than the dataset's discrete
+    ones are kept apart, in a task for each such set of columns.
+    """
     for (dataset, _), task in settings.groupby(statistics.TASK):
         results = store.read_results(out, task[["setting"]])
         masses = results.reindex(columns=["mass_columns"]).groupby(results["setting"]).first()["mass_columns"]
-        readings = task.groupby(task["setting"].map(masses).astype(object).fillna(""))
-        for columns, own in readings:
-            apart = columns if len(readings) > 1 else ""
-            own = own.assign(kept_apart=apart, dataset=f"{dataset} mass={apart}".replace('"', "") if apart else dataset)
-            yield own, results[results["setting"].isin(own["setting"])]
+        groups = task.groupby(task["setting"].map(masses).astype(object).fillna(""))
+        for mass_columns, group in groups:
+            kept_apart = mass_columns if len(groups) > 1 else ""
+            label = f"{dataset} mass={kept_apart}".replace('"', "") if kept_apart else dataset
+            group = group.assign(kept_apart=kept_apart, dataset=label)
+            yield group, results[results["setting"].isin(group["setting"])]
 
 
 def gather(out: Path, settings: pd.DataFrame, reference: str | None, shown: Sequence[Quantity]) -> list[Evidence]:
-    """For each quantity. Only one task's repeats are in memory at a time."""
-    summaries, judged, comparisons = [], {own: [] for own in shown}, {own: [] for own in shown}  # type: ignore[var-annotated]
+    """Return the evidence for each quantity. Only one task's repeats are in memory at a time."""
+    summaries = []
+    standings: dict[Quantity, list[pd.DataFrame]] = {quantity: [] for quantity in shown}
+    comparisons: dict[Quantity, list[dict]] = {quantity: [] for quantity in shown}
     added = list(store.added_measures(out))
     for task, results in _comparable_tasks(out, settings):
         results = statistics.with_times(task, results)
-        summaries.append(summary := statistics.summarise(task, results, added))
+        summary = statistics.summarise(task, results, added)
+        summaries.append(summary)
         for quantity in shown:
             outcomes = statistics.Outcomes.of(summary, results, quantity.name, quantity.sign)
-            judged[quantity].append(standing := statistics.standings(summary, outcomes))
+            standing = statistics.standings(summary, outcomes)
+            standings[quantity].append(standing)
             chosen = statistics.choose_reference(summary.join(standing), reference, "shown_rank")
             comparisons[quantity] += statistics.compare(summary, outcomes, chosen)
-    summary = with_names(pd.concat(summaries))
+    all_tasks = with_names(pd.concat(summaries))
     return [
         Evidence(
             out,
-            own,
+            quantity,
             reference,
-            summary.join(pd.concat(judged[own])),
-            statistics.with_corrected_p_values(comparisons[own]),
+            all_tasks.join(pd.concat(standings[quantity])),
+            statistics.with_corrected_p_values(comparisons[quantity]),
         )
-        for own in shown
+        for quantity in shown
     ]
 
 

@@ -18,16 +18,21 @@ _CLOSE = 0.05
 _SLOW_RIVALS = ("dp", "gmm_stacked")
 
 
-def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
+def _against_best_rival(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
+    """Return a row for each task. Its `gap` is by how much AutoN's loss exceeds that of the best other model."""
     rows = []
     for (dataset, n_train), task in summary.dropna(subset="shown_rank").groupby(TASK):
-        own, rivals = task[task["model_name"] == "auton"], task[task["model_name"] != "auton"]
-        if own.empty or rivals.empty:
+        is_auton = task["model_name"] == "auton"
+        if is_auton.all() or not is_auton.any():
             continue
-        auton, best = own.iloc[0], rivals.loc[rivals["shown_rank"].idxmin()]
-        gap, rank_gap = (auton[name] - best[name] for name in ("shown_loss", "shown_rank"))
-        if not gap * rank_gap >= 0:  # failed repeats have decided it, and those have no error to subtract
-            gap = np.copysign(np.inf, rank_gap)
+        auton = task[is_auton].iloc[0]
+        rivals = task[~is_auton]
+        best = rivals.loc[rivals["shown_rank"].idxmin()]
+        excess_loss = auton["shown_loss"] - best["shown_loss"]
+        excess_rank = auton["shown_rank"] - best["shown_rank"]
+        losses_agree_with_ranks = excess_loss * excess_rank >= 0
+        if not losses_agree_with_ranks:  # failed repeats have decided the ranks, and those have no error to subtract
+            excess_loss = np.copysign(np.inf, excess_rank)
         seconds = rivals.groupby("model_name")["fit_seconds"].min().reindex(_SLOW_RIVALS)
         rows.append(
             {
@@ -37,7 +42,7 @@ def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
                 "auton": sign * auton["shown_loss"],
                 "best_other": best["entry"],
                 "its_error": sign * best["shown_loss"],
-                "gap": gap,
+                "gap": excess_loss,
                 **{f"speed_up_on_{name}": time / auton["fit_seconds"] for name, time in seconds.items()},
                 "unmixed": best["unmixed"],
             }
@@ -45,9 +50,9 @@ def _duels(summary: pd.DataFrame, sign: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _tally(duels: pd.DataFrame, summary: pd.DataFrame, shown: dict[str, str]) -> pd.DataFrame:
+def _tally(contests: pd.DataFrame, summary: pd.DataFrame, shown: dict[str, str]) -> pd.DataFrame:
     rows = []
-    for name, some in [*duels.groupby("tables"), ("all", duels)]:
+    for name, some in [*contests.groupby("tables"), ("all", contests)]:
         means = dataset_ranks(summary.merge(some[TASK])).mean()
         others = means.drop("auton", errors="ignore").sort_values()
         rows.append(
@@ -87,18 +92,19 @@ def _error_against_time(evidence: Evidence) -> Section:
     ax.grid()
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     text = "Medians over all settings; the lower left is best. Times leave out compiling."
-    text += " Settings that failed in half of their repeats are left out." * bool(evidence.summary["failed"].any())
+    if evidence.summary["failed"].any():
+        text += " Settings that failed in half of their repeats are left out."
     return Section("Error against time", text, [style.save(figure, evidence.out, "error_against_time")])
 
 
 def leaderboard(evidence: Evidence) -> Iterator[Section]:
-    duels = _duels(evidence.summary, evidence.shown.sign)
-    if len(duels):
+    contests = _against_best_rival(evidence.summary, evidence.shown.sign)
+    if len(contests):
         text = "How often AutoN is best, on the tables of its design and on those held back. A rank counts each once."
-        tally = _tally(duels, evidence.summary, evidence.names())
+        tally = _tally(contests, evidence.summary, evidence.names())
         yield with_table(Section("Leaderboard", text), evidence.out, "leaderboard", tally)
         text = f"AutoN's {evidence.shown.title} against that of the best other model; a positive gap is a loss."
-        others = duels["best_other"].map(evidence.labels)
-        shown = readable(duels.assign(best_other=marked(others, duels["unmixed"])).drop(columns="unmixed"))
-        yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", duels, shown)
+        others = contests["best_other"].map(evidence.labels)
+        shown = readable(contests.assign(best_other=marked(others, contests["unmixed"])).drop(columns="unmixed"))
+        yield with_table(Section("Wins and losses", text), evidence.out, "wins_and_losses", contests, shown)
     yield _error_against_time(evidence)

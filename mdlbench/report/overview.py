@@ -42,8 +42,10 @@ def _draw_task(ax: Axes, task: pd.DataFrame, shown: Quantity) -> None:
 
 
 def errors(evidence: Evidence) -> Iterator[Section]:
-    summary, shown, figures = evidence.summary, evidence.shown, []
-    tasks, added = list(summary.dropna(subset="shown_mean").groupby(TASK)), list(store.added_measures(evidence.out))
+    summary, shown = evidence.summary, evidence.shown
+    tasks = list(summary.dropna(subset="shown_mean").groupby(TASK))
+    added = list(store.added_measures(evidence.out))
+    figures = []
     for first in range(0, len(tasks), _MOST_PANELS):
         page = tasks[first : first + _MOST_PANELS]
         longest = min(summary["entry_label"].str.len().max(), 60)
@@ -115,14 +117,17 @@ def comparisons(evidence: Evidence) -> Iterator[Section]:
             f"{evidence.shown.better} is a gain. The difference and the ratio (only where the reference is surely "
             "positive) have paired intervals, which take the repeats as independent. The corrected p is of the same "
             "paired t-test, adjusted for all rows of this table (Benjamini-Yekutieli)."
-        ) + (
-            " Where one table is split again and again, the Nadeau-Bengio columns give their corrected t-test, which "
-            "allows for the overlap of the training sets, and is not adjusted for the number of rows."
-        ) * bool(rows["nadeau_bengio_low"].notna().any())
-        text += (
-            " † Failed fits are left out of the difference. Where a sign test in which they rank last is harder on the "
-            "model that failed more often, the p is that test's."
-        ) * bool(tables.failure_marks(rows).any())
+        )
+        if rows["nadeau_bengio_low"].notna().any():
+            text += (
+                " Where one table is split again and again, the Nadeau-Bengio columns give their corrected t-test, "
+                "which allows for the overlap of the training sets, and is not adjusted for the number of rows."
+            )
+        if tables.failure_marks(rows).any():
+            text += (
+                " † Failed fits are left out of the difference. Where a sign test in which they rank last is harder on "
+                "the model that failed more often, the p is that test's."
+            )
         values = rows.drop(columns=["entry", "worse"]).assign(measure=evidence.shown.name)
         shown = tables.comparison_table(rows, evidence.labels)
         yield with_table(Section("Paired comparisons", text), evidence.out, "comparisons", values, shown)

@@ -25,7 +25,7 @@ def published(figure: str) -> pd.DataFrame:
 
 
 def _ratios(evidence: Evidence) -> pd.DataFrame:
-    """A row for each bar: the GMM's own holds its error, and the others' their ratio to it."""
+    """Return a row for each bar. The GMM's row holds its error, and each other row the ratio to that."""
     values, rows = published("figure5").set_index(TASK), []
     chosen = evidence.summary[evidence.summary["model_name"].isin(["gmm_paper", *_BARS])]
     for (dataset, n_train), task in chosen[chosen["dataset_name"] != "digit1"].groupby(TASK):
@@ -106,7 +106,7 @@ def _curves(summary: pd.DataFrame) -> pd.DataFrame:
         rows[rows["model_name"] == name].drop_duplicates("n1").set_index("n1") for name in ("gmm_paper", "softn")
     )
     ours: dict[str, pd.Series] = {}
-    for name, (own, column, scale) in {
+    for name, (fits, column, scale) in {
         "gmm_train": (gmm, "train_nll", 1),
         "gmm_test": (gmm, "test_nll", 1),
         "bic": (gmm, "bic", 2 * gmm["n_train"]),
@@ -114,8 +114,8 @@ def _curves(summary: pd.DataFrame) -> pd.DataFrame:
         "softn_test": (net, "test_nll", 1),
         "mdl": (net, "mdl", net["n_train"]),
     }.items():
-        margin = pd.Series(half_width(own[f"{column}_se"], own["repeats"] - own["failed"]), own.index)
-        ours |= {name: own[column] / scale, f"{name}_margin": margin / scale}
+        margin = pd.Series(half_width(fits[f"{column}_se"], fits["repeats"] - fits["failed"]), fits.index)
+        ours |= {name: fits[column] / scale, f"{name}_margin": margin / scale}
     return pd.DataFrame(ours).sort_index().join(published("figure6").set_index("n1").add_suffix("_published"))
 
 

@@ -27,15 +27,14 @@ def half_width(standard_error: pd.Series | float, count: pd.Series | int) -> np.
 
 
 def margins(rows: pd.DataFrame) -> np.ndarray:
+    """Return half of each setting's interval in the shown measure, or 0 if it has a single repeat."""
     return np.nan_to_num(half_width(rows["shown_se"], rows["shown_count"]))
 
 
 def with_times(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
-    """A result with no time of a lone fit was one, unless it is of a network that may have been in a batch."""
-    batched = settings["setting"][
-        [config["model_config"].get("_target_") in BATCHED_TARGETS for config in settings["config"]]
-    ]
-    alone = results["fit_seconds"].mask(results["setting"].isin(batched))
+    """Add the time with compiling, and fill in the time of a lone fit for models that are never fitted in batches."""
+    may_batch = [config["model_config"].get("_target_") in BATCHED_TARGETS for config in settings["config"]]
+    alone = results["fit_seconds"].mask(results["setting"].isin(settings["setting"][may_batch]))
     return results.assign(
         lone_fit_seconds=results.get("lone_fit_seconds", alone).fillna(alone),
         seconds_with_compiling=results["fit_seconds"] + results["compile_seconds"],
@@ -44,8 +43,8 @@ def with_times(settings: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 
 def diagnose(results: pd.DataFrame) -> pd.DataFrame:
     """For each setting, what its repeats say of their inference, and in how many the chains did not mix."""
-    own = results.reindex(columns=list(DIAGNOSTICS)).astype(float)
-    by_setting = own.assign(unmixed=is_unmixed(own)).groupby(results["setting"])
+    diagnostics = results.reindex(columns=list(DIAGNOSTICS)).astype(float)
+    by_setting = diagnostics.assign(unmixed=is_unmixed(diagnostics)).groupby(results["setting"])
     found = by_setting.agg(DIAGNOSTICS | {"unmixed": "sum"})
     return found.assign(divergences=found["divergences"].where(by_setting["divergences"].count() > 0))
 
@@ -56,9 +55,11 @@ def _tally(choices: pd.Series) -> str:
 
 def summarise(settings: pd.DataFrame, results: pd.DataFrame, added: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each setting. Means are over the repeats that worked; `failed` counts the others."""
-    worked, errors = results["status"] == "ok", [f"{name}_error" for name in added]
+    worked = results["status"] == "ok"
+    errors = [f"{name}_error" for name in added]
     results = results.reindex(columns=results.columns.union([*added, *errors, "converged", "validation_nll", "tuned"]))
-    everything, good = results.groupby("setting"), results[worked].groupby("setting")
+    everything = results.groupby("setting")
+    good = results[worked].groupby("setting")
     columns = {
         "repeats": everything.size(),
         "failed": (~worked).groupby(results["setting"]).sum(),
@@ -127,42 +128,57 @@ def choose_reference(summary: pd.DataFrame, wanted: str | None, loss: str = "tes
     return ranked["setting"].iloc[0] if len(ranked) else None
 
 
-def _ratio(own: pd.Series, base: pd.Series) -> dict[str, float]:
-    """With Fieller's interval, which leaves out 1 just when that of the difference leaves out 0."""
-    if len(own) < 2:
-        return {"ratio": own.mean() / base.mean()} if base.mean() > 0 else {}
-    means = np.array([own.mean(), base.mean()])
-    (c, b), (_, a) = np.outer(means, means) - half_width(1, len(own)) ** 2 * np.cov(own, base) / len(own)
+def _ratio(errors: pd.Series, reference: pd.Series) -> dict[str, float]:
+    """Return the ratio of the means with Fieller's interval, or nothing unless the reference is surely positive.
+
+    That interval leaves out 1 just when the interval of the difference leaves out 0.
+    """
+    count = len(errors)
+    if count < 2:
+        return {"ratio": errors.mean() / reference.mean()} if reference.mean() > 0 else {}
+    means = np.array([errors.mean(), reference.mean()])
+    # Its ends are the roots of a·r² − 2b·r + c, where the t-test of errors − r·reference is just significant.
+    (c, b), (_, a) = np.outer(means, means) - half_width(1, count) ** 2 * np.cov(errors, reference) / count
     if not (a > 0 and means[1] > 0):
         return {}
-    reach = np.sqrt(max(b * b - a * c, 0))
-    return {"ratio": means[0] / means[1], "ratio_low": (b - reach) / a, "ratio_high": (b + reach) / a}
+    root = np.sqrt(max(b * b - a * c, 0))
+    return {"ratio": means[0] / means[1], "ratio_low": (b - root) / a, "ratio_high": (b + root) / a}
 
 
-def _t_test(mean: float, standard_error: float, count: int) -> tuple[float, float, float]:
+class _TTest(NamedTuple):
+    low: float
+    high: float
+    p_value: float
+
+
+def _t_test(mean: float, standard_error: float, count: int) -> _TTest:
+    """Test whether a mean is 0. SciPy's `ttest_rel` cannot take the corrected standard error."""
     margin = float(half_width(standard_error, count))
     p_value = 2 * stats.t.sf(abs(mean) / standard_error, count - 1) if standard_error > 0 else np.nan
-    return mean - margin, mean + margin, p_value
+    return _TTest(mean - margin, mean + margin, p_value)
 
 
 def paired(errors: pd.Series, reference: pd.Series, test_to_train: float | None = None) -> dict[str, float]:
-    """The difference, and the ratio if the reference is surely positive, on the splits that both have.
+    """Return the difference, and the ratio if the reference is surely positive, on the splits that both have.
 
     Given `test_to_train`, the splits are of one table, and Nadeau and Bengio's (2003) correction is made as well.
     `direction` is the difference's sign if the stricter test is sure of it, and otherwise 0.
     """
     common = np.isfinite(errors) & np.isfinite(reference)
-    own, base, count = errors[common], reference[common], int(common.sum())
-    mean, error = (own - base).mean(), (own - base).sem()
-    test = _t_test(mean, error, count)
-    found = {"splits": count, "difference": mean, **dict(zip(_PAIRED, test, strict=True))}
+    count = int(common.sum())
+    differences = errors[common] - reference[common]
+    mean = differences.mean()
+    test = _t_test(mean, differences.sem(), count)
+    result = {"splits": count, "difference": mean, **dict(zip(_PAIRED, test, strict=True))}
     if test_to_train is not None:
-        test = _t_test(mean, error * np.sqrt(1 + count * test_to_train), count)
-        found |= dict(zip(CORRECTED, test, strict=True))
-    return found | _ratio(own, base) | {"direction": 0 if test[0] <= 0 <= test[1] else np.sign(mean)}
+        test = _t_test(mean, differences.sem() * np.sqrt(1 + count * test_to_train), count)
+        result |= dict(zip(CORRECTED, test, strict=True))
+    direction = 0 if test.low <= 0 <= test.high else np.sign(mean)
+    return result | _ratio(errors[common], reference[common]) | {"direction": direction}
 
 
 def _test_to_train(summary: pd.DataFrame) -> float | None:
+    """Return the ratio of test rows to training rows, if the task splits one table again and again."""
     return next((notes["test_to_train"] for notes in summary["notes"] if notes.get("splits") == "overlapping"), None)
 
 
@@ -179,13 +195,18 @@ class Outcomes(NamedTuple):
         failed = failures_by_split(summary, results, name)
         return cls(by_split(summary, results, name).reindex(failed.index), failed, sign, _test_to_train(summary))
 
+    def _losses(self, key: str) -> pd.Series:
+        """Return a setting's loss in each repeat, which is infinite where it failed."""
+        return (self.sign * self.values[key]).mask(self.failed[key] == 1, np.inf)
+
     def _sign_test(self, key: str, other: str) -> tuple[float, float]:
-        """1 if the first loses surely more common splits than it wins, −1 if fewer, or 0; and the p-value."""
-        first, second = ((self.sign * self.values[own]).mask(self.failed[own] == 1, np.inf) for own in (key, other))
-        lost, won = int((first > second).sum()), int((first < second).sum())
+        """Return 1 if the first surely loses more common splits than it wins, −1 if fewer, or 0; and the p-value."""
+        lost = int((self._losses(key) > self._losses(other)).sum())
+        won = int((self._losses(key) < self._losses(other)).sum())
         p_value = stats.binomtest(lost, lost + won).pvalue if lost + won else 1.0
         # Beside the other's failure there is no difference to test, so a clean sweep counts however short it is.
-        return np.sign(lost - won) * (p_value < 1 - LEVEL or not (lost and won)), p_value
+        is_decided = p_value < 1 - LEVEL or lost == 0 or won == 0
+        return np.sign(lost - won) if is_decided else 0, p_value
 
     def against(self, key: str, other: str) -> dict[str, float]:
         """What `paired` gives, and `worse`: 1 if the first is surely worse, −1 if surely better, and otherwise 0.
@@ -193,33 +214,61 @@ class Outcomes(NamedTuple):
         A mean leaves failed repeats out. So the one that failed more often also takes a sign test, in which they
         rank last, and gets the poorer of the two verdicts.
         """
-        found = paired(self.values[key], self.values[other], self.test_to_train)
-        worse, blame = self.sign * found["direction"], np.sign((self.failed[key] - self.failed[other]).sum())
-        if blame:
-            by_signs, p_value = self._sign_test(key, other)
-            if not blame * worse > blame * by_signs:
-                worse, found = by_signs, found | dict.fromkeys(CORRECTED, np.nan) | {"p_value": p_value}
-        return found | {"worse": np.nan_to_num(worse)}
+        result = paired(self.values[key], self.values[other], self.test_to_train)
+        worse = self.sign * result["direction"]
+        failed_more = np.sign((self.failed[key] - self.failed[other]).sum())  # 1 for the first, −1 for the other
+        if failed_more:
+            worse_by_signs, p_value = self._sign_test(key, other)
+            t_test_is_harsher = failed_more * worse > failed_more * worse_by_signs
+            if not t_test_is_harsher:
+                worse = worse_by_signs
+                result |= dict.fromkeys(CORRECTED, np.nan) | {"p_value": p_value}
+        return result | {"worse": np.nan_to_num(worse)}
 
     def mean_ranks(self, losses: pd.Series) -> pd.Series:
-        """Over the repeats. In each, those that worked go by their `losses`, and those that failed come last."""
-        ranked = losses.index[losses.notna() | (self.failed.min() == 1)]
-        worked, failed = ((self.failed[ranked] == flag).to_numpy(float) for flag in (0, 1))
-        by_loss = (1 + np.sign(np.nan_to_num(np.subtract.outer(*[losses[ranked].to_numpy()] * 2)))) / 2
-        behind = worked.T @ worked * by_loss + failed.T @ worked + failed.T @ failed / 2
-        common = (worked + failed).T @ (worked + failed)
-        shares = np.divide(behind, common, out=by_loss, where=common > 0)
+        """Return each setting's mean rank over the repeats.
+
+        In a repeat, the settings that worked are ordered by their overall `losses`, and those that failed come last.
+        Settings may have run on different repeats, so a rank is summed from pairs: it is 1, plus for each other setting
+        the share of their common repeats in which this one is behind. A tie counts a half.
+        """
+        always_failed = self.failed.min() == 1
+        ranked = losses.index[losses.notna() | always_failed]
+        # These two are (repeats, settings), and the other matrices (settings, settings).
+        worked = (self.failed[ranked] == 0).to_numpy(float)
+        failed = (self.failed[ranked] == 1).to_numpy(float)
+        loss = losses[ranked].to_numpy()
+        behind_by_loss = (1 + np.sign(np.nan_to_num(np.subtract.outer(loss, loss)))) / 2
+        repeats_behind = worked.T @ worked * behind_by_loss + failed.T @ worked + failed.T @ failed / 2
+        common_repeats = (worked + failed).T @ (worked + failed)
+        # A pair with no common repeat is ordered by loss alone.
+        shares = np.divide(repeats_behind, common_repeats, out=behind_by_loss, where=common_repeats > 0)
+        # A setting ties with itself, which gives half of the 1.
         return pd.Series(shares.sum(1) + 0.5, ranked).reindex(losses.index)
 
 
 def standings(summary: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
-    """Of one task's settings in one measure. Its `shown_loss` is adjusted, and lower is better."""
-    values, losses = outcomes.values, adjusted_errors(outcomes.sign * outcomes.values)
+    """Return a row for each setting of one task, in one measure.
+
+    `shown_loss` is adjusted for the luck of the splits, and lower is better. `near_best` marks the best setting, and
+    those that are not significantly worse.
+    """
+    values = outcomes.values
+    losses = adjusted_errors(outcomes.sign * values)
     ranks = outcomes.mean_ranks(losses)
-    best = ranks[losses.notna()].nsmallest(1).index
-    near = [values[key].count() > 0 and any(outcomes.against(key, own)["worse"] <= 0 for own in best) for key in values]
-    found = {"shown_mean": values.mean(), "shown_se": values.sem(), "shown_count": values.count(), "shown_loss": losses}
-    return pd.DataFrame(found).assign(shown_rank=ranks, near_best=near).set_axis(summary.index)
+    best = ranks[losses.notna()].nsmallest(1).index  # empty if every fit failed
+
+    def is_near_best(key: str) -> bool:
+        return values[key].count() > 0 and any(outcomes.against(key, winner)["worse"] <= 0 for winner in best)
+
+    columns = {
+        "shown_mean": values.mean(),
+        "shown_se": values.sem(),
+        "shown_count": values.count(),
+        "shown_loss": losses,
+    }
+    table = pd.DataFrame(columns).assign(shown_rank=ranks, near_best=[is_near_best(key) for key in values])
+    return table.set_axis(summary.index)
 
 
 def compare(summary: pd.DataFrame, outcomes: Outcomes, reference: str | None) -> list[dict]:
@@ -273,6 +322,9 @@ def dataset_ranks(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def critical_difference(ranks: pd.DataFrame) -> float:
-    """Nemenyi's test: mean ranks further apart than this differ at the 5% level."""
+    """Nemenyi's test: mean ranks further apart than this differ at the 5% level.
+
+    scikit-posthocs gives that test's p-values, but not this distance.
+    """
     datasets, models = ranks.shape
     return float(stats.studentized_range.ppf(LEVEL, models, np.inf) * np.sqrt(models * (models + 1) / (12 * datasets)))

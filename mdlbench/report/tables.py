@@ -44,7 +44,9 @@ def readable(frame: pd.DataFrame, decimals: int = 3) -> pd.DataFrame:
 
 
 def short_number(value: float) -> str:
-    return "" if np.isnan(value) else f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    if np.isnan(value):
+        return ""
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def in_short(frame: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +56,12 @@ def in_short(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def mean_and_error(mean: float, error: float, failed: int, decimals: int = 3) -> str:
-    return (number(mean, decimals) + f" ± {number(error, decimals)}" * pd.notna(error) + " †" * (failed > 0)).strip()
+    text = number(mean, decimals)
+    if pd.notna(error):
+        text += f" ± {number(error, decimals)}"
+    if failed > 0:
+        text += " †"
+    return text.strip()
 
 
 def error_table(summary: pd.DataFrame, shown: str, added: Sequence[str]) -> pd.DataFrame:
@@ -95,11 +102,13 @@ def _interval(comparisons: pd.DataFrame, middle: str, name: str) -> list[str]:
 
 
 def _p_value(p: float) -> str:
-    return "" if pd.isna(p) else "< 0.001" if p < 1e-3 else f"{p:.3f}"
+    if pd.isna(p):
+        return ""
+    return "< 0.001" if p < 1e-3 else f"{p:.3f}"
 
 
 def failure_marks(comparisons: pd.DataFrame) -> pd.Series:
-    """For the differences that leave out failed repeats."""
+    """Return a dagger for each difference that leaves out failed repeats."""
     return (comparisons["failed"] + comparisons["reference_failed"] > 0).map({True: " †", False: ""})
 
 
