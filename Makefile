@@ -4,15 +4,13 @@ BIN := $(VENV)/bin
 # Idle BLAS threads spin, and would starve the other test workers.
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-all lint
+.PHONY: run test lint
 
 run: $(VENV)/.installed
 	$(BIN)/python -m mdlbench dataset=toy model=softn
 
 test: $(VENV)/.installed-dev
 	$(PYTEST)
-
-test-all: test
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
