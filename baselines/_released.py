@@ -1,4 +1,4 @@
-"""Opening the pickled Dirichlet processes of commit 1db1841, whose draws are coefficients of a row's moments."""
+"""Opening the oldest pickled Dirichlet processes, whose draws are coefficients of a row's moments."""
 
 from typing import Any
 

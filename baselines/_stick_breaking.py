@@ -15,7 +15,7 @@ LEARNED = "learned"
 
 
 class Layout(NamedTuple):
-    """Named by the pickles of commit 1db1841. See `_released.py`."""
+    """Named by the oldest pickles. See `_released.py`."""
 
     n_sticks: int
     n_columns: int

@@ -1,3 +1,3 @@
-"""Where the pickles of commit 1db1841 look for `Units`."""
+"""Where the oldest pickles look for `Units`."""
 
 from mdlbench.adapters.standardized import Units as Units

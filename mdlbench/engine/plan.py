@@ -34,7 +34,7 @@ class Plan:
     history: int  # room for the costs of this many iterations
     dtype: str
     finalists: int = 0  # so many of the cheapest restarts get a last, longer run
-    fades_blur: bool = False  # whether that run takes the blur of discrete columns nearly away
+    fades_blur: bool = False  # whether that run all but drops discrete columns' blur, to reach the likeliest fit
 
     @property
     def restarts(self) -> int:

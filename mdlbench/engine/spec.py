@@ -24,7 +24,8 @@ class Restarts:
     rough: bool = False
     """Whether k-means stops after one round, as suits one of many fits that are averaged."""
     wide: bool = False
-    """Whether layer 1 starts with equal weights, and with the covariance of all the rows."""
+    """Whether layer 1 starts with equal weights, and with the covariance of all the rows. In hundreds of columns,
+    the clusters' own covariances would lock the k-means partition in."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from mdlbench.geometry.assignment import cheapest
 from mdlbench.geometry.centroids import expectation_side
 from mdlbench.model.model import Layer
 
-PROBED_COLUMNS = 3
+PROBED_COLUMNS = 3  # the lumpiest are tried alone, so that columns of pure noise cannot decide the start
 _WHITENING_RIDGE = 1e-3
 
 

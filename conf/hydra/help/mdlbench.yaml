@@ -29,6 +29,7 @@ template: |
     dataset.KEY=VALUE  for a file: test_path, validation_path, group, columns, label and more; see docs/files.md
     stream=true        in task=fit, read the table piece by piece (default: for a folder or a large file)
     unseen=missing     in task=apply, treat a category that the model has not seen as missing
+    absent=missing     in task=apply, treat a column that the file lacks as missing
     hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
 
   flags:
