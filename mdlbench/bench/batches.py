@@ -95,7 +95,7 @@ class Batches:
         self.spec = replace(spec, backend=self.backend.NAME, keeps_history=False)
         self.schema = network.table_options().schema_of(example)
         check_memory(self.spec, self.schema, n_train)
-        self.size = fit_batch_size(self.spec, self.schema, n_train, held=example.size)
+        self.size = fit_batch_size(self.spec, self.schema, n_train, extra_numbers=example.size)
 
     def padded(self, stacked: np.ndarray) -> np.ndarray:
         """A short batch is filled up rather than compiled anew."""

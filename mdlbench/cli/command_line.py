@@ -154,5 +154,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {error}" if str(error) else "Error: out of memory.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. The same command resumes from the stored results.", file=sys.stderr)
+        print(
+            "Interrupted. Run the command again: a sweep or a streamed fit goes on from what it stored.",
+            file=sys.stderr,
+        )
         return 130

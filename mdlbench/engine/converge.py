@@ -173,6 +173,6 @@ def _working_numbers(plan: Plan, rows: int, shares_rows: bool) -> int:
     return rows * row_numbers + 4 * sum(plan.widths) * plan.family.dimension
 
 
-def batch_size(plan: Plan, rows: int, held: int, shares_rows: bool) -> int:
-    room = _NUMBERS_A_BATCH / max(plan.restarts * _working_numbers(plan, rows, shares_rows), held)
+def batch_size(plan: Plan, rows: int, extra_numbers: int, shares_rows: bool) -> int:
+    room = _NUMBERS_A_BATCH / max(plan.restarts * _working_numbers(plan, rows, shares_rows), extra_numbers)
     return min(2 ** int(math.log2(max(room, 1))), _LARGEST_BATCH)

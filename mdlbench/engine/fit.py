@@ -58,6 +58,6 @@ def fit_one(spec: Spec, data: Data, seed: int, responsibilities: np.ndarray | No
     return require_sound(fit(spec, data, Starts.lone(seed, responsibilities)), spec)
 
 
-def fit_batch_size(spec: Spec, schema: Schema, rows: int, held: int = 0, shares_rows: bool = False) -> int:
+def fit_batch_size(spec: Spec, schema: Schema, rows: int, extra_numbers: int = 0, shares_rows: bool = False) -> int:
     """How many fits to give `fit` at once, if the caller also holds this many numbers for each: a power of two."""
-    return batch_size(plan_for([spec], schema), rows, held, shares_rows)
+    return batch_size(plan_for([spec], schema), rows, extra_numbers, shares_rows)

@@ -17,7 +17,7 @@ from mdlbench.data.blocks import Block, Blocks
 from mdlbench.engine.links import LINKS
 from mdlbench.engine.links.base import Neighbours
 from mdlbench.engine.plan import Plan, Settings
-from mdlbench.engine.state import State, Statistics, in_use, sweep
+from mdlbench.engine.state import State, Statistics, in_use, sum_over_rows
 from mdlbench.families.base.geometry import Cells, Side
 from mdlbench.geometry.assignment import assign, drop
 from mdlbench.model.model import Layer
@@ -32,7 +32,7 @@ def step(plan: Plan, blocks: Blocks, state: State) -> State:
 
 
 def collect_all(plan: Plan, blocks: Blocks, state: State) -> Statistics:
-    return sweep(plan, blocks, lambda block: collect(plan, block, state))
+    return sum_over_rows(plan, blocks, lambda block: collect(plan, block, state))
 
 
 def collect(plan: Plan, block: Block, state: State) -> Statistics:
@@ -57,12 +57,12 @@ def update(plan: Plan, statistics: Statistics, state: State, rate: Array | None 
     xp = namespace(state.cost)
     mass = xp.where(statistics.mass > _EMPTY, statistics.mass, 0)
     # Where the rows alone would put the cells of layer 1: the M-step of a flat mixture.
-    rows = Side(mass, plan.family.m_step(statistics.sums, mass, state.layers[0].cells, state.blur))
+    pull_of_rows = Side(mass, plan.family.m_step(statistics.sums, mass, state.layers[0].cells, state.blur))
     if rate is not None:
-        mass, cells = _part_way(plan, state.layers[0], rows, rate)
-        rows = Side(ratio(mass, rate), cells)  # a heavier side, so that the parents' pull is cut by the rate too
+        mass, cells = _part_way(plan, state.layers[0], pull_of_rows, rate)
+        pull_of_rows = Side(ratio(mass, rate), cells)  # heavier, so that the parents' pull is cut by the rate too
     cell_cost, links = link_cells(plan, state)
-    layers = _relocate_layers(plan, state, rows, mass, links)
+    layers = _relocate_layers(plan, state, pull_of_rows, mass, links)
 
     cost = (statistics.cost + cell_cost) / mass.sum(-1)
     converged = xp.abs(cost - state.cost) < state.settings.tol
@@ -73,13 +73,17 @@ def update(plan: Plan, statistics: Statistics, state: State, rate: Array | None 
 
 
 def link_cells(plan: Plan, state: State) -> tuple[Array, tuple[Array, ...]]:
-    """The E-step of the cells: their `(fits,)` cost, and the `(fits, parents, children)` links above each layer."""
-    xp, link = namespace(state.cost), LINKS[plan.link]
-    cost = (link.root_costs(plan, state) * in_use(plan, state.settings, 0)).sum(-1)
+    """The E-step of the cells: their `(fits,)` cost, and the `(fits, parents, children)` links above each layer.
+
+    A `Model` keeps the transposes of these links.
+    """
+    xp, link_rule = namespace(state.cost), LINKS[plan.link]
+    # The shape link also ties layer 1 weakly to a fixed covariance, its root.
+    cost = (link_rule.root_costs(plan, state) * in_use(plan, state.settings, 0)).sum(-1)
     layers = _seen_by_parents(plan, state, state.layers[0]), *state.layers[1:]
     all_links = []
     for depth, (children, parents) in enumerate(pairwise(layers)):
-        scores = xp.log(parents.weights)[..., None] - link.costs(plan, state, children, parents)
+        scores = xp.log(parents.weights)[..., None] - link_rule.costs(plan, state, children, parents)
         counts_once = in_use(plan, state.settings, depth)  # a cell counts once, however many rows it holds
         links, layer_cost = _assign(plan, state, depth + 1, scores, counts_once, xp.arange(plan.widths[depth]))
         all_links.append(xp.where(links > _EMPTY, links, 0))
@@ -87,21 +91,23 @@ def link_cells(plan: Plan, state: State) -> tuple[Array, tuple[Array, ...]]:
     return cost, tuple(all_links)
 
 
-def _relocate_layers(plan: Plan, state: State, rows: Side, mass: Array, links: tuple[Array, ...]) -> tuple[Layer, ...]:
+def _relocate_layers(
+    plan: Plan, state: State, pull_of_rows: Side, mass: Array, links: tuple[Array, ...]
+) -> tuple[Layer, ...]:
     """The M-step, from the bottom up. Each layer sees its children where they are now, and its parents as they were."""
-    link = LINKS[plan.link]
+    link_rule = LINKS[plan.link]
 
     def parents_of(depth: int) -> Neighbours | None:
         return Neighbours(links[depth].mT, state.layers[depth + 1]) if depth < len(links) else None
 
-    first = link.relocate(plan, state, state.layers[0]._replace(weights=mass), rows, parents_of(0))
-    first = first._replace(cells=plan.family.with_row_parameters(first.cells, rows.point))
+    first = link_rule.relocate(plan, state, state.layers[0]._replace(weights=mass), pull_of_rows, parents_of(0))
+    first = first._replace(cells=plan.family.with_row_parameters(first.cells, pull_of_rows.point))
     layers = [settle(plan, state.settings, 0, first)]
     for depth in range(1, len(state.layers)):
         below = _seen_by_parents(plan, state, layers[0]) if depth == 1 else layers[-1]
         children = Neighbours(links[depth - 1], below)
         layer = state.layers[depth]._replace(weights=children.links.sum(-1))
-        layer = link.relocate(plan, state, layer, children, parents_of(depth))
+        layer = link_rule.relocate(plan, state, layer, children, parents_of(depth))
         layers.append(settle(plan, state.settings, depth, layer))
     return tuple(layers)
 
@@ -120,16 +126,19 @@ def _seen_by_parents(plan: Plan, state: State, first: Layer) -> Layer:
     return first._replace(cells=plan.family.seen_by_parents(first.cells, state.blur))
 
 
-def _assign(plan: Plan, state: State, depth: int, scores: Array, weights: Array, numbers: Array) -> tuple[Array, Array]:
+def _assign(
+    plan: Plan, state: State, depth: int, scores: Array, weights: Array, children: Array
+) -> tuple[Array, Array]:
     """Assign rows or cells, of these weights, to the layer at this depth. Also return their `(fits,)` cost.
 
-    The children's `numbers` decide their random draws for dropout, which the cost does not see.
+    `children` holds their indices, which decide their random draws for dropout. The cost does not see dropout.
     """
     assignments, costs = assign(scores, plan.max_parents, weights[:, None])
     if plan.has_dropout:
+        # There is one sequence of random numbers for each iteration, layer and parent.
         turn = (1 + state.iterations[:, None, None]) * len(plan.widths) + depth
-        streams = (turn << 16) + namespace(turn).arange(plan.widths[depth])[:, None]
-        draws = uniform(state.settings.seed[:, None, None], streams, numbers)
+        sequences = (turn << 16) + namespace(turn).arange(plan.widths[depth])[:, None]
+        draws = uniform(state.settings.seed[:, None, None], sequences, children)
         forbidden = draws < _dropout_rate(state)[:, None, None]
         assignments, _ = assign(drop(scores, forbidden), plan.max_parents, weights[:, None])
     return assignments, (costs * weights).sum(-1)
@@ -143,7 +152,7 @@ def _dropout_rate(state: State) -> Array:
 
 
 def _part_way(plan: Plan, old: Layer, new: Side, rate: Array) -> tuple[Array, Cells]:
-    """The masses and cells after a step in η from layer 1 towards new cells, which follows the natural gradient."""
+    """Step layer 1's mean parameters towards new cells, along the natural gradient. Return masses and cells."""
     xp = namespace(rate)
     old_mass = (1 - rate) * old.weights * new.weight.sum(-1, keepdims=True)
     masses = xp.stack([old_mass, rate * new.weight], axis=2)

@@ -56,7 +56,7 @@ class Settings(NamedTuple):
     dropout: Array
     tol: Array
     max_iter: Array
-    blur_factors: Array | None = None  # (fits, columns)
+    blur_multipliers: Array | None = None  # (fits, columns)
     draws: tuple[Array, ...] = ()  # for each layer, the (fits, restarts, cells, trials) uniform draws of its k-means
 
 
@@ -71,7 +71,7 @@ def plan_for(specs: Sequence[Spec], schema: Schema, softens_start: bool = True) 
     """Specs that mean the same give the same plan, and so share one compiled program."""
     spec = specs[0]
     check_spec(spec, schema)
-    widths = spec.room or tuple(map(max, zip(*(each.layers for each in specs), strict=True)))
+    widths = spec.padded_layers or tuple(map(max, zip(*(each.layers for each in specs), strict=True)))
     limits_parents = spec.max_parents is not None and spec.max_parents < widths[0]
     probes_columns = spec.restarts.probes_columns and schema.continuous > 0
     return Plan(
@@ -106,5 +106,5 @@ def settings_for(specs: Sequence[Spec], data: Data, seeds: np.ndarray) -> Settin
         dropout=for_each_fit([spec.dropout]),
         tol=for_each_fit([spec.tol]),
         max_iter=for_each_fit([spec.max_iter], "int64"),
-        blur_factors=None if spec.blur_factors is None else for_each_fit([spec.blur_factors]),
+        blur_multipliers=None if spec.blur_multipliers is None else for_each_fit([spec.blur_multipliers]),
     )

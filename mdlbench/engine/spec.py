@@ -16,14 +16,14 @@ class Restarts:
     """How a fit starts. Each restart is by default a k-means of the rows, and the cheapest one at its end is kept."""
 
     count: int | None = 1
-    """None is for a lone fit: as many restarts as the table's size allows, of several kinds. See `restarts.py`."""
+    """None chooses the number and their kinds by the table's size, and is not for a batch. See `restarts.py`."""
     probes_columns: bool = False
     """Whether the first restart also tries k-means on single columns."""
     whitens: bool = False
     """Whether k-means sees the rows whitened, and so finds groups that lie side by side."""
     rough: bool = False
     """Whether k-means stops after one round, as suits one of many fits that are averaged."""
-    wide: bool = False
+    pools_covariances: bool = False
     """Whether layer 1 starts with equal weights, and with the covariance of all the rows. In hundreds of columns,
     the clusters' own covariances would lock the k-means partition in."""
 
@@ -41,9 +41,9 @@ class Spec:
     tails: bool = False  # whether Gaussian cells of layer 1 are Student t
     warp: bool = False  # whether to learn warps of the columns; for a lone fit
     blur: float | None = None  # None is "auto"
-    blur_factors: tuple[float, ...] | None = None  # for each column: multiplies the blur once the start is made
+    blur_multipliers: tuple[float, ...] | None = None  # for each column: multiplies the blur once the start is made
 
-    # The way there.
+    # The optimisation.
     restarts: Restarts = Restarts()
     exact: bool = True  # whether cells are relocated in closed form where they can be, or by natural gradient
     dropout: float = 0.0
@@ -53,7 +53,7 @@ class Spec:
     # The arithmetic.
     dtype: str = "float64"
     backend: str = "auto"
-    room: tuple[int, ...] | None = None  # widths to pad the layers to, so that many shapes share one compiled program
+    padded_layers: tuple[int, ...] | None = None  # wider `layers` for the arrays, so that shapes share compiled code
     keeps_history: bool = True  # of the cost at each iteration
 
 
@@ -61,7 +61,7 @@ class Starts(NamedTuple):
     """What each fit of a batch starts from. There is one fit for each seed."""
 
     seeds: np.ndarray  # (fits,)
-    responsibilities: np.ndarray | None = None  # (fits or 1, 1, cells, rows), which take the place of k-means
+    responsibilities: np.ndarray | None = None  # (fits or 1, 1 restart, cells, rows), which take the place of k-means
     soften: bool = True  # whether discrete cells may start from softer responsibilities than these
 
     @classmethod
@@ -72,10 +72,10 @@ class Starts(NamedTuple):
         return cls(np.array([seed]), responsibilities, soften)
 
 
-def check_shape_link(schema: Schema, mend: str) -> None:
+def check_shape_link(schema: Schema, suggestion: str) -> None:
     if not schema.continuous or schema.is_tied:
         cause = "tied cells share one already" if schema.continuous else "no column is Gaussian"
-        raise InputError(f'The "shape" link ties covariances, and {cause}. Use {mend}.')
+        raise InputError(f'The "shape" link ties covariances, and {cause}. Use {suggestion}.')
 
 
 def check_spec(spec: Spec, schema: Schema) -> None:

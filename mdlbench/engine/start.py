@@ -13,7 +13,7 @@ from mdlbench.engine.iteration import collect, settle
 from mdlbench.engine.kmeans import MOST_ROUNDS, kmeans, lumpiness
 from mdlbench.engine.links import LINKS
 from mdlbench.engine.plan import Plan, Settings
-from mdlbench.engine.state import State, in_use, repeat_fits, sweep
+from mdlbench.engine.state import State, in_use, repeat_fits, sum_over_rows
 from mdlbench.families.base.family import Blur, Sums
 from mdlbench.families.base.geometry import Cells
 from mdlbench.families.base.rows import Rows, fill_empty
@@ -52,8 +52,8 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
     )
     if starts > plan.restarts:
         state = _without_probes(plan, blocks, state, starts)
-    if state.settings.blur_factors is not None:
-        state = state._replace(blur=plan.family.scale_blur(state.blur, state.settings.blur_factors))
+    if state.settings.blur_multipliers is not None:
+        state = state._replace(blur=plan.family.scale_blur(state.blur, state.settings.blur_multipliers))
     for draws in settings.draws[1:]:
         state = _with_parents(plan, state, _flat(draws))
     return state
@@ -124,7 +124,7 @@ def _after_m_step(plan: Plan, blocks: Blocks, part: int, responsibilities: Array
     def sums_of(block: Block) -> Sums:
         return family.e_step(plan.family.split(block.rows)[part], cells, mass, blur).collect(block.weights)
 
-    return family.m_step(sweep(plan, blocks, sums_of), responsibilities.sum(-1), cells, blur)
+    return family.m_step(sum_over_rows(plan, blocks, sums_of), responsibilities.sum(-1), cells, blur)
 
 
 def _first_layer(plan: Plan, blocks: Blocks, responsibilities: Array, cells: Cells, blur: Blur) -> Layer:
@@ -136,17 +136,17 @@ def _first_layer(plan: Plan, blocks: Blocks, responsibilities: Array, cells: Cel
         else cells[part]
         for part, family in enumerate(plan.family.parts)
     )
-    if plan.start.wide:
+    if plan.start.pools_covariances:
         cells = plan.family.widen_start(cells, mass)
     cells = plan.family.share(cells, mass)
     if plan.tails:
         cells = plan.family.start_tails(cells, mass)
-    return Layer(namespace(mass).sign(mass) if plan.start.wide else mass, cells)
+    return Layer(namespace(mass).sign(mass) if plan.start.pools_covariances else mass, cells)
 
 
 def _without_probes(plan: Plan, blocks: Blocks, state: State, starts: int) -> State:
     """Each fit's first restart gives way to its cheapest probe, if that is cheaper."""
-    costs = sweep(plan, blocks, lambda block: collect(plan, block, state).cost).reshape(-1, starts)
+    costs = sum_over_rows(plan, blocks, lambda block: collect(plan, block, state).cost).reshape(-1, starts)
     xp = namespace(costs)
     rivals = np.array([0, *range(plan.restarts, starts)])
     winner = xp.asarray(rivals)[cheapest(costs[:, rivals])]

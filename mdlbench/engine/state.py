@@ -39,7 +39,7 @@ def in_use(plan: Plan, settings: Settings, depth: int) -> Array:
     return (numbers < settings.cells[:, depth, None]).astype(plan.dtype)
 
 
-def sweep(plan: Plan, blocks: Blocks, function: Callable[[Block], Result]) -> Result:
+def sum_over_rows(plan: Plan, blocks: Blocks, function: Callable[[Block], Result]) -> Result:
     """Add up the results of a function over all rows, a cacheful at a time."""
     cells = plan.widths[0]
 

@@ -113,7 +113,7 @@ class Network(MixtureEstimator):
     dof_ : float or None
         With tails, the degrees of freedom, from 2.5 to 500.
     dispersions_ : ndarray of shape (n_cells, n_negative_binomial_columns) or None
-        The r in `variance = mean + mean**2 / r`.
+        The r in `variance = mean + mean**2 / r`, with those columns in the table's order.
     probabilities_ : dict of DataFrame of shape (n_cells, n_values)
         For each Bernoulli, categorical or ordinal column; and as "NAME is 0", for each zero-inflated one.
     families_ : dict of str
@@ -248,7 +248,7 @@ class Network(MixtureEstimator):
         init = self.init if isinstance(self.init, str) else "given"
         by_default = None if init == "auto" else 1
         count = by_default if is_auto(self.n_init) else int(self.n_init)
-        return Restarts(count, probes_columns=init == "auto", wide=init == "global")
+        return Restarts(count, probes_columns=init == "auto", pools_covariances=init == "global")
 
     def to_spec(self) -> Spec:
         """Check the arguments, and turn them into the description of a fit that the engine takes."""

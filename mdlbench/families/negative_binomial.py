@@ -130,6 +130,10 @@ class NegativeBinomial(Poisson):
     def attributes(self, cells: Counts, units: np.ndarray) -> dict[str, Any]:
         return {"dispersions_": cells.dispersion}
 
+    def column_parameters(self, cells: Counts) -> dict[str, np.ndarray]:
+        assert cells.dispersion is not None
+        return {"dispersion": cells.dispersion}
+
     def numpyro_form(self, cells: Counts, centre: np.ndarray, scale: np.ndarray) -> NumPyroForm:
         assert cells.dispersion is not None
         return NumPyroForm(_numpyro_negative_binomial, (cells.mean, cells.dispersion))

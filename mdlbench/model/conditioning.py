@@ -105,7 +105,7 @@ def _best_guesses(density: Density, values: np.ndarray, responsibilities: np.nda
     """`(rows, its columns)` for each part of the family in turn."""
     family = density[0].schema.family
     for index, part in enumerate(family.parts):
-        if part.is_continuous:
+        if part.is_gaussian:
             yield _gaussian_means(density, values, responsibilities)
         else:
             cells = trees.join([mixture.cells[index] for mixture in density], 1)

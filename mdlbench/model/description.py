@@ -46,7 +46,7 @@ def layer_moments(model: Model, depth: int) -> list[Moments]:
     schema = model.schema
 
     def unmapped(part: Family, moments: Moments) -> Moments:
-        if not (part.is_continuous and schema.mapped_columns):
+        if not (part.is_gaussian and schema.mapped_columns):
             return moments
         return Moments(schema.to_values(moments.means), stretched(moments.covariances, schema.stretch(moments.means)))
 
@@ -87,6 +87,17 @@ def describe_layers(model: Model) -> list[FittedLayer]:
     ]
 
 
+def column_parameters(model: Model) -> dict[str, np.ndarray]:
+    """What each cell of layer 1 has for a column besides its mean, under titles such as "visits dispersion"."""
+    family = model.schema.family
+    parameters: dict[str, np.ndarray] = {}
+    for part, places, cells in zip(family.parts, family.columns, trees.take(model.layers[0].cells, 0), strict=True):
+        for name, values in part.column_parameters(cells).items():
+            titles = (f"{column.name} {name}" for column in model.schema.by_place[places])
+            parameters |= dict(zip(titles, values.T, strict=True))
+    return parameters
+
+
 def family_attributes(model: Model) -> dict[str, Any]:
     """Every family's own attributes, such as `dof_`. They are None where this model has no such thing."""
     attributes = dict.fromkeys(name for family in FAMILIES.values() for name in family.attribute_names)
@@ -94,7 +105,7 @@ def family_attributes(model: Model) -> dict[str, Any]:
     cells, (_, scale) = trees.take((model.layers[0].cells, model.scaling), 0)
     parts = zip(schema.family.parts, schema.family.columns, cells, _moments_of_numbers(model, 0), strict=True)
     for part, columns, part_cells, moments in parts:
-        is_mapped = part.is_continuous and schema.mapped_columns
+        is_mapped = part.is_gaussian and schema.mapped_columns
         units = scale[columns] * (schema.stretch(moments.means) if is_mapped else np.ones((model.widths[0], 1)))
         attributes |= part.attributes(part_cells, units)
     return {name: _read_only(value) for name, value in attributes.items()}

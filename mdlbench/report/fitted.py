@@ -12,6 +12,7 @@ from mdlbench.datasets.sample import Sample
 from mdlbench.engine.shapes import shape_text
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clusters import ClusterN
+from mdlbench.model.description import column_parameters
 from mdlbench.plots import style
 from mdlbench.report import clusters
 from mdlbench.report.page import Section, write_page
@@ -23,7 +24,7 @@ _CLASSES_SHOWN, _COLUMNS_PRINTED = 30, 11
 
 
 def _cells(model: MixtureEstimator, tally: Tally) -> pd.DataFrame:
-    """Each cell's size, parent, and mean or commonest value of each column."""
+    """Each cell's size, parent, and mean or commonest value of each column; and any dispersions."""
     first, own = model.layers_[0], tally.by("cell", len(model.weights_))
     about = {"cell": range(len(own)), "weight": first.weights, "rows": own["rows"].to_numpy()}
     if tally.weighted:
@@ -35,7 +36,7 @@ def _cells(model: MixtureEstimator, tally: Tally) -> pd.DataFrame:
         profile[name] = [
             f"{value} ({share:.0%})" for value, share in zip(shares.idxmax(axis=1), shares.max(axis=1), strict=True)
         ]
-    return pd.concat([pd.DataFrame(about), profile], axis=1)
+    return pd.concat([pd.DataFrame(about), profile, pd.DataFrame(column_parameters(model.model_))], axis=1)
 
 
 def _headline(model: MixtureEstimator, tally: Tally, sampled: int | None) -> str:

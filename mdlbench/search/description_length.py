@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlbench.data.data import Data
 from mdlbench.model.model import Model
-from mdlbench.search.search import Batch, Candidate, Trial, View
+from mdlbench.search.search import Candidate, FitBatch, Trial, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class DescriptionLength:
     def rows_to_fit(self, view: View, candidates: int) -> Data:
         return view.data
 
-    def judge(self, batch: Batch, model: Model) -> list[DescribedTrial]:
+    def judge(self, batch: FitBatch, model: Model) -> list[DescribedTrial]:
         (candidate,), (seed,), data = batch.candidates, batch.starts.seeds, batch.data
         log_likelihood = model.mixture.log_density(data.numbers)[0] @ data.row_weights
         length = model.model_length(data.weights.sum())[0] - log_likelihood

@@ -18,7 +18,7 @@ from mdlbench.families import GAUSSIAN
 from mdlbench.families.base.warp import PARAMETERS_A_WARP
 from mdlbench.families.gaussian.normal import Normal
 from mdlbench.model.model import Model, free_parameters
-from mdlbench.search.search import Batch, Candidate, Trial, View
+from mdlbench.search.search import Candidate, FitBatch, Trial, View
 
 FEWEST_CELL_ROWS = 3.5  # a cell with fewer gives its rows up to the others
 _LEAST_MASS = 0.5  # rows, for a cell to be paid for
@@ -52,7 +52,7 @@ class Evidence:
     def rows_to_fit(self, view: View, candidates: int) -> Data:
         return view.data
 
-    def judge(self, batch: Batch, model: Model) -> list[EvidenceTrial]:
+    def judge(self, batch: FitBatch, model: Model) -> list[EvidenceTrial]:
         view, data, mixture = batch.candidates[0].view, batch.data, model.mixture
         rows = view.data.weights.sum()
         log_likelihoods = (mixture.log_density(data.numbers) * data.weights).sum(1)
@@ -85,7 +85,7 @@ def _as_one_cell(view: View) -> Normal | None:
     """The Gaussian of all the rows, which is the prior of each cell's mean."""
     if not view.data.schema.continuous:
         return None
-    spec = view.candidate(1, room=1, strength=_WHOLE_TABLE_STRENGTH).spec
+    spec = view.candidate(1, padded_width=1, strength=_WHOLE_TABLE_STRENGTH).spec
     return fit(spec, view.data, Starts.lone(0, np.ones((view.data.rows, 1)))).mixture.gaussian_cells()
 
 
@@ -95,7 +95,7 @@ def _price(model: Model, rows: float, strength: np.ndarray, whole_table: Normal 
     mass = weights * rows
     is_used = mass > _LEAST_MASS
     cells = is_used.sum(1)
-    discrete = sum(part.dimension - part.shared_dimension for part in family.parts if not part.is_continuous)
+    discrete = sum(part.dimension - part.shared_dimension for part in family.parts if not part.is_gaussian)
     if whole_table is None:
         return cells * (discrete + 1) * np.log(rows) / 2
 

@@ -11,22 +11,22 @@ from mdlbench.engine.fit import fit_batch_size
 from mdlbench.engine.spec import Spec
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.model import Model
-from mdlbench.search.search import Batch, Candidate, Trial, View
+from mdlbench.search.search import Candidate, FitBatch, Trial, View
 
 _MOST_CANDIDATES_A_BATCH = 12
 
 
-def predictive_mixture(model: Model, specs: Sequence[Spec], rows: np.ndarray, tails: bool) -> Mixture:
-    """Return layer 1 with allowance for the error of its estimates, given each fit's spec and `(fits,)` rows.
+def predictive_mixture(model: Model, specs: Sequence[Spec], total_weight: np.ndarray, widens_cells: bool) -> Mixture:
+    """Return layer 1 with allowance for the error of its estimates, given each fit's spec and its rows' weight.
 
-    Each weight gets half a row more. With `tails`, each family also widens its cells; see `Family.predictive`.
+    Each weight gets half a row more. With `widens_cells`, each family also widens its cells; see `Family.predictive`.
     """
     mixture = model.mixture
     cells = np.array([spec.layers[0] for spec in specs])
-    counts = mixture.weights * rows[:, None]
+    counts = mixture.weights * total_weight[:, None]
     is_used = np.arange(mixture.width) < cells[:, None]
-    mixture = mixture._replace(weights=(counts + 0.5) * is_used / (rows + cells / 2)[:, None])
-    if not tails:
+    mixture = mixture._replace(weights=(counts + 0.5) * is_used / (total_weight + cells / 2)[:, None])
+    if not widens_cells:
         return mixture
     prior_rows = np.array([sum(spec.strength) for spec in specs])
     return mixture._replace(cells=model.schema.family.predictive(mixture.cells, counts, prior_rows))
@@ -46,8 +46,8 @@ class HeldOutTrial(Trial):
         is_used = fits.weights > 0
         fit_of_cell, _ = np.nonzero(is_used)
         weights, cells = trees.take((fits.weights * share / len(fits.weights), fits.cells), is_used)
-        firsts = np.diff(fit_of_cell, prepend=-1) > 0
-        return Mixture(fits.schema, fits.scaling, *trees.take((weights, cells, firsts), None))
+        is_first_of_fit = np.diff(fit_of_cell, prepend=-1) > 0
+        return Mixture(fits.schema, fits.scaling, *trees.take((weights, cells, is_first_of_fit), None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +57,17 @@ class HeldOut:
     fitted: np.ndarray | slice  # the rows that any fit sees
     counted: np.ndarray  # (folds, fitted rows or 1): which of those count in each fold's fit
     scored: np.ndarray
-    tails: bool  # as in `predictive_mixture`
+    widens_cells: bool  # as in `predictive_mixture`
 
     @classmethod
-    def in_folds(cls, rows: int, folds: int, tails: bool) -> "HeldOut":
+    def in_folds(cls, rows: int, folds: int, widens_cells: bool) -> "HeldOut":
         """Cross-validation. The rows must come shuffled."""
         counted = np.arange(rows) % folds != np.arange(folds)[:, None]
-        return cls(np.s_[:], counted, np.arange(rows), tails)
+        return cls(np.s_[:], counted, np.arange(rows), widens_cells)
 
     @classmethod
-    def in_one_split(cls, fitted: np.ndarray | slice, scored: np.ndarray, tails: bool) -> "HeldOut":
-        return cls(fitted, np.ones((1, 1), bool), scored, tails)
+    def in_one_split(cls, fitted: np.ndarray | slice, scored: np.ndarray, widens_cells: bool) -> "HeldOut":
+        return cls(fitted, np.ones((1, 1), bool), scored, widens_cells)
 
     @property
     def fits_each(self) -> int:
@@ -84,10 +84,10 @@ class HeldOut:
         data = view.data.take(self.fitted)
         return data.reweighted(data.weights * np.tile(self.counted, (candidates, 1)))
 
-    def judge(self, batch: Batch, model: Model) -> list[HeldOutTrial]:
+    def judge(self, batch: FitBatch, model: Model) -> list[HeldOutTrial]:
         folds, data = self.fits_each, batch.candidates[0].view.data
         specs = [candidate.spec for candidate in batch.candidates for _ in range(folds)]
-        fits = predictive_mixture(model, specs, batch.data.weights.sum(1), self.tails)
+        fits = predictive_mixture(model, specs, batch.data.weights.sum(1), self.widens_cells)
         row_scores = self._row_scores(fits, data, len(batch.candidates))
         weights = data.row_weights[self.scored]
         return [
@@ -108,5 +108,5 @@ class HeldOut:
         by_fold = np.minimum(np.arange(folds)[:, None] + np.arange(0, len(numbers), folds), len(numbers) - 1)
         scores = fits.log_density_of_numbers(numbers[np.tile(by_fold, (candidates, 1))])
         scores = scores.reshape(candidates, folds, -1).mT.reshape(candidates, -1)[:, : len(numbers)]
-        # The warps saw the held-out rows, which flatters each by about a nat in all, as in Akaike's criterion.
+        # The warps also saw the held-out rows. As in Akaike's criterion, each pays a nat, shared by all rows.
         return scores + data.schema.log_jacobian(numbers) - len(data.schema.warps) / data.rows

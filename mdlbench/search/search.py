@@ -42,10 +42,12 @@ class View:
     def with_spec(self, **changes: Any) -> "View":
         return View(self.data, replace(self.spec, **changes))
 
-    def candidate(self, cells: int, room: int, **changes: Any) -> "Candidate":
-        """The view's spec with so many cells in layer 1. Candidates with the same `room` for cells share a batch."""
+    def candidate(self, cells: int, padded_width: int, **changes: Any) -> "Candidate":
+        """The view's spec with so many cells in layer 1. Candidates of one `padded_width` share a batch."""
         upper = self.spec.layers[1:]
-        return Candidate(self, replace(self.spec, layers=(cells, *upper), room=(room, *upper), **changes))
+        return Candidate(
+            self, replace(self.spec, layers=(cells, *upper), padded_layers=(padded_width, *upper), **changes)
+        )
 
 
 class Candidate(NamedTuple):
@@ -57,8 +59,8 @@ class Candidate(NamedTuple):
         return self.spec.layers[0]
 
     @property
-    def room(self) -> int:
-        return (self.spec.room or self.spec.layers)[0]
+    def padded_width(self) -> int:
+        return (self.spec.padded_layers or self.spec.layers)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ Produced = TypeVar("Produced", bound=Trial, covariant=True)
 Rung = list[Candidate]  # those that are tried together, before any wider ones
 
 
-class Batch(NamedTuple):
+class FitBatch(NamedTuple):
     """The arguments of one call of `fit`: `Scorer.fits_each` consecutive fits for each candidate."""
 
     candidates: list[Candidate]
@@ -101,7 +103,7 @@ class Scorer(Protocol[Produced]):
     def rows_to_fit(self, view: View, candidates: int) -> Data:
         """The view's rows that the fits of so many candidates see, with their weights in each fit."""
 
-    def judge(self, batch: Batch, model: Model) -> Sequence[Produced]:
+    def judge(self, batch: FitBatch, model: Model) -> Sequence[Produced]:
         """Make a trial of each candidate. Its score is not finite if its fit broke down."""
 
 
@@ -110,8 +112,8 @@ def best_first(trials: Iterable[Scored]) -> list[Scored]:
 
 
 def rungs_of(candidates: Iterable[Candidate]) -> list[Rung]:
-    """Group candidates, which come narrowest first, by their room."""
-    return [list(rung) for _, rung in groupby(candidates, lambda candidate: candidate.room)]
+    """Group candidates, which come narrowest first, by their padded width."""
+    return [list(rung) for _, rung in groupby(candidates, lambda candidate: candidate.padded_width)]
 
 
 @dataclass
@@ -138,17 +140,17 @@ class Search(Generic[Scored]):
             last = rung
 
     def run(self, candidates: Sequence[Candidate], starts: Sequence[CandidateStart] | None = None) -> None:
-        """`attempt` the candidates, and keep the trials of those that did not break down."""
-        self.latest = [trial for trial in self.attempt(candidates, starts) if trial]
+        """Call `fit_and_score`, and record the trials of the candidates that did not break down."""
+        self.latest = [trial for trial in self.fit_and_score(candidates, starts) if trial]
         self.trials = self.trials + self.latest
 
-    def attempt(
+    def fit_and_score(
         self,
         candidates: Sequence[Candidate],
         starts: Sequence[CandidateStart] | None = None,
         weights: np.ndarray | None = None,
     ) -> list[Scored | None]:
-        """Fit and score each candidate. None stands for one that broke down.
+        """Return each candidate's trial, and record nothing. None stands for one that broke down.
 
         Without `starts`, each fit begins as its spec says, from a fresh seed. `(candidates, rows)` weights take the
         place of the scorer's.
@@ -156,12 +158,12 @@ class Search(Generic[Scored]):
         shape = len(candidates), self.scorer.fits_each
         seeds = self.random.integers(2**62, size=shape) if starts is None else np.zeros(shape, int)
 
-        def batch_of(indices: list[int]) -> Batch:
+        def batch_of(indices: list[int]) -> FitBatch:
             some = [candidates[i] for i in indices]
             data = self.scorer.rows_to_fit(some[0].view, len(some))
             data = data if weights is None else data.reweighted(weights[indices])
             given = None if starts is None else self._responsibilities(some, [starts[i] for i in indices])
-            return Batch(some, data, Starts(seeds[indices].ravel(), given))
+            return FitBatch(some, data, Starts(seeds[indices].ravel(), given))
 
         groups = list(self._batched(candidates))
         batches = list(map(batch_of, groups))  # before any thread starts, since this draws random numbers
@@ -176,7 +178,7 @@ class Search(Generic[Scored]):
             self._partitions[view] = Partitions(view.data, self.random)
         return self._partitions[view]
 
-    def _fit_and_judge(self, batch: Batch) -> Sequence[Scored]:
+    def _fit_and_judge(self, batch: FitBatch) -> Sequence[Scored]:
         specs = [candidate.spec for candidate in batch.candidates for _ in range(self.scorer.fits_each)]
         return self.scorer.judge(batch, fit(specs, batch.data, batch.starts))
 
@@ -184,8 +186,10 @@ class Search(Generic[Scored]):
         """Group the indices of the candidates that can share a call of `fit`."""
         alike = defaultdict(list)
         for index, candidate in enumerate(candidates):
-            alike[candidate.view, candidate.room, candidate.spec.link].append(index)
-        for _, indices in sorted(alike.items(), key=lambda item: (item[0][0].is_warped, item[0][1])):
+            alike[candidate.view, candidate.padded_width, candidate.spec.link].append(index)
+        # Batches draw their partitions in turn, so they come in a fixed order: plain views first, narrowest first.
+        for view, width, link in sorted(alike, key=lambda key: (key[0].is_warped, key[1])):
+            indices = alike[view, width, link]
             size = self.scorer.most_in_batch(candidates[indices[0]])
             yield from (indices[first : first + size] for first in range(0, len(indices), size))
 

@@ -33,7 +33,7 @@ def test_fit_changes_nothing_and_an_estimator_only_wraps_it(view):
 
 
 def test_each_spec_of_a_batch_is_fitted_as_it_would_be_alone(view):
-    specs = [Spec((cells, 1), strength=(strength, 0), room=(4, 1)) for cells, strength in ((2, 0.5), (3, 20))]
+    specs = [Spec((cells, 1), strength=(strength, 0), padded_layers=(4, 1)) for cells, strength in ((2, 0.5), (3, 20))]
     together = fit(specs, view.data, Starts(np.array([5, 6]))).mixture.log_density(view.data.numbers)
     for spec, seed, scores in zip(specs, (5, 6), together, strict=True):
         np.testing.assert_allclose(fit_one(spec, view.data, seed).log_density(view.data.numbers[0]), scores)
@@ -43,7 +43,7 @@ def test_each_spec_of_a_batch_is_fitted_as_it_would_be_alone(view):
 def test_a_held_out_row_is_scored_by_the_gaussian_of_the_other_rows(view, folds):
     rows, (numbers,) = np.arange(300), view.data.numbers
     scorer = HeldOut.in_folds(300, folds, False) if folds > 1 else HeldOut.in_one_split(rows[50:], rows[:50], False)
-    (trial,) = Search(scorer, np.random.default_rng(0)).attempt([view.candidate(1, room=1)])
+    (trial,) = Search(scorer, np.random.default_rng(0)).fit_and_score([view.candidate(1, padded_width=1)])
     for fold in range(folds):
         held_out = scorer.scored[fold::folds]
         others = np.delete(numbers, held_out, 0)
@@ -60,6 +60,6 @@ def test_widening_stops_one_rung_past_the_true_width_under_every_scorer(view, sc
         "description length": DescriptionLength(),
     }
     search = Search(scorers[scorer], np.random.default_rng(0))
-    rungs = ([view.candidate(cells, room=cells)] for cells in (1, 3, 12, 24))
+    rungs = ([view.candidate(cells, padded_width=cells)] for cells in (1, 3, 12, 24))
     search.widen(rungs, lambda last, rung: best_first(search.trials)[0] in search.latest)
     assert [trial.cells for trial in search.trials] == [1, 3, 12]

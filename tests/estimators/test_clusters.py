@@ -152,8 +152,8 @@ def test_the_evidence_of_one_cell_is_the_inverse_wishart_integral(strength):
     random = np.random.default_rng(0)
     rows = random.normal(size=(60, 3)) @ [[1, 0.9, 0], [0, 0.4, 0], [0, 0, 1]]
     (view,) = pool_views(Data.of(Schema.of_measurements(range(3), "full"), rows[None]), False, random)
-    candidate = view.candidate(1, room=1, strength=(0, strength))
-    (member,) = Search(Evidence([view], 1), random).attempt([candidate], ["standard"])
+    candidate = view.candidate(1, padded_width=1, strength=(0, strength))
+    (member,) = Search(Evidence([view], 1), random).fit_and_score([candidate], ["standard"])
     network = fit_one(candidate.spec, view.data, 0, np.ones((60, 1)))
     precision = np.linalg.inv(network.layers[0].cells[0].covariance[0, 0])
     scatter = strength * np.diag(network.scaling[1][0] ** 2 / precision.diagonal())

@@ -144,6 +144,15 @@ def test_both_searches_take_it_beside_other_families():
     assert auto.dispersions_.shape == (2, 2)
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_the_command_lists_each_cells_dispersions(command):
+    pd.DataFrame(counts(300), columns=["visits", "calls"]).to_csv("table.csv", index=False)
+    keys = "dataset=file", "dataset.path=table.csv", f"dataset.family={NB}", "model=softn", "model.layers=[2,1]"
+    assert command("task=fit", *keys, "out=fit")[0] == 0
+    listed = pd.read_csv("fit/cells.csv")[["visits dispersion", "calls dispersion"]]
+    np.testing.assert_allclose(listed, load("fit/model.npz").dispersions_, rtol=1e-3)
+
+
 def test_fractions_are_refused_and_so_is_a_baseline_that_would_fit_poissons():
     with pytest.raises(InputError, match=r"1\.5 is not a count, as the negative binomial family needs"):
         SoftN(1, family=NB).fit([[0], [1.5]])

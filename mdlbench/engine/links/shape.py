@@ -112,7 +112,7 @@ class ShapeLink:
         parts = zip(plan.family.parts, layer.cells, state.blur, rows.point, strict=True)
         return tuple(
             of_rows
-            if family.is_continuous
+            if family.is_gaussian
             else move_first_layer(plan, family, cells, blur, [Side(rows.weight, of_rows)], [])
             for family, cells, blur, of_rows in parts
         )

@@ -52,7 +52,7 @@ class Family(Geometry):
     """A family over some columns of a table. Most new ones need only the few methods that `Independent` leaves open."""
 
     name: ClassVar[str]  # what users give as `family`
-    is_continuous: ClassVar[bool] = False  # whether its columns are centred and scaled, and have a density
+    is_gaussian: ClassVar[bool] = False  # no other family sets it: only Gaussian columns are scaled, warped and coupled
     has_levels: ClassVar[bool] = False  # whether its columns hold categories, and not numbers
     has_rough_start: ClassVar[bool] = False  # whether the cells of `start` need an M-step to fit their rows
     attribute_names: ClassVar[tuple[str, ...]] = ()  # of the estimators' attributes that `attributes` may give
@@ -220,6 +220,10 @@ class Family(Geometry):
 
     def attributes(self, cells: Cells, units: np.ndarray) -> dict[str, Any]:
         """What else an estimator shows of one fit's layer 1. A scaled unit is `(cells, columns)` of the data's."""
+        return {}
+
+    def column_parameters(self, cells: Cells) -> dict[str, np.ndarray]:
+        """The `(cells, columns)` parameters of one fit's layer 1 that a report lists beside the means, by name."""
         return {}
 
     @abstractmethod

@@ -25,7 +25,9 @@ def interior(values: Array) -> Array:
 class Independent(Family):
     """A cell is its `(..., entries)` means η. By default each column is one entry, and t(x) is x.
 
-    A subclass writes the abstract methods below, with `sample` and `numpyro_form`. See `families/poisson.py`.
+    A subclass writes the abstract methods below, with `sample` and `numpyro_form`. It also writes `log_base` if the
+    density has a factor that depends on x alone, and `inside` if a mean has an upper limit. See `families/poisson.py`.
+
     The blur is a `(fits,)` share of each row. It is affine, so it is applied to sums, and all fits share their t(x).
     """
 
@@ -49,14 +51,18 @@ class Independent(Family):
 
     @abstractmethod
     def blurring(self, blur: Array) -> tuple[Array | float, Array]:
-        """Return `(keep, add)`. The blur moves a value off the boundary of the family, to `keep · t(x) + add`."""
+        """Return `(keep, add)`. The blur moves a value off the boundary of the family, to `keep · t(x) + add`.
+
+        The blur is a share between 0 and 1. Values are not scaled, so `add` is in the data's units: counts take
+        `(1, blur / 2)`, and values with an upper limit take `(1 − blur, blur · middle)`.
+        """
 
     def log_base(self, values: Array) -> Array | None:
-        """The logarithm of the base measure at each value, or None if it is 0 everywhere."""
+        """The logarithm of the base measure at each value, which scores need to be normalised. None means 0."""
         return None
 
     def inside(self, means: Array) -> Array:
-        """Move means that rounding has pushed out of the family back into it."""
+        """Move means that rounding has pushed out of the family back into it. By default they need only be positive."""
         return interior(means)
 
     def best_guess(self, means: Array) -> Array:

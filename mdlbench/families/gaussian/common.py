@@ -29,7 +29,7 @@ _MOST_PRIOR_ROWS = 4
 @dataclass(frozen=True, kw_only=True)
 class Gaussian(GaussianGeometry, Family):
     name = "gaussian"
-    is_continuous = True
+    is_gaussian = True
     has_rough_start = True
     attribute_names = ("dof_", "loadings_")
 

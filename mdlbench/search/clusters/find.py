@@ -1,10 +1,13 @@
 """ClusterN's steps, from a checked table to a network of clusters.
 
-1. Set wild rows aside, and dequantise the rest.
+1. Set the *wild* rows aside, which have an extreme value, and dequantise the rest, which are *tame*.
 2. Fit a pool of networks, each with its evidence (`pool.py`).
 3. Cut their consensus at the clearest count (`consensus.py`, `counting.py`).
 4. Join the best network's cells into those clusters (`joining.py`), and refit them without outliers (`outliers.py`).
 5. See how often each cluster comes back in resamples (`stability.py`).
+
+A row's *surprise* is minus its log-density. It is an outlier if that far exceeds the median, or *typical*, one of its
+cluster.
 """
 
 from dataclasses import replace
@@ -24,10 +27,11 @@ from mdlbench.search.clusters.pool import Pool, pool_views
 from mdlbench.search.clusters.stability import stability
 from mdlbench.search.rows import wild_rows
 
-# A value that very many rows share, such as a spend of 0, is spread so wide, or it alone would decide the clusters.
+# A value that very many rows share, such as a spend of 0, would decide the clusters alone. So it is spread over this
+# share of its median distance from the other values.
 _DOMINANT_WIDTH = 0.5
-_MOST_LAST_ROWS = 2**18
-_LAST_ITERATIONS = 30  # if the last fit has more rows than the pool had
+_MOST_FINAL_ROWS = 2**18
+_FINAL_ITERATIONS = 30  # if the final fit has more rows than the pool had
 
 
 class FoundClusters(NamedTuple):
@@ -48,7 +52,7 @@ class _Labelled(NamedTuple):
 def find_clusters(
     data: Data, given: int | None, warp: bool, backend: str, random: np.random.Generator
 ) -> FoundClusters:
-    """`given` is the count, if the user knows it. The pool runs on NumPy, and the last fits on this back end."""
+    """`given` is the count, if the user knows it. The pool runs on NumPy, and the final fits on this back end."""
     is_tame = ~wild_rows(data)
     tame = dequantize(data.take(is_tame), random.spawn(1)[0], _DOMINANT_WIDTH)
     pool = Pool(pool_views(tame, warp, random), given or 1, random)
@@ -69,11 +73,11 @@ def find_clusters(
         typical = typical_surprises(surprise, labels, data.row_weights * is_tame, joined.parents.shape[1])
         return _Labelled(labels, typical, surprise - typical[labels] <= level)
 
-    # The last fit also sees the rows that the pool did not, but none that is an outlier.
-    last = tame.take(label_all_rows(joined).is_usual[is_tame]).at_most(_MOST_LAST_ROWS, random)
-    if last.rows > sample.rows:
-        joined = joined._replace(spec=replace(joined.spec, max_iter=min(joined.spec.max_iter, _LAST_ITERATIONS)))
-    joined = joined.refitted(sample.with_rows(schema.warp(last.numbers[0]), last.row_weights))
+    # The final fit also sees the rows that the pool did not, but none that is an outlier.
+    final = tame.take(label_all_rows(joined).is_usual[is_tame]).at_most(_MOST_FINAL_ROWS, random)
+    if final.rows > sample.rows:
+        joined = joined._replace(spec=replace(joined.spec, max_iter=min(joined.spec.max_iter, _FINAL_ITERATIONS)))
+    joined = joined.refitted(sample.with_rows(schema.warp(final.numbers[0]), final.row_weights))
 
     labels, typical, is_usual = label_all_rows(joined)
     sizes = np.bincount(labels, data.row_weights * is_usual)

@@ -82,10 +82,10 @@ class Pool:
 
     def candidates(self, cells: int) -> list[Candidate]:
         """All of this width."""
-        room = next((widths[-1] for widths in _RUNGS if cells <= widths[-1]), cells)
-        blur = _DISCRETE_BLUR * min(room / self.weights.sum(), 1) if self.is_discrete else None
+        padded_width = next((widths[-1] for widths in _RUNGS if cells <= widths[-1]), cells)
+        blur = _DISCRETE_BLUR * min(padded_width / self.weights.sum(), 1) if self.is_discrete else None
         return [
-            view.candidate(cells, room, strength=strength, blur=blur)
+            view.candidate(cells, padded_width, strength=strength, blur=blur)
             for view in self.views
             for strength in self.strengths(cells)
         ]

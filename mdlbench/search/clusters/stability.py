@@ -25,7 +25,7 @@ def stability(pool: Pool, consensus: Consensus, clusters: np.ndarray) -> np.ndar
     starts = [
         member.responsibilities if i % _REFITS else START_KINDS[i % len(START_KINDS)] for i, member in enumerate(picked)
     ]
-    refits = pool.search.attempt([member.candidate for member in picked], starts, resamples.repeat(_REFITS, 0))
+    refits = pool.search.fit_and_score([member.candidate for member in picked], starts, resamples.repeat(_REFITS, 0))
 
     recovered = np.zeros(count)
     for i, weights in enumerate(resamples):

@@ -1,4 +1,4 @@
-"""AutoN's steps, from a checked table to one readable network and a density.
+"""AutoN's steps, from a checked table to a density and the *readable* network, which is the one that users see.
 
 1. Cross-validate plain networks of rising width (`short.py`), and refit the simplest good one (`readable.py`).
 2. If small distant groups turn up (`distant.py`), do that again without them, and give each a cell of its own.
@@ -60,24 +60,24 @@ def find_by_held_out_error(
         return search, best, refit_on_all_rows(best, rows, options.spec, random)
 
     search, best, readable = choose(plain, data)
-    usual = plain
-    groups = distant_groups(readable.model, data)
-    if groups:
-        others = np.delete(np.arange(data.rows), np.concatenate(groups))
-        usual = plain.take(others)
-        search, best, of_others = choose(usual, data.take(others))
-        readable = _with_distant_groups(best, of_others.model, groups, data, options, random) or readable
+    without_distant = plain
+    distant = distant_groups(readable.model, data)
+    if distant:
+        others = np.delete(np.arange(data.rows), np.concatenate(distant))
+        without_distant = plain.take(others)
+        search, best, of_others = choose(without_distant, data.take(others))
+        readable = _with_distant_groups(best, of_others.model, distant, data, options, random) or readable
 
     if not options.stacks:
         alone = predictive_mixture(readable.model, [readable.spec], data.weights.sum(1), options.predictive_tails)
         shares = np.array([trial is best for trial in search.trials], float)
         return FoundDensity(readable, (alone,), _held_out_results(search.trials, shares))
 
-    stacks = [_stack(search, best, usual, data, options, progress)]
-    for rows in groups:
+    stacks = [_stack(search, best, without_distant, data, options, progress)]
+    for rows in distant:
         one_cell = cross_validate(plain.take(rows), folds, replace(options, max_cells=1), random, progress)
         stacks.append(Stack.of_own_fits(one_cell.trials))
-    masses = np.array([usual.data.weights.sum(), *(data.row_weights[rows].sum() for rows in groups)])
+    masses = np.array([without_distant.data.weights.sum(), *(data.row_weights[rows].sum() for rows in distant)])
     pairs = zip(stacks, masses / masses.sum(), strict=True)
     density = merged(mixture.with_share(share) for stack, share in pairs for mixture in stack.mixtures)
     return FoundDensity(readable, density, _held_out_results(stacks[0].trials, stacks[0].shares))
@@ -87,37 +87,37 @@ def _stack(
     search: Search[HeldOutTrial],
     best: HeldOutTrial,
     plain: View,
-    rounded: Data,
+    undequantised: Data,
     options: DensityOptions,
     progress: tqdm,
 ) -> Stack:
     if best.view.data.rows < plain.data.rows:  # the folds held only a sample
-        warps = guided_warps(search.trials, rounded, 0) if options.tries_warps else {}
+        warps = guided_warps(search.trials, undequantised, 0) if options.tries_warps else {}
         if stack := stack_long_table(plain, warps, best.cells, options, search.random, progress):
             return stack
-    return stack_short_table(search, rounded, options)
+    return stack_short_table(search, undequantised, options)
 
 
 def _with_distant_groups(
     best: Trial,
     of_others: Model,
-    groups: list[np.ndarray],
+    distant: list[np.ndarray],
     data: Data,
     options: DensityOptions,
     random: np.random.Generator,
 ) -> Readable | None:
     """Fit the other rows' network to all rows, with one more cell for each group. None if `max_cells` forbids it."""
     (labels,) = of_others.mixture.likeliest(data.numbers)
-    for label, rows in enumerate(groups, best.cells):
+    for label, rows in enumerate(distant, best.cells):
         labels[rows] = label
     start = (labels[:, None] == np.unique(labels)).astype(options.spec.dtype)
     cells = start.shape[1]
     if options.max_cells and cells > options.max_cells:
         return None
     upper = of_others.widths[1]
-    upper = min(upper + len(groups), cells - 1) if upper > 1 else 1
+    upper = min(upper + len(distant), cells - 1) if upper > 1 else 1
     spec = readable_spec(options.spec, data.rows, cells, best.candidate.spec.link, best.candidate.spec.strength, upper)
-    return fit_readable(replace(with_one_restart(spec), room=None), data, random, start)
+    return fit_readable(replace(with_one_restart(spec), padded_layers=None), data, random, start)
 
 
 def find_by_description_length(
@@ -127,8 +127,8 @@ def find_by_description_length(
     search = Search(DescriptionLength(), random, progress)
     view = View(data, options.spec)
 
-    def spec_of(cells: int, groups: int = 1) -> Spec:
-        return readable_spec(options.spec, data.rows, cells, PAPERS_LINK, PAPERS_STRENGTH, groups)
+    def spec_of(cells: int, parents: int = 1) -> Spec:
+        return readable_spec(options.spec, data.rows, cells, PAPERS_LINK, PAPERS_STRENGTH, parents)
 
     def is_worth_trying(last: Rung, rung: Rung) -> bool:
         return best_first(search.trials)[0] in search.trials[-_WIDTHS_WITHOUT_GAIN:]
@@ -138,9 +138,9 @@ def find_by_description_length(
     require_trials(search, options.spec.dtype)
     best = best_first(search.trials)[0]
     readable = Readable(best.candidate.spec, best.seed, best.model)
-    groups = group_count(best.model.mixture)
-    if groups > 1:
-        readable = fit_readable(spec_of(best.cells, groups), data, random)
+    parents = group_count(best.model.mixture)
+    if parents > 1:
+        readable = fit_readable(spec_of(best.cells, parents), data, random)
     lengths = [-trial.score for trial in search.trials]
     shares = [float(trial is best) for trial in search.trials]
     return FoundDensity(readable, readable.model.density, _results(search.trials, mdl=lengths, share=shares))

@@ -28,15 +28,15 @@ _FACTOR_NOISE_STRENGTHS = (2.0, 8.0)
 _MOST_DIAGONAL_UNIT = 8
 
 
-def room_for(cells: int) -> int:
+def padded_width_for(cells: int) -> int:
     """Networks are padded to a few widths, each of which is one batch and one compiled program."""
     return 4 if cells <= 4 else max(16, round_up(cells, 1))
 
 
 def make_candidate(view: View, cells: int, link: str, strength: Strength) -> Candidate:
-    room = room_for(cells)
-    restarts = replace(view.spec.restarts, rough=room > MOST_CAREFUL_CELLS)
-    return view.candidate(cells, room, link=link, strength=strength, restarts=restarts)
+    padded_width = padded_width_for(cells)
+    restarts = replace(view.spec.restarts, rough=padded_width > MOST_CAREFUL_CELLS)
+    return view.candidate(cells, padded_width, link=link, strength=strength, restarts=restarts)
 
 
 def widths_for(rows: int, most: int | None, fine: bool = False) -> list[int]:

@@ -17,7 +17,7 @@ from mdlbench.families.base.geometry import Cells
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.model import Model
 from mdlbench.search.density.distant import whitened
-from mdlbench.search.density.grid import MOST_CAREFUL_CELLS, room_for
+from mdlbench.search.density.grid import MOST_CAREFUL_CELLS, padded_width_for
 from mdlbench.search.density.views import MANY_ROWS
 from mdlbench.search.held_out import HeldOutTrial
 from mdlbench.search.search import best_first
@@ -63,11 +63,11 @@ def simplest_good(trials: Sequence[HeldOutTrial], folds: int) -> HeldOutTrial:
 
 def readable_spec(shared: Spec, rows: int, cells: int, link: str, strength: Strength, groups: int = 1) -> Spec:
     """The spec of a careful fit to all rows, with this many `groups` in a middle layer if that is more than one."""
-    room = room_for(cells)
+    padded_width = padded_width_for(cells)
     spec = replace(
         shared,
         layers=(cells, 1),
-        room=(room, 1),
+        padded_layers=(padded_width, 1),
         link=link,
         strength=strength,
         restarts=Restarts(_RESTARTS, probes_columns=True),
@@ -77,7 +77,7 @@ def readable_spec(shared: Spec, rows: int, cells: int, link: str, strength: Stre
         return spec
     if link == "shape":  # which does not see the means
         spec = replace(spec, link=PAPERS_LINK, strength=PAPERS_STRENGTH)
-    return replace(spec, layers=(cells, groups, 1), room=(room, max(room // 2, groups), 1))
+    return replace(spec, layers=(cells, groups, 1), padded_layers=(padded_width, max(padded_width // 2, groups), 1))
 
 
 def with_one_restart(spec: Spec) -> Spec:
@@ -104,7 +104,7 @@ def _positions(mixture: Mixture) -> np.ndarray:
     weights, cells = trees.take((mixture.weights, mixture.cells), 0)
 
     def of_part(family: Family, part: Cells) -> np.ndarray:
-        if family.is_continuous:
+        if family.is_gaussian:
             return whitened(part.mean, weights, part)[0]
         return 2 * np.sqrt(family.expectation(part))  # in which a count or a share has noise of about 1
 

@@ -36,15 +36,15 @@ def cross_validate(
 
     def is_worth_trying(last: Rung, rung: Rung) -> bool:
         """Large networks are tried only while nearly the widest so far are needed."""
-        room = rung[0].room
-        return room <= MOST_CAREFUL_CELLS or simplest_good(search.trials, folds).cells > room // 4 + 2
+        padded_width = rung[0].padded_width
+        return padded_width <= MOST_CAREFUL_CELLS or simplest_good(search.trials, folds).cells > padded_width // 4 + 2
 
     search.widen(rungs_of(plain_candidates(plain.take(rows), options.links, options.max_cells)), is_worth_trying)
     require_trials(search, plain.spec.dtype)
     return search
 
 
-def stack_short_table(search: Search[HeldOutTrial], rounded: Data, options: DensityOptions) -> Stack:
+def stack_short_table(search: Search[HeldOutTrial], undequantised: Data, options: DensityOptions) -> Stack:
     """Go on from `cross_validate` to further views, and stack all trials."""
     plain_trials = search.trials
     plain = plain_trials[0].view
@@ -58,7 +58,7 @@ def stack_short_table(search: Search[HeldOutTrial], rounded: Data, options: Dens
 
     can_whiten = 0 < _ROWS_A_WHITENED_COLUMN * plain.data.schema.family.coupled <= rows
     for turn in range(turns):
-        warps = guided_warps(plain_trials, rounded, turn) if options.tries_warps else {}
+        warps = guided_warps(plain_trials, undequantised, turn) if options.tries_warps else {}
         whitens = can_whiten and (turns - turn) % 2 == 1  # in the last turn, and in every other one before it
         _add_view(search, sharpened(plain, warps, options).with_spec(restarts=Restarts(whitens=whitens)), options)
 

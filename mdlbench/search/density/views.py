@@ -59,13 +59,13 @@ def sharpened(plain: View, warps: dict[int, Warp], options: DensityOptions) -> V
     spec = replace(
         plain.spec,
         tails=options.fits_tails and schema.continuous > 0,
-        blur_factors=tuple(factors.tolist()) if plain.spec.blur is None else None,
+        blur_multipliers=tuple(factors.tolist()) if plain.spec.blur is None else None,
     )
     return View(plain.data.warped(warps), spec)
 
 
-def guided_warps(plain_trials: list[HeldOutTrial], rounded: Data, turn: int) -> dict[int, Warp]:
-    """Learn the warps that suit one of the plain networks. `rounded` is the table before it was dequantised."""
+def guided_warps(plain_trials: list[HeldOutTrial], undequantised: Data, turn: int) -> dict[int, Warp]:
+    """Learn the warps that suit one of the plain networks. `undequantised` is the table before it was dequantised."""
     data = plain_trials[0].view.data
     continuous = data.schema.continuous
     if not 0 < continuous <= _MOST_WARPED_COLUMNS:
@@ -77,7 +77,7 @@ def guided_warps(plain_trials: list[HeldOutTrial], rounded: Data, turn: int) -> 
     weights = data.row_weights / data.row_weights.mean()
     responsibilities = guide.responsibilities(data.numbers)[0] * weights[:, None]
     filled = guide.fill(data.numbers)[0, :, :continuous]
-    return learn_joint_warps(filled, responsibilities, can_warp(rounded.numbers[0, :, :continuous]))
+    return learn_joint_warps(filled, responsibilities, can_warp(undequantised.numbers[0, :, :continuous]))
 
 
 def factor_views(plain: View, leader: View, options: DensityOptions) -> list[list[View]]:
