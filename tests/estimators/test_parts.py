@@ -13,6 +13,7 @@ from mdlbench import AutoN, SoftN, load
 from mdlbench.data.joint_warps import learn_joint_warps
 from mdlbench.data.rounding import dequantize_column
 from mdlbench.errors import InputError
+from mdlbench.search.density.views import DENSITY_SPREAD
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ONCE = {"n_init": 1, "random_state": 0}
@@ -182,9 +183,11 @@ def test_bad_declarations_name_their_cause(claims, arguments, cause):
 def test_only_repeated_values_are_spread_and_a_spike_more_widely():
     random = np.random.default_rng(0)
     values = random.normal(size=1000)
-    assert dequantize_column(values, random) is values
+    assert dequantize_column(values, DENSITY_SPREAD, random) is values
     assert (
-        stats.kstest(dequantize_column(values.round(1), random) - values.round(1), stats.uniform(-0.05, 0.1).cdf).pvalue
+        stats.kstest(
+            dequantize_column(values.round(1), DENSITY_SPREAD, random) - values.round(1), stats.uniform(-0.05, 0.1).cdf
+        ).pvalue
         > 0.01
     )
-    assert np.ptp(dequantize_column(np.maximum(values, 0), random)[values < 0]) > 0.05
+    assert np.ptp(dequantize_column(np.maximum(values, 0), DENSITY_SPREAD, random)[values < 0]) > 0.05

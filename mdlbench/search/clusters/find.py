@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.data.data import Data
-from mdlbench.data.rounding import dequantize
+from mdlbench.data.rounding import Spread, dequantize
 from mdlbench.engine.spec import Spec
 from mdlbench.model.model import Model
 from mdlbench.search.clusters.counting import choose_count
@@ -27,9 +27,9 @@ from mdlbench.search.clusters.pool import Pool, pool_views
 from mdlbench.search.clusters.stability import stability
 from mdlbench.search.rows import wild_rows
 
-# A value that very many rows share, such as a spend of 0, would decide the clusters alone. So it is spread over this
-# share of its median distance from the other values.
-_DOMINANT_WIDTH = 0.5
+# Clusters need a wider spread than a density does. Above all, a value that very many rows share, such as a spend of 0,
+# would otherwise decide them alone.
+_SPREAD = Spread(step_quantile=0.5, dominant_width=0.5)
 _MOST_FINAL_ROWS = 2**18
 _FINAL_ITERATIONS = 30  # if the final fit has more rows than the pool had
 
@@ -54,7 +54,7 @@ def find_clusters(
 ) -> FoundClusters:
     """`given` is the count, if the user knows it. The pool runs on NumPy, and the final fits on this back end."""
     is_tame = ~wild_rows(data)
-    tame = dequantize(data.take(is_tame), random.spawn(1)[0], _DOMINANT_WIDTH)
+    tame = dequantize(data.take(is_tame), _SPREAD, random)
     pool = Pool(pool_views(tame, warp, random), given or 1, random)
     pool.fill()
     count, consensus, criteria = choose_count(pool, given)

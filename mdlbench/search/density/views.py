@@ -8,7 +8,7 @@ from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
 from mdlbench.data.data import Data
 from mdlbench.data.joint_warps import learn_joint_warps
-from mdlbench.data.rounding import dequantize
+from mdlbench.data.rounding import Spread, dequantize
 from mdlbench.data.warps import can_warp
 from mdlbench.families.base.warp import Warp
 from mdlbench.search.density.options import DensityOptions
@@ -16,6 +16,8 @@ from mdlbench.search.held_out import HeldOutTrial
 from mdlbench.search.search import View
 
 MANY_ROWS = 500
+# A density should stay as sharp as the rounding allows.
+DENSITY_SPREAD = Spread(step_quantile=0.1, fewest_repeats=0.1, spike_width=0.1)
 # Candidates stop early: they are averaged, and further iterations mostly sharpen what is noise.
 _MAX_ITER = 12
 _TOL = 2e-3
@@ -46,7 +48,7 @@ def plain_view(data: Data, options: DensityOptions, random: np.random.Generator)
         backend=choose_backend(options.spec.backend).NAME,  # a search's small fits never repay compiling
         keeps_history=False,
     )
-    return View(dequantize(data, random.spawn(1)[0]) if spec.blur is None else data, spec)
+    return View(dequantize(data, DENSITY_SPREAD, random) if spec.blur is None else data, spec)
 
 
 def sharpened(plain: View, warps: dict[int, Warp], options: DensityOptions) -> View:
