@@ -288,10 +288,10 @@ class Network(MixtureEstimator):
             raise InputError(
                 f"An init array needs shape {(rows, cells)}, or {(rows,)} cell numbers; got {start.shape}."
             )
-        start = start[is_kept]
-        if not (np.isfinite(start).all() and (start >= 0).all() and start.any(1).all()):
+        by_cell = np.ascontiguousarray(start[is_kept].T)  # with the long axis last, sums over cells are fast
+        if not (np.isfinite(by_cell).all() and (by_cell >= 0).all() and by_cell.any(0).all()):
             raise InputError(f"init must link every row to some of the cells 0 to {cells - 1}, by no negative amount.")
-        return start / start.sum(1, keepdims=True)
+        return (by_cell / by_cell.sum(0)).T
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the network.
