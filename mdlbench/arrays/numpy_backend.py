@@ -1,5 +1,6 @@
 """Running eagerly, with a thread for each core over the blocks of a long table. See `protocol.Backend`."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
@@ -32,10 +33,14 @@ def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: 
 
 
 def fold(function: Callable[[Given], Result], merge: Callable, block: Given, size: int) -> Result:
-    def visit(first: int) -> Result:
-        return run(function, (), trees.take(block, np.s_[..., first : first + size]))
+    """The rows are cut into equal parts, of at most `size`, so that no thread waits for one with more to do."""
+    rows = trees.last_length(block)
+    equal_size = math.ceil(rows / math.ceil(rows / size))
 
-    return reduce(merge, each(visit, range(0, trees.last_length(block), size)))
+    def visit(first: int) -> Result:
+        return run(function, (), trees.take(block, np.s_[..., first : first + equal_size]))
+
+    return reduce(merge, each(visit, range(0, rows, equal_size)))
 
 
 def loop_each(

@@ -28,7 +28,9 @@ class Piece(NamedTuple):
     @classmethod
     def copy_of(cls, table: Any, sample_weight: ArrayLike | None) -> "Piece":
         """Copy those of a caller's rows that have any weight."""
-        frame = as_frame(plain_table(table)).copy()
+        table = plain_table(table)
+        # Surveys and fits both read a column at a time, so an array's copy has its columns contiguous.
+        frame = as_frame(table.copy(order="F")) if isinstance(table, np.ndarray) else as_frame(table).copy()
         weights = check_weights(sample_weight, len(frame))
         piece = cls(frame, np.ones(len(frame)) if weights is None else weights.copy(), np.arange(len(frame)))
         return piece if piece.weights.all() else piece.take(piece.weights > 0)

@@ -19,6 +19,7 @@ _MOST_NUMBERS = 2**22
 _FEWEST_ROWS = 8192
 
 _EXTREMES = 16  # rows that are kept from each end of a column
+_BOUNDING_ROWS = 8192
 _FEW_VALUES = 16  # a column of numbers with fewer may prove to hold categories
 _CATEGORIES = "categories in a column of a stream"
 
@@ -40,6 +41,10 @@ class Survey(NamedTuple):
         return cls(piece, random.random(rows) / piece.weights, np.zeros(rows, bool), rows, mass, digest)
 
     @property
+    def columns(self) -> int:
+        return max(self.piece.frame.shape[1], 1)
+
+    @property
     def whole(self) -> bool:
         return self.threshold == np.inf
 
@@ -52,7 +57,7 @@ class Survey(NamedTuple):
         return count_scale(self.rows, self.mass)
 
     def drawn(self) -> Piece:
-        """The random rows alone, weighted as a table of their each."""
+        """The random rows alone, weighted as a table of their own."""
         piece = self.piece.take(self.is_drawn)
         weights = np.maximum(piece.weights, 1 / self.threshold)
         alike = weights.min() == weights.max() and not self.whole
@@ -70,7 +75,8 @@ class Survey(NamedTuple):
 
 def _least(values: np.ndarray, count: int) -> np.ndarray:
     """The positions of so many of the least values that are not NaN. The earlier wins a tie."""
-    bound = np.partition(values, count)[count]
+    some = values[:: len(values) // _BOUNDING_ROWS + 1]
+    bound = np.partition(some, count)[count]  # no less than the bound among all values, and far quicker to find
     near = np.flatnonzero(values <= (np.inf if np.isnan(bound) else bound))
     return near[np.argsort(values[near], kind="stable")[:count]]
 
@@ -100,23 +106,32 @@ def most_kept(columns: int) -> int:
     return min(MOST_ROWS, max(_MOST_NUMBERS // columns, _FEWEST_ROWS))
 
 
+def _thinned(survey: Survey, family: str | Mapping, size: int) -> Survey:
+    """Keep the `size` rows of lowest key, and the notable ones."""
+    threshold = min(survey.threshold, np.partition(survey.keys, size)[size])
+    extremes = min(size // (16 * survey.columns) + 1, _EXTREMES)  # so that they add about an eighth at most
+    notable = np.zeros(len(survey.keys), bool)
+    for positions in _notable(survey.piece.frame, family, extremes):
+        notable[positions] = True
+    kept = np.flatnonzero(notable | (survey.keys < threshold))
+    return survey._replace(
+        piece=survey.piece.take(kept), keys=survey.keys[kept], notable=notable[kept], threshold=threshold
+    )
+
+
 def combine_surveys(surveys: list[Survey], family: str | Mapping, size: int | None = None) -> Survey:
     """The survey of their rows, one stream after another."""
-    pieces, keys, notables, rows, masses, digests, thresholds = zip(*surveys, strict=True)
-    piece, key, notable, threshold = (
-        join_pieces(list(pieces)),
-        np.concatenate(keys),
-        np.concatenate(notables),
-        min(thresholds),
+    joined = Survey(
+        piece=join_pieces([each.piece for each in surveys]),
+        keys=np.concatenate([each.keys for each in surveys]),
+        notable=np.concatenate([each.notable for each in surveys]),
+        rows=sum(each.rows for each in surveys),
+        mass=sum(each.mass for each in surveys),
+        digest=sum(each.digest for each in surveys) % 2**64,
+        threshold=min(each.threshold for each in surveys),
     )
-    width = max(piece.frame.shape[1], 1)
-    if len(key) > (size := size or most_kept(width)):
-        threshold, notable = min(threshold, np.partition(key, size)[size]), np.zeros(len(key), bool)
-        for some in _notable(piece.frame, family, min(size // (16 * width) + 1, _EXTREMES)):
-            notable[some] = True
-        kept = np.flatnonzero(notable | (key < threshold))
-        piece, key, notable = piece.take(kept), key[kept], notable[kept]
-    return Survey(piece, key, notable, sum(rows), sum(masses), sum(digests) % 2**64, threshold)
+    size = size or most_kept(joined.columns)
+    return _thinned(joined, family, size) if len(joined.keys) > size else joined
 
 
 def _digest(piece: Piece) -> int:

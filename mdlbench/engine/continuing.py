@@ -49,9 +49,10 @@ def to_state(plan: Plan, model: Model, settings: Settings) -> tuple[Plan, State]
     """Return the plan for a lone model's next iteration, and its state. Dropout belongs to the start, and is over."""
     assert model.continuation is not None
     plan = replace(plan, has_dropout=False, history=0)
-    if np.any(cancels(plan.family, model.layers[0].cells, plan.dtype)):
-        plan = plan.precise()
     (first, *upper), all_links, continuation = trees.cast((model.layers, model.links, model.continuation), plan.dtype)
+    cells = plan.family.prepare(first.cells)
+    if np.any(cancels(plan.family, cells, plan.dtype)):
+        plan = plan.precise()
     state = State(
         settings=settings._replace(unit_variance=continuation.unit_variance),
         blur=continuation.blur,
@@ -62,7 +63,7 @@ def to_state(plan: Plan, model: Model, settings: Settings) -> tuple[Plan, State]
         history=np.zeros((1, 0), plan.dtype),
     )
     link = LINKS[plan.link]
-    layers = [first._replace(cells=plan.family.prepare_for_rows(first.cells))]
+    layers = [first._replace(cells=plan.family.prepare_for_rows(cells))]
     for layer, links in zip(upper, all_links, strict=True):
         layer = link.prepare(plan, layer._replace(cells=plan.family.prepare(layer.cells)))
         if layer.diagonal is not None:  # which a model does not keep, since the children decide it

@@ -305,3 +305,13 @@ def test_the_manuals_recipe_refuses_a_renamed_column(tmp_path, monkeypatch):
     pd.DataFrame(SHUFFLED[:300], columns=list("xyw")).to_parquet("events/c.parquet")
     with pytest.raises(InputError, match=r"other columns .*'w', 'z'"):
         exec(recipe, {})
+
+
+@pytest.mark.parametrize("order", ["shuffled", "rising", "falling"])
+def test_the_sample_of_a_large_batch_holds_each_columns_extremes(order):
+    values = np.random.default_rng(0).normal(size=40_000)
+    values = {"shuffled": values, "rising": np.sort(values), "falling": -np.sort(values)}[order]
+    values[::3] = np.nan
+    found = survey(Stream(lambda: [values[:, None]]), "gaussian", np.random.default_rng(0))
+    ranked = np.argsort(values)[: np.isfinite(values).sum()]
+    assert set(found.piece.positions[found.notable]) == {*ranked[:16], *ranked[-16:]}

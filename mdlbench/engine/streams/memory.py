@@ -89,8 +89,9 @@ class Memory(NamedTuple):
         """Fold the recent rows into the sample."""
         if not self.recent:
             return self
-        recent = Survey.of(join_pieces(list(self.recent)), np.random.default_rng([self.seed, self.rows]))
-        surveys = [self.sample, recent] if self.sample else [recent]
+        random = np.random.default_rng([self.seed, self.rows])
+        recent = [Survey.of(piece, random) for piece in self.recent]
+        surveys = [self.sample, *recent] if self.sample else recent
         return self._replace(sample=combine_surveys(surveys, family, size), recent=())
 
     def standing_for_all(self) -> Piece:

@@ -19,10 +19,12 @@ def has_moved(before: Model, after: Model) -> bool:
 
 def _features(model: Model, numbers: np.ndarray) -> np.ndarray:
     """For each row: its offset in each column, the size of that, which values it lacks, and its responsibilities."""
-    points = np.ma.masked_invalid(model.schema.family.embed(model.scaling.apply(numbers.T[None]))[0].T)
-    offsets = (points - points.mean(0)).filled(0)
+    points = model.schema.family.embed(model.scaling.apply(numbers.T[None]))[0].T
+    is_observed = np.isfinite(points)
+    means = points.sum(0, where=is_observed) / np.maximum(is_observed.sum(0), 1)
+    offsets = np.where(is_observed, points - means, 0)
     (responsibilities,) = model.mixture.responsibilities(numbers[None])
-    return np.hstack([offsets, np.abs(offsets), np.ma.getmaskarray(points), responsibilities])
+    return np.hstack([offsets, np.abs(offsets), ~is_observed, responsibilities])
 
 
 def has_trend(model: Model, numbers: np.ndarray, weights: np.ndarray) -> bool:
