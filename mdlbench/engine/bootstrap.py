@@ -71,8 +71,7 @@ def bootstrap_intervals(
     (responsibilities,) = model.mixture.responsibilities(sample.numbers)
     original = groups.T @ responsibilities.T * sample.row_weights
     start = Starts.lone(0, responsibilities, soften=False)
-    one_restart = replace(spec.restarts, count=1)
-    spec = replace(spec, restarts=one_restart, warp=False, dtype="float64", backend="numpy", keeps_history=False)
+    spec = replace(spec.with_one_restart(), warp=False, dtype="float64", backend="numpy", keeps_history=False)
 
     def estimates_of(weights: np.ndarray) -> np.ndarray:
         refits = fit(spec, sample.reweighted(weights), start._replace(seeds=np.zeros(len(weights), int)))

@@ -25,6 +25,8 @@ def fit(spec: Spec | Sequence[Spec], data: Data, starts: Starts) -> Model:
     """
     specs = [spec] if isinstance(spec, Spec) else list(spec)
     spec = specs[0]
+    if len({each.shared_part() for each in set(specs)}) > 1:
+        raise ValueError("The specs of one batch may differ only in their widths, strength and blur.")
     if spec.warp:
         unwarped = replace(spec, warp=False)
         return fit_with_warps(lambda rows: require_sound(fit(unwarped, rows, starts), spec), data)

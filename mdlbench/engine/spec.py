@@ -1,6 +1,6 @@
 """A plain description of a fit: which network to fit, how to start it, and when to stop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,13 @@ class Spec:
     backend: str = "auto"
     padded_layers: tuple[int, ...] | None = None  # wider `layers` for the arrays, so that shapes share compiled code
     keeps_history: bool = True  # of the cost at each iteration
+
+    def shared_part(self) -> "Spec":
+        """What the specs of one batch must agree on. All that may differ is set to 1."""
+        return replace(self, layers=(1,) * len(self.layers), strength=(1.0, 1.0), blur=1.0)
+
+    def with_one_restart(self) -> "Spec":
+        return replace(self, restarts=replace(self.restarts, count=1))
 
 
 class Starts(NamedTuple):

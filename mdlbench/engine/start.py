@@ -68,11 +68,8 @@ def _as_one_block(blocks: Blocks) -> tuple[Rows, Array, Array | None]:
     """All rows, their weights, and any given responsibilities. `Rows.missing` then only says whether any value is."""
     parts = [(block.rows.values, block.weights, block.responsibilities) for block in blocks]
     values, weights, given = trees.join(parts, -1)
-    return (
-        Rows(values.copy(), blocks[-1].rows.missing),
-        weights,
-        given,
-    )  # the copy is in C order, as wide blocks are not
+    values = values.copy()  # in C order, as wide blocks are not
+    return Rows(values, blocks[-1].rows.missing), weights, given
 
 
 def _whitened(points: Array, weights: Array) -> Array:

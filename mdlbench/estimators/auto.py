@@ -19,7 +19,7 @@ from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.inputs import Seed, TableLike, blur_from, is_auto, seed_from
-from mdlbench.estimators.networks import SoftN
+from mdlbench.estimators.networks import SoftN, network_of
 from mdlbench.families import GAUSSIAN
 from mdlbench.model import saving
 from mdlbench.model.density import Density
@@ -186,17 +186,8 @@ class AutoN(MixtureEstimator):
 
     def _as_estimator(self, readable: Readable) -> SoftN:
         spec, seed, model = readable
-        network = SoftN(
-            spec.layers,
-            covariance_type=model.schema.covariance_type,
-            link=spec.link,
-            strength=spec.strength if spec.link == "shape" else spec.strength[0],
-            n_init=spec.restarts.count or "auto",
-            tol=spec.tol,
-            random_state=seed,
-            **{name: getattr(self, name) for name in _SHARED},
-        )
-        return network.set_model(numbered_by_size(model), self._is_named)
+        shared = {name: getattr(self, name) for name in _SHARED}
+        return network_of(numbered_by_size(model), spec, self._is_named, random_state=seed, **shared)
 
     def _show_search(self, network: SoftN, stack: Density, results: dict[str, np.ndarray]) -> None:
         self._show(network.model_._replace(stack=stack))

@@ -17,7 +17,7 @@ from mdlbench.errors import DataWarning, InputError, check_choice, check_number
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import column_findings
 from mdlbench.estimators.inputs import Seed, TableLike, is_auto, seed_from
-from mdlbench.estimators.networks import SoftN
+from mdlbench.estimators.networks import SoftN, network_of
 from mdlbench.model import saving
 from mdlbench.model.model import Model
 from mdlbench.search.clusters.find import find_clusters
@@ -134,19 +134,9 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     fit.__doc__ = SoftN.fit.__doc__
 
     def _as_estimator(self, spec: Spec, model: Model) -> SoftN:
-        network = SoftN(
-            model.widths,
-            family={column.name: column.kind for column in model.schema.columns},
-            covariance_type=model.schema.covariance_type,
-            link=spec.link,
-            strength=spec.strength if spec.link == "shape" else spec.strength[0],
-            warp=bool(model.schema.warps),
-            n_init=1,
-            max_iter=spec.max_iter,
-            tol=spec.tol,
-            backend=self.backend,
-        )
-        return network.set_model(model, self._is_named)
+        family = {column.name: column.kind for column in model.schema.columns}
+        is_warped = bool(model.schema.warps)
+        return network_of(model, spec, self._is_named, family=family, warp=is_warped, backend=self.backend)
 
     def _show_clusters(
         self, network: SoftN, selection: pd.DataFrame, stability: np.ndarray, typical: np.ndarray, noise_level: float

@@ -19,16 +19,16 @@ _ONE_ROW = 1.5  # a cell's mass
 
 _UNFINISHED = "The fit did not converge in {} iterations. {}"
 _CONSTANT = "Constant column {}: only the blur sets its variance, which inflates every log-density. Leave it out."
-_EMPTY = "Cells {} are empty, with weight 0: the data need fewer cells."
-_LONE = "Cells {} hold one row each, or less: look for a mistyped value there, or use fewer cells."
-_COPIES = "Cells {} are copies of one another, and share their rows at random: the data need fewer cells."
+_EMPTY = "Cells [{}] are empty, with weight 0: the data need fewer cells."
+_LONE = "Cells [{}] hold one row each, or less: look for a mistyped value there, or use fewer cells."
+_COPIES = "Cells [{}] are copies of one another, and share their rows at random: the data need fewer cells."
 _DEPENDENT = "Columns {} are linearly dependent, which inflates every log-density. Leave one of them out."
 _CROWDED = (
     "{:g} rows are too few for {} full covariances of {} columns: the cells are singular, and new rows will score "
     'badly. Use {} or covariance_type="diag".'
 )
 _COLLAPSED = (
-    "Cells {} have collapsed: their rows are repeated, tied or too few, and in some direction only the blur gives "
+    "Cells [{}] have collapsed: their rows are repeated, tied or too few, and in some direction only the blur gives "
     "them a width. {}"
 )
 
@@ -128,9 +128,8 @@ def findings(
         mend = "Try another random_state." if for_auton else "Raise max_iter or tol."
         warned[fit].append(ConvergenceWarning(_UNFINISHED.format(outcome.iterations[fit], mend)))
     dependent = _dependent_columns(data, fits, cells, labels_of)
-    warn_of(
-        _CONSTANT, np.broadcast_to(~data.varying[:, : schema.continuous], (fits, schema.continuous)), schema.name_at
-    )
+    constant = np.broadcast_to(~data.varying[:, : schema.continuous], (fits, schema.continuous))
+    warn_of(_CONSTANT, constant, schema.name_at)
     warn_of(_EMPTY, weights == 0)
     warn_of(_DEPENDENT, dependent, schema.name_at)
     warn_of(_COPIES, _copies(model))

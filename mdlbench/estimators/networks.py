@@ -37,6 +37,7 @@ from mdlbench.estimators.inputs import Seed, TableLike, blur_from, is_auto, seed
 from mdlbench.families import GAUSSIAN
 from mdlbench.model.description import FittedLayer as FittedLayer  # where the oldest pickles look for it
 from mdlbench.model.given import given_model
+from mdlbench.model.model import Model
 from mdlbench.model.numbering import numbered_by_size
 
 
@@ -466,3 +467,18 @@ class SoftN(Network):
 class HardN(Network):
     __doc__ = _documented("HardN", "A network in which each row and cell links to one parent.")
     _hard = True
+
+
+def network_of(model: Model, spec: Spec, named: bool, **arguments: Any) -> SoftN:
+    """Show a model that a search fitted by this spec. `arguments` are SoftN's, for what the search's user decided."""
+    network = SoftN(
+        model.widths,
+        covariance_type=model.schema.covariance_type,
+        link=spec.link,
+        strength=spec.strength if spec.link == "shape" else spec.strength[0],
+        n_init=spec.restarts.count or "auto",
+        max_iter=spec.max_iter,
+        tol=spec.tol,
+        **arguments,
+    )
+    return network.set_model(model, named)

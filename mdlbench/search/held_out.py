@@ -86,8 +86,7 @@ class HeldOut:
 
     def judge(self, batch: FitBatch, model: Model) -> list[HeldOutTrial]:
         folds, data = self.fits_each, batch.candidates[0].view.data
-        specs = [candidate.spec for candidate in batch.candidates for _ in range(folds)]
-        fits = predictive_mixture(model, specs, batch.data.weights.sum(1), self.widens_cells)
+        fits = predictive_mixture(model, batch.specs, batch.data.weights.sum(1), self.widens_cells)
         row_scores = self._row_scores(fits, data, len(batch.candidates))
         weights = data.row_weights[self.scored]
         return [

@@ -91,6 +91,12 @@ class FitBatch(NamedTuple):
     data: Data
     starts: Starts
 
+    @property
+    def specs(self) -> list[Spec]:
+        """One for each fit."""
+        fits_each = len(self.starts.seeds) // len(self.candidates)
+        return [candidate.spec for candidate in self.candidates for _ in range(fits_each)]
+
 
 class Scorer(Protocol[Produced]):
     @property
@@ -179,17 +185,16 @@ class Search(Generic[Scored]):
         return self._partitions[view]
 
     def _fit_and_judge(self, batch: FitBatch) -> Sequence[Scored]:
-        specs = [candidate.spec for candidate in batch.candidates for _ in range(self.scorer.fits_each)]
-        return self.scorer.judge(batch, fit(specs, batch.data, batch.starts))
+        return self.scorer.judge(batch, fit(batch.specs, batch.data, batch.starts))
 
     def _batched(self, candidates: Sequence[Candidate]) -> Iterator[list[int]]:
         """Group the indices of the candidates that can share a call of `fit`."""
         alike = defaultdict(list)
         for index, candidate in enumerate(candidates):
-            alike[candidate.view, candidate.padded_width, candidate.spec.link].append(index)
+            alike[candidate.view, candidate.padded_width, candidate.spec.shared_part()].append(index)
         # Batches draw their partitions in turn, so they come in a fixed order: plain views first, narrowest first.
-        for view, width, link in sorted(alike, key=lambda key: (key[0].is_warped, key[1])):
-            indices = alike[view, width, link]
+        for view, width, shared in sorted(alike, key=lambda key: (key[0].is_warped, key[1])):
+            indices = alike[view, width, shared]
             size = self.scorer.most_in_batch(candidates[indices[0]])
             yield from (indices[first : first + size] for first in range(0, len(indices), size))
 

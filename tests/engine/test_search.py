@@ -39,6 +39,14 @@ def test_each_spec_of_a_batch_is_fitted_as_it_would_be_alone(view):
         np.testing.assert_allclose(fit_one(spec, view.data, seed).log_density(view.data.numbers[0]), scores)
 
 
+def test_specs_that_cannot_share_a_batch_are_refused_by_fit_and_kept_apart_by_a_search(view):
+    candidates = [view.candidate(3, padded_width=4, tails=tails) for tails in (False, True)]
+    with pytest.raises(ValueError, match="may differ only"):
+        fit([candidate.spec for candidate in candidates], view.data, Starts(np.array([5, 6])))
+    trials = Search(HeldOut.in_folds(300, 2, False), np.random.default_rng(0)).fit_and_score(candidates)
+    assert [trial.fits.gaussian_cells().dof is not None for trial in trials] == [False, True]
+
+
 @pytest.mark.parametrize("folds", [1, 7])
 def test_a_held_out_row_is_scored_by_the_gaussian_of_the_other_rows(view, folds):
     rows, (numbers,) = np.arange(300), view.data.numbers

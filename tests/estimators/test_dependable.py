@@ -64,6 +64,6 @@ def test_a_resample_whose_labels_switched_is_matched(truth):
 def test_a_cell_of_one_row_and_copies_are_named(base, truth):
     with pytest.warns(DataWarning) as caught:
         SoftN(4, init=[*truth, 3]).fit(np.vstack([base, [[60, -60]]]))
-    assert any(str(each.message).startswith("Cells 3 hold one row") for each in caught)
-    with pytest.warns(DataWarning, match="Cells 2, 3 are copies"):
+    assert any(str(each.message).startswith("Cells [3] hold one row") for each in caught)
+    with pytest.warns(DataWarning, match=r"Cells \[2, 3\] are copies"):
         SoftN(4, init=np.eye(3)[truth][:, [0, 1, 2, 2]]).fit(base)

@@ -5,7 +5,7 @@ three cases: the first rows have doubled, a step cannot take the batch, or the r
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +119,7 @@ class OnlineLearner:
 
     def _refit(self, before: Model, memory: Memory, sample: Piece) -> Model:
         """The likelier of a fresh start and one from the present cells. Each is quick, as many may be needed."""
-        spec = replace(self.spec, restarts=replace(self.spec.restarts, count=1))
+        spec = self.spec.with_one_restart()
         data = prepare_piece(sample, self.options, spec)
         models = [fit_one(spec, data, memory.seed + memory.rows)]
         with suppress(InputError):

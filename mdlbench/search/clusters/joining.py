@@ -50,9 +50,8 @@ class Joined(NamedTuple):
 
 def _split_cells(responsibilities: np.ndarray, clusters: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """Split the cells that lie in several clusters. Return the new responsibilities, and `Joined.parents`."""
-    if np.array_equal(
-        responsibilities.argmax(1), clusters.argmax(1)
-    ):  # the cells are the clusters, though they overlap
+    are_the_clusters = np.array_equal(responsibilities.argmax(1), clusters.argmax(1))
+    if are_the_clusters:  # so they stay whole, however much they overlap
         return responsibilities, np.eye(responsibilities.shape[1], dtype=bool)
     mass = responsibilities.T * weights @ clusters  # (cells, clusters)
     is_kept = mass >= np.maximum(_LEAST_SHARE * mass.sum(1, keepdims=True), FEWEST_CELL_ROWS)

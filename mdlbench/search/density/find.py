@@ -30,7 +30,6 @@ from mdlbench.search.density.readable import (
     readable_spec,
     refit_on_all_rows,
     simplest_good,
-    with_one_restart,
 )
 from mdlbench.search.density.short import cross_validate, stack_short_table
 from mdlbench.search.density.views import guided_warps, plain_view
@@ -117,7 +116,7 @@ def _with_distant_groups(
     upper = of_others.widths[1]
     upper = min(upper + len(distant), cells - 1) if upper > 1 else 1
     spec = readable_spec(options.spec, data.rows, cells, best.candidate.spec.link, best.candidate.spec.strength, upper)
-    return fit_readable(replace(with_one_restart(spec), padded_layers=None), data, random, start)
+    return fit_readable(replace(spec.with_one_restart(), padded_layers=None), data, random, start)
 
 
 def find_by_description_length(

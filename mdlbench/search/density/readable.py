@@ -80,10 +80,6 @@ def readable_spec(shared: Spec, rows: int, cells: int, link: str, strength: Stre
     return replace(spec, layers=(cells, groups, 1), padded_layers=(padded_width, max(padded_width // 2, groups), 1))
 
 
-def with_one_restart(spec: Spec) -> Spec:
-    return replace(spec, restarts=replace(spec.restarts, count=1))
-
-
 def fit_readable(spec: Spec, data: Data, random: np.random.Generator, start: np.ndarray | None = None) -> Readable:
     seed = int(random.integers(2**31))
     return Readable(spec, seed, fit_one(spec, data, seed, start))
@@ -96,7 +92,7 @@ def refit_on_all_rows(best: HeldOutTrial, data: Data, shared: Spec, random: np.r
     groups = group_count(trees.for_fits(best.fits, np.s_[best_fold : best_fold + 1]))
     spec = readable_spec(shared, data.rows, best.cells, best.candidate.spec.link, best.candidate.spec.strength, groups)
     is_careful = data.rows >= MANY_ROWS and best.cells <= MOST_CAREFUL_CELLS
-    return fit_readable(spec if is_careful else with_one_restart(spec), data, random)
+    return fit_readable(spec if is_careful else spec.with_one_restart(), data, random)
 
 
 def _positions(mixture: Mixture) -> np.ndarray:
