@@ -16,7 +16,9 @@ from mdlbench.engine.streams.trends import NEGLIGIBLE
 from mdlbench.families import ORDINAL
 from mdlbench.model.model import Model
 
+# Condensing copies the whole sample, so recent rows wait until there are so many.
 _MOST_RECENT_BATCHES = 256
+_MOST_RECENT_ROWS = 2  # times the sample's size
 
 
 def memory_size(plan: Plan) -> int:
@@ -52,7 +54,8 @@ class Memory(NamedTuple):
         return join_pieces(self._pieces())
 
     def is_full(self, size: int) -> bool:
-        return len(self.recent) > _MOST_RECENT_BATCHES or sum(len(piece.weights) for piece in self.recent) > size
+        recent_rows = sum(len(piece.weights) for piece in self.recent)
+        return len(self.recent) > _MOST_RECENT_BATCHES or recent_rows > _MOST_RECENT_ROWS * size
 
     def with_rows(self, piece: Piece) -> "Memory":
         if earlier := self._pieces():  # an array may follow a data frame
