@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from statistics import mode
 from typing import IO
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
@@ -113,7 +112,9 @@ def _sniff_separator(lines: list[str], decimal: str | None) -> str:
     common = [mark for mark in marks if sum(mark in line for line in unquoted) * 2 >= len(unquoted)]
     common = common or [mark for mark in marks if mark in unquoted[-1] and mark in "".join(unquoted[-2:-1])]
     if len(common) > 1:
-        dialect = clevercsv.Detector().detect("\n".join(lines)[:_SNIFFED_CHARACTERS], delimiters=common)
+        from clevercsv import Detector  # which takes a third of a second, and most files have only one such mark
+
+        dialect = Detector().detect("\n".join(lines)[:_SNIFFED_CHARACTERS], delimiters=common)
         # Decimal commas make a comma look regular too, but then the first line has fewer of them.
         sniffed = dialect.delimiter if dialect else None
         regular = [mark for mark in common if len({line.count(mark) for line in unquoted}) == 1]
