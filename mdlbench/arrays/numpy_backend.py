@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 
 import numpy as np
 
 from mdlbench.arrays import blas, trees
 from mdlbench.arrays.protocol import BlockSizes, Given, Result
+from mdlbench.arrays.workers import borrowed_pool
 
 NAME = "numpy"
 COMPILES = False
@@ -23,7 +23,7 @@ def each(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterato
     if threads == 1:
         yield from map(function, items)
         return
-    with blas.one_thread(), ThreadPoolExecutor(threads) as pool:
+    with blas.one_thread(), borrowed_pool(threads) as pool:
         yield from pool.map(function, items)
 
 
