@@ -27,8 +27,8 @@ def _from_format_2(header: _Header, arrays: Mapping) -> _Header:
 
 
 def _from_format_3(header: _Header, arrays: Mapping) -> _Header:
-    """Format 4 says how the table was read. Before it, durations were in whichever unit their file stored."""
-    return {**header, "read_options": {}, "durations_in_seconds": False}
+    """Format 4 says how the table was read, and what its columns can hold. Before, durations had their file's unit."""
+    return {**header, "read_options": {}, "durations_in_seconds": False, "domains": None}
 
 
 _STEPS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

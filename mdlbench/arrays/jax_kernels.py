@@ -75,10 +75,22 @@ def factor(matrices: Array) -> tuple[Array, Array]:
 
 
 def invert(matrices: Array) -> tuple[Array, Array]:
+    return _invert_by_factors(matrices) if matrices.shape[-1] > _SWEPT else invert_anywhere(matrices)
+
+
+def log_determinant(matrices: Array) -> Array:
+    return invert_anywhere(matrices)[1]
+
+
+def _invert_by_factors(matrices: Array) -> tuple[Array, Array]:
+    roots, whiteners = factor(matrices)
+    return matmul(whiteners.mT, whiteners), 2 * jnp.log(jnp.linalg.diagonal(roots)).sum(-1)
+
+
+def invert_anywhere(matrices: Array) -> tuple[Array, Array]:
     size = matrices.shape[-1]
-    if not _UNROLLED < size <= _SWEPT:
-        roots, whiteners = factor(matrices)
-        return matmul(whiteners.mT, whiteners), 2 * jnp.log(jnp.linalg.diagonal(roots)).sum(-1)
+    if size <= _UNROLLED:
+        return _invert_by_factors(matrices)
 
     def eliminate(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         swept, log_det = state

@@ -141,6 +141,19 @@ def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return inverses.reshape(matrices.shape), np.log(pivots).sum(1).reshape(matrices.shape[:-2])
 
 
+def invert_anywhere(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`invert`, in a form that JAX may run beside another: jaxlib can deadlock on two LAPACK calls at once."""
+    return invert(matrices)
+
+
+def log_determinant(matrices: np.ndarray) -> np.ndarray:
+    """It too may run anywhere."""
+    try:
+        return 2 * np.log(np.linalg.cholesky(matrices).diagonal(0, -2, -1)).sum(-1)
+    except np.linalg.LinAlgError:
+        return invert(matrices)[1]
+
+
 def eigh(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues, in no particular order, and the eigenvectors as columns."""
     sound = np.isfinite(matrices).all((-2, -1))[..., None]

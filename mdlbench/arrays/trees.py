@@ -12,6 +12,10 @@ Tree = TypeVar("Tree")
 
 def apply(function: Callable, tree: Any, *others: Any) -> Any:
     """Map over the arrays. Other entries are kept, and one that is None in any tree is None."""
+    if not others:  # the commonest case, and worth its own lines for speed
+        if isinstance(tree, tuple):
+            return tuple.__new__(type(tree), [apply(function, entry) for entry in tree])
+        return function(tree) if hasattr(tree, "ndim") else tree
     for other in others:
         if other is None:
             return None

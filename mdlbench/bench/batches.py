@@ -56,7 +56,8 @@ class FittedBatch:
         }
 
     def _ask(self, query: Query, rows: np.ndarray) -> np.ndarray:
-        return query(self._model.mixture, self._batches.padded(rows), self._batches.backend)[: len(rows)]
+        mixture = self._model.predictive if query is Mixture.log_density else self._model.mixture
+        return query(mixture, self._batches.padded(rows), self._batches.backend)[: len(rows)]
 
     def _answer(self, query: Query, rows: np.ndarray) -> np.ndarray:
         """Cut the answer from the known ones if the rows are a view of the training or the test rows."""
@@ -73,11 +74,17 @@ class FittedBatch:
     def predict(self, X: np.ndarray, layer: int = 1) -> np.ndarray:
         return self._model.ancestors(self._answer(Mixture.likeliest, X), layer)
 
+    def _log_likelihoods(self, X: np.ndarray) -> np.ndarray:
+        """Under layer 1 itself, which is what scores rows unless it has a predictive."""
+        if self._model.layers[0].learned is None:
+            return self.score_samples(X).sum(1)
+        return self._model.mixture.log_density(self._batches.padded(X), self._batches.backend)[: len(X)].sum(1)
+
     def mdl(self, X: np.ndarray) -> np.ndarray:
-        return self._model.model_length(X.shape[1])[: len(X)] - self.score_samples(X).sum(1)
+        return self._model.model_length(X.shape[1])[: len(X)] - self._log_likelihoods(X)
 
     def bic(self, X: np.ndarray) -> np.ndarray:
-        return self._model.parameters * np.log(X.shape[1]) - 2 * self.score_samples(X).sum(1)
+        return self._model.parameters * np.log(X.shape[1]) - 2 * self._log_likelihoods(X)
 
     def lone(self, index: int, seed: int) -> Network:
         """The estimator that a fit of one repeat would have left."""

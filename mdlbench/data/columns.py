@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from mdlbench.errors import InputError
 from mdlbench.families import FAMILIES, GAUSSIAN, ORDINAL
 from mdlbench.families.base.column import Column, plain
+
+BY_TYPE = "by_type"  # the `family` that takes all numbers as Gaussian, and the rest as "auto" does
 
 # Whole numbers look ordinal if they span no more than this, and there are so many rows for each.
 _LONGEST_SCALE = 10
@@ -39,6 +42,16 @@ def only_numbers(table: Any) -> bool:
     return not isinstance(table, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, table.dtypes))
 
 
+def are_measurements(table: Any, family: str | Mapping) -> bool:
+    """Whether `family` makes all of a table's columns Gaussian, as far as their types show."""
+    if family != BY_TYPE:
+        return family == GAUSSIAN
+    table = plain_table(table)
+    if isinstance(table, pd.DataFrame):
+        return all(dtype.kind in "iuf" for dtype in table.dtypes)
+    return issparse(table) or np.asarray(table).dtype.kind not in "OUS"
+
+
 def as_table(table: Any, only_measurements: bool) -> np.ndarray | pd.DataFrame:
     """Return an array if all columns are Gaussian and hold numbers, which is the fast way; otherwise a data frame."""
     table = plain_table(table)
@@ -50,27 +63,27 @@ def as_table(table: Any, only_measurements: bool) -> np.ndarray | pd.DataFrame:
     return frame
 
 
-def infer_kind(name: str | int, values: pd.Series) -> str:
+def infer_kind(name: str | int, values: pd.Series, numbers_are_gaussian: bool = False) -> str:
     content = pd.api.types.infer_dtype(values)
     if content.startswith(("date", "time", "period")):
         raise InputError(f"Column {name!r} holds dates or times. Turn it into a number, or leave it out.")
     if content.startswith("mixed") and not values.map(pd.api.types.is_hashable).all():
         raise TypeError(f"Each cell of the argument must be a string or a number, and one in column {name!r} is not.")
     declared = content == "categorical"
-    if content == "boolean" or (len(values.cat.categories) if declared else values.nunique()) == 2:
-        return "bernoulli"
-    if declared:
-        return "categorical"
     # Mostly numbers: a stray word is then reported by `encode`, not made a category.
-    return GAUSSIAN if pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5 else "categorical"
+    has_numbers = not declared and pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5
+    has_two_values = (len(values.cat.categories) if declared else values.nunique()) == 2
+    if content == "boolean" or (has_two_values and not (has_numbers and numbers_are_gaussian)):
+        return "bernoulli"
+    return GAUSSIAN if has_numbers else "categorical"
 
 
 def _describe(name: str | int, values: pd.Series, kind: str) -> Column:
-    if kind not in (*FAMILIES, "auto"):
-        raise InputError(f"Unknown family {kind!r}. Choose from {', '.join(FAMILIES)} and auto.")
+    if kind not in (*FAMILIES, "auto", BY_TYPE):
+        raise InputError(f"Unknown family {kind!r}. Choose from {', '.join(FAMILIES)}, auto and {BY_TYPE}.")
     if values.isna().all():
         raise InputError(f"Column {name!r} has no observed value. Leave it out.")
-    kind = infer_kind(name, values) if kind == "auto" else kind
+    kind = infer_kind(name, values, kind == BY_TYPE) if kind in ("auto", BY_TYPE) else kind
     return Column(name, kind, FAMILIES[kind].find_levels(name, values))
 
 

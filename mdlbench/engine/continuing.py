@@ -13,7 +13,6 @@ from mdlbench.data.data import Data
 from mdlbench.engine.converge import to_model
 from mdlbench.engine.iteration import collect_all, link_cells, merge, update
 from mdlbench.engine.links import LINKS
-from mdlbench.engine.links.base import Neighbours
 from mdlbench.engine.plan import Plan, Settings, plan_for, settings_for
 from mdlbench.engine.spec import Spec
 from mdlbench.engine.state import State, Statistics
@@ -56,21 +55,13 @@ def to_state(plan: Plan, model: Model, settings: Settings) -> tuple[Plan, State]
     state = State(
         settings=settings._replace(unit_variance=continuation.unit_variance),
         blur=continuation.blur,
-        layers=(),
+        layers=(first._replace(cells=plan.family.prepare_for_rows(cells)), *upper),
         cost=np.full(1, np.inf, plan.dtype),
         iterations=np.zeros(1, int),
         converged=np.zeros(1, bool),
         history=np.zeros((1, 0), plan.dtype),
     )
-    link = LINKS[plan.link]
-    layers = [first._replace(cells=plan.family.prepare_for_rows(cells))]
-    for layer, links in zip(upper, all_links, strict=True):
-        layer = link.prepare(plan, layer._replace(cells=plan.family.prepare(layer.cells)))
-        if layer.diagonal is not None:  # which a model does not keep, since the children decide it
-            moved = link.relocate(plan, state, layer, Neighbours(links.mT, layers[-1]), None)
-            layer = layer._replace(diagonal=moved.diagonal)
-        layers.append(layer)
-    return plan, state._replace(layers=tuple(layers))
+    return plan, state._replace(layers=LINKS[plan.link].resume(plan, state, tuple(links.mT for links in all_links)))
 
 
 def moved_to(plan: Plan, state: State, before: Model) -> Model:

@@ -152,10 +152,10 @@ def to_model(
     collapsed = plan.family.collapsed(first.cells, state.blur, continuation.varying) & (first.weights > 0)
     sound = np.isfinite(state.cost) & ~cancels(plan.family, first.cells, plan.dtype)
 
-    layers = tuple(Layer(layer.weights, plan.family.bare(layer.cells)) for layer in layers)
+    layers = tuple(Layer(layer.weights, plan.family.bare(layer.cells), learned=layer.learned) for layer in layers)
     layers, links, history, continuation = trees.cast((layers, links, state.history, continuation), float)
     if plan.dtype == "float32":  # so that they sum to 1 in float64 too
-        layers = tuple(layer._replace(weights=shares(layer.weights)) for layer in layers)
+        layers = tuple(map(_with_exact_shares, layers))
         links = tuple(map(shares, links))
     continuation = continuation._replace(
         varying=np.broadcast_to(continuation.varying, continuation.unit_variance.shape),
@@ -163,6 +163,13 @@ def to_model(
     )
     outcome = Outcome(history, state.iterations, state.converged, collapsed, sound)
     return Model(schema, scaling, layers, links, outcome, continuation)
+
+
+def _with_exact_shares(layer: Layer) -> Layer:
+    learned = layer.learned
+    if learned and learned.predictive:
+        learned = learned._replace(predictive=learned.predictive._replace(weights=shares(learned.predictive.weights)))
+    return layer._replace(weights=shares(layer.weights), learned=learned)
 
 
 def _working_numbers(plan: Plan, rows: int, shares_rows: bool) -> int:

@@ -51,7 +51,7 @@ class Settings(NamedTuple):
     seed: Array
     cells: Array  # (fits, layers) how many cells of each layer are in use
     blur: Array  # NaN for "auto"
-    strength: Array  # (fits, 2)
+    strength: Array  # (fits, 2), NaN for "auto"
     unit_variance: Array  # (fits, columns), as in `Data`
     dropout: Array
     tol: Array
@@ -101,7 +101,7 @@ def settings_for(specs: Sequence[Spec], data: Data, seeds: np.ndarray) -> Settin
         seed=for_each_fit(seeds, "int64"),
         cells=for_each_fit([each.layers for each in specs], "int64"),
         blur=for_each_fit([np.nan if each.blur is None else each.blur for each in specs]),
-        strength=for_each_fit([each.strength for each in specs]),
+        strength=for_each_fit([each.strength or (np.nan, np.nan) for each in specs]),
         unit_variance=for_each_fit(data.unit_variance),
         dropout=for_each_fit([spec.dropout]),
         tol=for_each_fit([spec.tol]),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdlbench.data.checks import renumbering
-from mdlbench.data.columns import as_table
+from mdlbench.data.columns import are_measurements, as_table
 from mdlbench.data.data import Data
 from mdlbench.data.options import TableOptions
 from mdlbench.data.schema import Schema
@@ -17,7 +17,6 @@ from mdlbench.engine.shapes import check_rows
 from mdlbench.engine.spec import Spec
 from mdlbench.engine.start import PROBED_COLUMNS
 from mdlbench.errors import MemoryLimitError
-from mdlbench.families import GAUSSIAN
 from mdlbench.limits import memory_limit
 
 # Measured: how many copies a fit holds of each thing.
@@ -35,7 +34,7 @@ def prepare_data(
 
     The spec says how large the fit will be. By default each cell of its first layer needs a row.
     """
-    table = as_table(table, options.family == GAUSSIAN)
+    table = as_table(table, are_measurements(table, options.family))
     weights = as_counts(sample_weight, len(table))
     is_kept = np.ones(len(table), bool) if weights is None else weights > 0
     if weights is not None and not is_kept.all():

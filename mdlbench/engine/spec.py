@@ -35,7 +35,7 @@ class Spec:
     # The network.
     layers: tuple[int, ...]  # the number of cells in each, from the rows upward
     link: str = "kl"  # a key of `LINKS`
-    strength: Strength = (1.0, 1.0)
+    strength: Strength | None = (1.0, 1.0)  # None is "auto": the conjugate link learns it
     max_parents: int | None = None  # 1 is HardN, and None is SoftN
     learns_upper_weights: bool = False
     tails: bool = False  # whether Gaussian cells of layer 1 are Student t

@@ -1,4 +1,4 @@
-"""Where a fit starts: k-means on the rows gives layer 1, and k-means on each layer's means gives the next.
+"""Where a fit starts: k-means on the rows gives layer 1, and the link adds the layers above it.
 
 A *start* is one of a fit's restarts, or a probe of one column that competes for the place of its first restart.
 """
@@ -9,16 +9,16 @@ import numpy as np
 
 from mdlbench.arrays import Array, kernels, matmul, namespace, shares, trees
 from mdlbench.data.blocks import Block, Blocks
-from mdlbench.engine.iteration import collect, settle
+from mdlbench.engine.assigning import settle
+from mdlbench.engine.iteration import collect
 from mdlbench.engine.kmeans import MOST_ROUNDS, kmeans, lumpiness
 from mdlbench.engine.links import LINKS
 from mdlbench.engine.plan import Plan, Settings
-from mdlbench.engine.state import State, in_use, repeat_fits, sum_over_rows
+from mdlbench.engine.state import State, repeat_fits, sum_over_rows
 from mdlbench.families.base.family import Blur, Sums
 from mdlbench.families.base.geometry import Cells
 from mdlbench.families.base.rows import Rows, fill_empty
 from mdlbench.geometry.assignment import cheapest
-from mdlbench.geometry.centroids import expectation_side
 from mdlbench.model.model import Layer
 
 PROBED_COLUMNS = 3  # the lumpiest are tried alone, so that columns of pure noise cannot decide the start
@@ -54,9 +54,8 @@ def init(plan: Plan, blocks: Blocks, settings: Settings) -> State:
         state = _without_probes(plan, blocks, state, starts)
     if state.settings.blur_multipliers is not None:
         state = state._replace(blur=plan.family.scale_blur(state.blur, state.settings.blur_multipliers))
-    for draws in settings.draws[1:]:
-        state = _with_parents(plan, state, _flat(draws))
-    return state
+    mass = state.layers[0].weights * repeat_fits(weights.sum(-1, keepdims=True), fits, plan.restarts)
+    return LINKS[plan.link].start(plan, state, mass, _flat(settings.draws[1:]))
 
 
 def _flat(tree: trees.Tree) -> trees.Tree:
@@ -150,14 +149,3 @@ def _without_probes(plan: Plan, blocks: Blocks, state: State, starts: int) -> St
     restarts = np.arange(plan.restarts)
     kept = xp.where(restarts == 0, winner[:, None], restarts)
     return trees.take(state, _flat(kept + starts * np.arange(len(costs))[:, None]))
-
-
-def _with_parents(plan: Plan, state: State, draws: Array) -> State:
-    """Add the next layer up."""
-    depth, settings = len(state.layers), state.settings
-    children = state.layers[-1].cells
-    means = plan.family.locate(children).mT
-    links = kmeans(draws, means, in_use(plan, settings, depth - 1), settings.cells[:, depth])
-    layer = Layer(links.sum(-1), expectation_side(plan.family, fill_empty(links), children).point)
-    layer = settle(plan, settings, depth, LINKS[plan.link].prepare(plan, layer))
-    return state._replace(layers=(*state.layers, layer))

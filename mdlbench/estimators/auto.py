@@ -1,4 +1,4 @@
-"""AutoN: a network that chooses its own shape, links and strengths from the training rows."""
+"""AutoN: a network that chooses its own shape and priors from the training rows."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from mdlbench.data.columns import BY_TYPE
+from mdlbench.data.domains import Domains
 from mdlbench.data.options import Bounding
 from mdlbench.data.schema import Schema
 from mdlbench.engine.links import LINKS
@@ -20,14 +22,13 @@ from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.diagnosis import findings
 from mdlbench.estimators.inputs import Seed, TableLike, blur_from, is_auto, seed_from
 from mdlbench.estimators.networks import SoftN, network_of
-from mdlbench.families import GAUSSIAN
 from mdlbench.model import saving
 from mdlbench.model.density import Density
 from mdlbench.model.numbering import numbered_by_size
 from mdlbench.search.density.find import find_by_description_length, find_by_held_out_error
-from mdlbench.search.density.grid import MOST_CAREFUL_CELLS
+from mdlbench.search.density.shapes import MOST_CAREFUL_CELLS
 from mdlbench.search.density.options import FOLDS, DensityOptions
-from mdlbench.search.density.readable import Readable
+from mdlbench.search.description_length import DescribedTrial
 
 _MOST_EFFORT = 1000
 # The arguments that the readable network has too.
@@ -43,16 +44,16 @@ class AutoN(MixtureEstimator):
 
     Parameters
     ----------
-    family : str or dict, default="gaussian"
-        As for `SoftN`.
+    family : str or dict, default="by_type"
+        As for `SoftN`. "by_type" takes numbers as Gaussian, and text, booleans and pandas' categories as categories.
     covariance_type : {"auto", "full", "diag", "spherical", "tied", "tied_diag"}, default="auto"
         "auto" is full up to 64 Gaussian columns, and diagonal beyond; from 16, the stack also tries factors.
     criterion : {"cv", "mdl"}, default="cv"
-        "mdl" fits one network, whose first width minimises the description length.
+        "mdl" fits one network, whose widths and depth minimise the description length.
     max_cells : int, optional
         The widest first layer to try. By default it grows with the rows: to 64, or more in a long table's stack.
     links : str or sequence of str, default="auto"
-        The links to try. "auto" is "shape" if cells have covariances of their own, and "reverse" if not.
+        The links to try. "auto" is "conjugate", whose strengths are learned. The others have a strength of 1.
     stack : bool, default=True
         Whether the density is the stack, or `best_estimator_` alone.
     tails : bool or "fixed", default=True
@@ -77,7 +78,7 @@ class AutoN(MixtureEstimator):
     Attributes
     ----------
     best_estimator_ : SoftN
-        The readable network, fitted to all rows.
+        The readable network: the candidate of the shortest description, fitted to all rows. It is part of the stack.
     best_params_ : dict
         Its `layers`, `link` and `strength`.
     cv_results_ : dict of ndarray of shape (n_candidates,)
@@ -95,7 +96,7 @@ class AutoN(MixtureEstimator):
     def __init__(
         self,
         *,
-        family: str | Mapping = GAUSSIAN,
+        family: str | Mapping = BY_TYPE,
         covariance_type: str = "auto",
         criterion: str = "cv",
         max_cells: int | None = None,
@@ -143,7 +144,7 @@ class AutoN(MixtureEstimator):
 
     def _links(self, schema: Schema) -> tuple[str, ...]:
         if is_auto(self.links):
-            return ("shape" if schema.continuous and not schema.is_tied else "reverse",)
+            return ("conjugate",)
         links = (self.links,) if isinstance(self.links, str) else tuple(self.links)
         for link in links or [""]:
             check_choice("Each of links", link, LINKS)
@@ -158,7 +159,7 @@ class AutoN(MixtureEstimator):
             links=self._links(schema),
             max_cells=self.max_cells,
             stacks=self.stack,
-            predictive_tails=bool(self.tails),
+            has_tails=bool(self.tails),
             fits_tails=self.tails not in (False, "fixed"),
             tries_warps=self.warp and spec.blur is None,
             tries_factors=self.covariance_type == "auto",
@@ -176,18 +177,19 @@ class AutoN(MixtureEstimator):
         find = find_by_description_length if self.criterion == "mdl" else find_by_held_out_error
         with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
             found = find(data, options, np.random.default_rng(seed_from(self.random_state)), progress)
-        network = self._as_estimator(found.readable)
+        network, model = self._as_estimator(found.readable, Domains.of(X, found.rows)), found.readable.model
         self._show_search(network, found.stack, found.results)
-        for warning in findings(data, network.model_, network.link, for_auton=True)[0]:
+        for warning in findings(found.rows.warped(model.schema.warps), network.model_, network.link, for_auton=True)[0]:
             warnings.warn(warning, stacklevel=2)
         return self
 
     fit.__doc__ = SoftN.fit.__doc__
 
-    def _as_estimator(self, readable: Readable) -> SoftN:
-        spec, seed, model = readable
+    def _as_estimator(self, readable: DescribedTrial, domains: Domains) -> SoftN:
+        spec, seed, model = readable.candidate.spec, readable.seed, readable.model
         shared = {name: getattr(self, name) for name in _SHARED}
-        return network_of(numbered_by_size(model), spec, self._is_named, random_state=seed, **shared)
+        chosen = {"warp": bool(model.schema.warps), "tails": spec.tails, "random_state": seed}
+        return network_of(numbered_by_size(model)._replace(domains=domains), spec, self._is_named, **shared, **chosen)
 
     def _show_search(self, network: SoftN, stack: Density, results: dict[str, np.ndarray]) -> None:
         self._show(network.model_._replace(stack=stack))

@@ -22,14 +22,14 @@ from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, seed_fro
 from mdlbench.families import FAMILIES
 from mdlbench.limits import check_limit
 from mdlbench.model import saving
-from mdlbench.model.description import describe_layers, family_attributes
+from mdlbench.model.description import describe_layers, family_attributes, learned_strengths
 from mdlbench.model.model import Model
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
 # The attributes that only show the model.
-_SHOWN = {"weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_"}
+_SHOWN = {"weights_", "means_", "covariances_", "probabilities_", "layers_", "families_", "warps_", "strengths_"}
 _SHOWN.update(*(family.attribute_names for family in FAMILIES.values()))
 
 
@@ -50,6 +50,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         self.families_ = {column.name: column.kind for column in schema.shown}
         self.families_ |= {schema.name_at(place): "zero_inflated" for place in schema.spikes}
         self.warps_ = {column.name: column.warp[:3] for column in schema.columns if column.warp}
+        self.strengths_ = learned_strengths(model)
         self.n_iter_ = int(outcome.iterations[0])
         self.converged_ = bool(outcome.converged[0])
         self.cost_history_ = outcome.history[0, : self.n_iter_]
@@ -215,7 +216,10 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         return self.bic(X, sample_weight) + 2 * self.entropy(X, sample_weight)
 
     def mdl(self, X: TableLike, sample_weight: ArrayLike | None = None) -> float:
-        """Compute the description length of the rows and the network. It compares widths of layer 1 only.
+        """Compute the description length of the rows and the network.
+
+        With the conjugate link it is minus the log-evidence of the training rows, and compares widths and depths. With
+        the other links it compares widths of layer 1 only.
 
         Parameters
         ----------
@@ -290,7 +294,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         """
         values = self._values(X)
         if draws is None:
-            return self._filled(X, self.model_.conditional_means(values))
+            return self._filled(X, self.model_.best_guesses(values))
         check_number("draws", draws, 1, kind=Integral)
         check_limit("imputed cells", int(draws) * values.size)
         copies = self.model_.conditional_draws(values, draws, np.random.default_rng(seed_from(random_state)))
@@ -304,14 +308,21 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             observed = pd.to_numeric(as_frame(plain_table(X)).iloc[:, position]).to_numpy(float, na_value=np.nan)
             if (np.abs(observed - filled.iloc[:, position]) > 0).any():
                 filled.isetitem(position, np.where(np.isnan(observed), filled.iloc[:, position], observed))
+        domains = self.model_.domains
         if not isinstance(X, pd.DataFrame):
-            return filled.to_numpy()
+            is_float32 = domains and getattr(X, "dtype", None) == np.float32
+            return filled.to_numpy(np.float32 if is_float32 else None)
         result = X.copy()
         for position, column in enumerate(self.model_.schema.shown):
-            old, new = X.iloc[:, position], filled.iloc[:, position].to_numpy()
-            if old.hasnans:
-                keeps_type = isinstance(old.dtype, pd.CategoricalDtype) and set(new) <= set(column.levels)
-                result.isetitem(position, pd.Categorical(new, column.levels, old.cat.ordered) if keeps_type else new)
+            old, new = X.iloc[:, position], filled.iloc[:, position]
+            if not old.hasnans:
+                continue
+            if isinstance(old.dtype, pd.CategoricalDtype):
+                if set(new) <= set(column.levels):
+                    new = new.astype(pd.CategoricalDtype(column.levels, old.cat.ordered))
+            elif domains and domains.columns[position].dtype == str(old.dtype):
+                new = new.astype(old.dtype)
+            result.isetitem(position, new.array)
         return result
 
     def sample(
@@ -336,7 +347,14 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         check_number("n_samples", n_samples, 1, kind=Integral)
         values, cells = self.model_.sample(n_samples, np.random.default_rng(seed_from(random_state)))
         frame = self.model_.schema.write(values)
-        return frame.to_numpy(float) if only_numbers(frame) else frame, self._sampled_labels(frame, cells)
+        labels = self._sampled_labels(frame, cells)
+        if not self.model_.domains:
+            return frame.to_numpy(float) if only_numbers(frame) else frame, labels
+        typed = self.model_.domains.typed(frame, self.model_.schema.shown)
+        if not only_numbers(frame):
+            return typed, labels
+        dtype, *others = set(typed.dtypes)
+        return frame.to_numpy(float if others or not isinstance(dtype, np.dtype) else dtype), labels
 
     def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
         """What `sample` says of rows that came from these cells of the density."""

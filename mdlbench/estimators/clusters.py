@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
+from mdlbench.data.domains import Domains
 from mdlbench.data.options import TableOptions
 from mdlbench.engine.spec import Restarts, Spec
 from mdlbench.errors import DataWarning, InputError, check_choice, check_number
@@ -120,7 +121,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         if count and count > data.rows:
             raise InputError(f"n_clusters={count} is more than the {data.rows} rows. Ask for fewer.")
         found = find_clusters(data, count, self.warp, self.backend, np.random.default_rng(seed_from(self.random_state)))
-        network = self._as_estimator(found.spec, found.model)
+        network = self._as_estimator(found.spec, found.model._replace(domains=Domains.of(X, found.rows)))
         self._show_clusters(network, found.criteria, found.stability, found.typical, found.noise_level)
         clusters = self.predict_proba(X).argmax(1)
         self.outlier_scores_ = self._scores_within(X, clusters)

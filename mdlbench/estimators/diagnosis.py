@@ -91,8 +91,8 @@ def _is_crowded(model: Model, rows: float, link: str) -> np.ndarray:
     schema = model.schema
     cells, coupled = np.count_nonzero(model.layers[0].weights, 1), schema.family.coupled
     needed = coupled + cells - 1 if schema.is_tied and coupled else coupled * cells
-    # These two links keep the covariance of a cell with few rows well away from singular.
-    is_regularised = link in ("shape", "reverse") and not schema.is_tied
+    # These links keep the covariance of a cell with few rows well away from singular.
+    is_regularised = link == "conjugate" or (link in ("shape", "reverse") and not schema.is_tied)
     return (rows <= needed) & (not is_regularised)
 
 
@@ -137,7 +137,7 @@ def findings(
     # Singular cells are reported once, by their likeliest cause.
     is_crowded = _is_crowded(model, rows, link) & ~dependent.any(1)
     for fit in np.flatnonzero(is_crowded):
-        mend = 'links="auto"' if for_auton else 'AutoN, link="shape"'
+        mend = 'links="auto"' if for_auton else 'AutoN, link="conjugate"'
         warned[fit].append(DataWarning(_CROWDED.format(rows, cells, schema.continuous, mend)))
     is_explained = is_crowded | dependent.any(1)
     mend = "Give a column of few values a discrete family." if for_auton else "Use fewer cells, more blur, or AutoN."

@@ -13,14 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mdlbench.arrays.backends import BACKENDS, choose_backend
 from mdlbench.arrays.protocol import Backend
-from mdlbench.data.columns import as_table, only_numbers, plain_table
+from mdlbench.data.columns import are_measurements, as_table, only_numbers, plain_table
 from mdlbench.data.data import Data
 from mdlbench.data.guesses import at_nearest_levels, guessed_columns
 from mdlbench.data.options import Bounding, TableOptions
 from mdlbench.engine.preparation import prepare_data
 from mdlbench.engine.spec import Spec
 from mdlbench.errors import check_choice, check_number
-from mdlbench.families import GAUSSIAN
 from mdlbench.families.base.column import Column
 from mdlbench.families.gaussian.choice import COVARIANCES
 from mdlbench.model.model import Model
@@ -106,7 +105,7 @@ class TableEstimator(BaseEstimator):
     ) -> tuple[Data, np.ndarray]:
         """Forget any earlier fit, note the table's columns, and return what `prepare_data` does."""
         self._forget()
-        table = self._checked_table(X, self.family == GAUSSIAN, reset=True)
+        table = self._checked_table(X, are_measurements(X, self.family), reset=True)
         return prepare_data(table, sample_weight, self.table_options(), spec, fewest_rows)
 
     def guessed_columns(self) -> dict[int, Column]:

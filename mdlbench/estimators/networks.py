@@ -22,7 +22,7 @@ from mdlbench.data.survey import Survey, survey, survey_of_all
 from mdlbench.engine.fit import fit, fit_one, require_sound
 from mdlbench.engine.links import LINKS
 from mdlbench.engine.shapes import check_layers
-from mdlbench.engine.spec import Restarts, Spec, Starts
+from mdlbench.engine.spec import Restarts, Spec, Starts, Strength
 from mdlbench.engine.streams.batches import StreamFit
 from mdlbench.engine.streams.checkpoints import read_checkpoint
 from mdlbench.engine.streams.memory import Memory
@@ -75,10 +75,12 @@ class Network(MixtureEstimator):
         Stop when the cost per unit of row weight changes by less.
     random_state : int or RandomState, optional
         A seed gives the same fit on both back ends, up to rounding.
-    link : {"kl", "reverse", "symmetric", "shape"}, default="kl"
-        The cost between a cell and its parent.
-    strength : float or pair of float, default=1.0
-        Its multiplier. For "shape", a pair: that of the full and that of the diagonal parent.
+    link : {"kl", "reverse", "symmetric", "shape", "conjugate"}, default="kl"
+        The cost between a cell and its parent. With "conjugate", each layer is the prior of the one below, rows are
+        scored by the posterior predictive, and `mdl` is minus the log-evidence.
+    strength : float, pair of float or "auto", default=1.0
+        Its multiplier. For "shape", a pair: that of the full and that of the diagonal parent. For "conjugate", the
+        rows that a parent is worth, which "auto" learns for each layer.
     max_parents : int, optional
         The most cells that a row, or parents that a cell, may belong to. For HardN it is always 1.
     dropout : float, default=0.0
@@ -121,6 +123,9 @@ class Network(MixtureEstimator):
         Each column's family.
     layers_ : list of (weights, cells, links)
         Each layer, with its links upward as `(n_cells, n_cells_above)` shares.
+    strengths_ : DataFrame or None
+        With the conjugate link, a row for each layer: what its priors are worth for the covariance, the mean and each
+        discrete column.
     cost_history_ : ndarray of shape (n_iter_,)
         The minimised bound at each iteration. `converged_` says how the fit ended.
     empty_cells_, collapsed_cells_ : ndarray of int
@@ -161,7 +166,7 @@ class Network(MixtureEstimator):
         tol: float = 1e-4,
         random_state: Seed = None,
         link: str = "kl",
-        strength: float | Sequence[float] = 1.0,
+        strength: float | str | Sequence[float] = 1.0,
         max_parents: int | None = None,
         dropout: float = 0.0,
         dtype: str = "float64",
@@ -237,9 +242,19 @@ class Network(MixtureEstimator):
         check_number("dropout", self.dropout, 0, 1)
         if self.max_parents is not None:
             check_number("max_parents", self.max_parents, 1, kind=Integral)
+
+    def _strength(self) -> Strength | None:
+        if is_auto(self.strength):
+            if self.link != "conjugate":
+                raise InputError('strength="auto" is for link="conjugate". Give the other links a number.')
+            return None
         paired = self.link == "shape" and np.shape(self.strength) == (2,)
         for strength in cast(Sequence, self.strength) if paired else [self.strength]:
             check_number('strength (a pair only for link="shape")', strength, 0)
+        if self.link == "conjugate" and self.strength == 0:
+            raise InputError('A conjugate prior needs a strength above 0. Use strength="auto" to learn it.')
+        full, diagonal = np.broadcast_to(self.strength, 2).tolist()
+        return full, diagonal
 
     def table_options(self) -> TableOptions:
         """Gather the arguments that say how a table becomes numbers."""
@@ -254,11 +269,10 @@ class Network(MixtureEstimator):
     def to_spec(self) -> Spec:
         """Check the arguments, and turn them into the description of a fit that the engine takes."""
         self._check_settings()
-        full, diagonal = np.broadcast_to(self.strength, 2).tolist()
         return Spec(
             layers=check_layers(self.layers),
             link=self.link,
-            strength=(full, diagonal),
+            strength=self._strength(),
             max_parents=1 if self._hard else self.max_parents and int(self.max_parents),
             learns_upper_weights=self.upper_weights == "learned",
             tails=bool(self.tails),
@@ -417,7 +431,7 @@ class Network(MixtureEstimator):
         if is_first:
             learned = learner.first_batch(batch, seed_from(self.random_state))
         elif not self._suits_model(spec):
-            raise InputError("layers, covariance_type or tails differ from the fitted model's. Start anew with fit.")
+            raise InputError("layers, covariance_type, tails or link differ from the fitted model's. Start anew with fit.")
         elif hasattr(self, "_memory"):
             learned = learner.next_batch(self.model_, self._memory, batch)
         else:
@@ -433,7 +447,9 @@ class Network(MixtureEstimator):
         schema, cells = self.model_.schema, self.model_.mixture.gaussian_cells()
         covariance_type = "diag" if self.covariance_type == "factor" else self.covariance_type
         has_same_tails = cells is None or spec.tails == (cells.dof is not None)
-        return spec.layers == self.model_.widths and covariance_type == schema.covariance_type and has_same_tails
+        has_same_prior = (spec.link == "conjugate") == (self.model_.layers[0].learned is not None)
+        has_same_cells = covariance_type == schema.covariance_type and has_same_tails
+        return spec.layers == self.model_.widths and has_same_cells and has_same_prior
 
     def _forget(self) -> None:
         super()._forget()
@@ -469,13 +485,20 @@ class HardN(Network):
     _hard = True
 
 
+def strength_argument(spec: Spec) -> float | str | Strength:
+    """A spec's strength as SoftN takes it."""
+    if spec.strength is None:
+        return "auto"
+    return spec.strength if spec.link == "shape" else spec.strength[0]
+
+
 def network_of(model: Model, spec: Spec, named: bool, **arguments: Any) -> SoftN:
     """Show a model that a search fitted by this spec. `arguments` are SoftN's, for what the search's user decided."""
     network = SoftN(
         model.widths,
         covariance_type=model.schema.covariance_type,
         link=spec.link,
-        strength=spec.strength if spec.link == "shape" else spec.strength[0],
+        strength=strength_argument(spec),
         n_init=spec.restarts.count or "auto",
         max_iter=spec.max_iter,
         tol=spec.tol,

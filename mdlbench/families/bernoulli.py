@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mdlbench.arrays import Array, namespace
+from mdlbench.arrays import Array, kernels, namespace
 from mdlbench.errors import InputError
 from mdlbench.families.base.column import Column
 from mdlbench.families.base.family import NumPyroForm
 from mdlbench.families.base.independent import interior
 from mdlbench.families.base.levels import WithLevels
+
+_TINY = 1e-15
 
 
 def _numpyro_bernoulli(probabilities: Any) -> Any:
@@ -56,6 +58,13 @@ class Bernoulli(WithLevels):
 
     def blurring(self, blur: Array) -> tuple[Array, Array]:
         return 1 - blur, blur / 2
+
+    def log_normaliser(self, count: Array, total: Array) -> Array:
+        gammaln = kernels(total).gammaln
+        return gammaln(total) + gammaln(namespace(total).maximum(count - total, _TINY * count)) - gammaln(count)
+
+    def usual_strength(self, means: Array) -> Array:
+        return namespace(means).full_like(means, 2)  # a row for each value
 
     def best_guess(self, means: Array) -> Array:
         return (means > 0.5).astype(means.dtype)

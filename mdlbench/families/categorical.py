@@ -103,6 +103,13 @@ class Categorical(WithLevels):
     def blurring(self, blur: Array) -> tuple[Array, Array]:
         return 1 - blur, blur / np.repeat(self.levels, self.levels).astype(blur.dtype)
 
+    def log_normaliser(self, count: Array, total: Array) -> Array:
+        gammaln = kernels(total).gammaln
+        return self.by_column(gammaln(total)) - gammaln(count)
+
+    def usual_strength(self, means: Array) -> Array:
+        return self.by_column(namespace(means).ones_like(means))  # a row for each level
+
     def best_guess(self, means: Array) -> Array:
         is_mode = means >= (1 - 1e-12) * self.by_entry(self._column_maxima(means))
         return self._column_maxima(is_mode * self._codes).astype(means.dtype)

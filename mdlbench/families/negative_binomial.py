@@ -4,26 +4,20 @@ A count is Poisson, with its rate multiplied by a hidden Gamma variable u of mea
 Each cell of layer 1 learns an r for each column from its rows. Links see only the means, as Poisson rates.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdlbench.arrays import Array, kernels, namespace, ratio, trees
-from mdlbench.families.base.family import EStep, Moments, NumPyroForm
+from mdlbench.families.base.family import EStep
 from mdlbench.families.base.independent import interior
 from mdlbench.families.base.rows import Rows
-from mdlbench.families.poisson import Poisson
+from mdlbench.families.poisson import IMPOSSIBLE_DISPERSION, Counts, Poisson, log_mass
 
 _LEAST_DISPERSION = 1e-3
 # With a dispersion of so many times the mean, or 1 if that is more, a cell's variance is within 1% of a Poisson's.
 _MOST_DISPERSION_A_COUNT = 100
-
-
-class Counts(NamedTuple):
-    mean: Array  # (..., columns)
-    dispersion: Array | None = None  # (..., columns). Without it, as above layer 1, the cells are Poisson
 
 
 class CountSums(NamedTuple):
@@ -32,12 +26,6 @@ class CountSums(NamedTuple):
     counts: Array
     found: Array  # of u − 1 − ln u, for u at its posterior mean. It grows with the counts' spread
     expected: Array  # what `found` would be if the dispersion were the likeliest
-
-
-def _numpyro_negative_binomial(means: Any, dispersions: Any) -> Any:
-    import numpyro.distributions as dist
-
-    return dist.NegativeBinomial2(means, dispersions).to_event(1)
 
 
 def _log_minus_digamma(values: Array) -> Array:
@@ -55,6 +43,7 @@ def _dispersion_for(mean: Array, variance_ratio: Array) -> Array:
 class NegativeBinomial(Poisson):
     name = "negative_binomial"
     title = "negative binomial"
+    stored_dispersion = "dispersion"
     row_parameters = ("dispersion",)
     attribute_names = ("dispersions_",)
 
@@ -62,11 +51,9 @@ class NegativeBinomial(Poisson):
     def dimension(self) -> int:
         return 2 * self.width
 
-    def expectation(self, cells: Counts) -> Array:
-        return cells.mean
-
-    def cells_from_means(self, means: Array) -> Counts:
-        return Counts(means)
+    @property
+    def row_dimension(self) -> int:
+        return self.width
 
     def footprint(self, most_missing: int | None = None) -> tuple[int, int]:
         return 2 * self.width, 4 * self.width
@@ -79,7 +66,7 @@ class NegativeBinomial(Poisson):
     def e_step(self, rows: Rows, cells: Counts, offset: Array, blur: Array | None) -> EStep:
         if cells.dispersion is None:
             return super().e_step(rows, cells, offset, blur)
-        xp, gammaln, dtype = namespace(offset), kernels(offset).gammaln, offset.dtype
+        xp, dtype = namespace(offset), offset.dtype
         # These broadcast to (fits, cells, columns, rows). Differences of log-gammas need float64.
         mean, dispersion = (each[..., None].astype(xp.float64) for each in (interior(cells.mean), cells.dispersion))
         observed = rows.observed()[:, None]
@@ -87,9 +74,7 @@ class NegativeBinomial(Poisson):
         if blur is not None:
             counts = counts + self.blurring(blur[:, None, None, None])[1]
 
-        log_masses = gammaln(counts + dispersion) - gammaln(dispersion) - gammaln(counts + 1)
-        log_masses -= counts * xp.log1p(dispersion / mean) + dispersion * xp.log1p(mean / dispersion)
-        scores = offset[..., None] + (log_masses * observed).sum(-2).astype(dtype)
+        scores = offset[..., None] + (log_mass(counts, mean, dispersion) * observed).sum(-2).astype(dtype)
 
         def collect(responsibilities: Array) -> CountSums:
             def total(terms: Array) -> Array:
@@ -118,15 +103,6 @@ class NegativeBinomial(Poisson):
         mean, inverse = trees.take(trees.mix(shares, (pairs.mean, 1 / pairs.dispersion)), np.s_[:, :, 0])
         return Counts(mean, 1 / inverse)
 
-    def sample(self, random: np.random.Generator, cell: Counts, count: int) -> np.ndarray:
-        shape = count, self.width
-        factors = 1.0 if cell.dispersion is None else random.gamma(cell.dispersion, 1 / cell.dispersion, shape)
-        return random.poisson(cell.mean * factors, shape)
-
-    def moments(self, cells: Counts, centre: np.ndarray, scale: np.ndarray) -> Moments:
-        excess = 0 if cells.dispersion is None else cells.mean**2 / cells.dispersion
-        return Moments(cells.mean, cells.mean + excess)
-
     def attributes(self, cells: Counts, units: np.ndarray) -> dict[str, Any]:
         return {"dispersions_": cells.dispersion}
 
@@ -134,19 +110,7 @@ class NegativeBinomial(Poisson):
         assert cells.dispersion is not None
         return {"dispersion": cells.dispersion}
 
-    def numpyro_form(self, cells: Counts, centre: np.ndarray, scale: np.ndarray) -> NumPyroForm:
-        assert cells.dispersion is not None
-        return NumPyroForm(_numpyro_negative_binomial, (cells.mean, cells.dispersion))
-
-    def to_arrays(self, cells: Counts) -> dict[str, np.ndarray | None]:
-        return {self.name: cells.mean, "dispersion": cells.dispersion}
-
-    def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> Counts:
-        return Counts(arrays[self.name], arrays.get("dispersion"))
-
     def fault(self, cells: Counts, count: int, is_first_layer: bool) -> str | None:
-        if cells.dispersion is None:
-            is_valid = not is_first_layer
-        else:
-            is_valid = cells.dispersion.shape == cells.mean.shape and bool((cells.dispersion > 0).all())
-        return super().fault(cells, count, is_first_layer) if is_valid else "a dispersion is impossible"
+        if is_first_layer and cells.dispersion is None:
+            return IMPOSSIBLE_DISPERSION
+        return super().fault(cells, count, is_first_layer)

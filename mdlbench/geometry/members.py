@@ -13,7 +13,7 @@ from mdlbench.families.categorical import Categorical
 from mdlbench.families.gaussian.diagonal import DiagonalGaussian
 from mdlbench.families.gaussian.full import FullGaussian
 from mdlbench.families.gaussian.normal import Normal, is_positive_definite
-from mdlbench.families.poisson import Poisson
+from mdlbench.families.poisson import Counts, Poisson
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Members:
     @property
     def means(self) -> np.ndarray:
         """A row for each member: its mean, its rates or its probabilities."""
-        return self.cells.mean if isinstance(self.cells, Normal) else self.cells
+        return self.cells.mean if isinstance(self.cells, Normal | Counts) else self.cells
 
     @property
     def covariances(self) -> np.ndarray | None:
@@ -143,4 +143,4 @@ def poissons(rates: ArrayLike) -> Members:
     2
     """
     table = _table("rates", rates, 0)
-    return Members(Poisson(width=table.shape[1]), table)
+    return Members(Poisson(width=table.shape[1]), Counts(table))

@@ -75,6 +75,8 @@ def _cell_parameters(model: Model, depth: int) -> CellParameters:
         means[:, position] = family.column_mean(column, column_entries)
         if (table := family.probabilities(column_entries)) is not None:
             probabilities[column.name] = pd.DataFrame(_read_only(table), columns=list(column.levels), copy=False)
+    for place, domain in model.gaussian_domains().items():
+        means[:, schema.order[place]] = domain.clipped(means[:, schema.order[place]])
     covariances = _shown_covariances(schema, moments, depth)
     return CellParameters(_read_only(means[:, : len(schema.shown)]), _read_only(covariances), probabilities)
 
@@ -96,6 +98,17 @@ def column_parameters(model: Model) -> dict[str, np.ndarray]:
             titles = (f"{column.name} {name}" for column in model.schema.by_place[places])
             parameters |= dict(zip(titles, values.T, strict=True))
     return parameters
+
+
+def learned_strengths(model: Model) -> pd.DataFrame | None:
+    """The strengths of the conjugate link, with a row for the priors of each layer."""
+    strengths = [layer.learned.strength[0, 0] for layer in model.layers if layer.learned]
+    if not strengths:
+        return None
+    family, columns = model.schema.family, model.schema.by_place
+    parts = zip(family.parts, family.columns, strict=True)
+    names = [name for part, places in parts for name in part.block_names(columns[places])]
+    return pd.DataFrame(strengths, pd.RangeIndex(1, len(strengths) + 1, name="layer"), names)
 
 
 def family_attributes(model: Model) -> dict[str, Any]:

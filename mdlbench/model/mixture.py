@@ -56,6 +56,10 @@ class Mixture(NamedTuple):
     def with_share(self, share: float) -> "Mixture":
         return self._replace(weights=share * self.weights)
 
+    def without_tails(self) -> "Mixture":
+        cells = (part._replace(dof=None) if isinstance(part, Normal) else part for part in self.cells)
+        return self._replace(cells=tuple(cells))
+
     def gaussian_cells(self) -> Normal | None:
         return self.schema.family.entry_of(GAUSSIAN, self.cells)
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mdlbench.arrays import Array
+from mdlbench.arrays import Array, trees
 from mdlbench.arrays.backends import NUMPY
 from mdlbench.arrays.protocol import Backend
+from mdlbench.data.domains import Domain, Domains
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
+from mdlbench.families.base.conjugate import Belief
 from mdlbench.families.base.family import Blur
 from mdlbench.families.base.geometry import Cells, Geometry
 from mdlbench.families.base.warp import PARAMETERS_A_WARP
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
 SAME_OPTIMUM = 2e-3  # nats a row: starts whose costs differ by less have found the same optimum
+_REFERENCE_DRAWS = 2**14  # from which a density's own quantiles are found
 
 
 def free_parameters(family: Geometry, cells: int) -> int:
@@ -30,10 +33,36 @@ def free_parameters(family: Geometry, cells: int) -> int:
     return cells * (family.dimension - family.shared_dimension + 1) - 1 + family.shared_dimension
 
 
+class Predictive(NamedTuple):
+    """The mixture from which a new row comes, with the parameters of layer 1 integrated out."""
+
+    weights: Array
+    cells: Cells
+
+
+class Learned(NamedTuple):
+    """What the conjugate link has learned about a layer. Each array begins `(fits, cells)`."""
+
+    strength: Array  # (…, blocks) of the links upward, the same for every cell
+    prior: Belief
+    price: Array  # whose sum over all layers is the log-likelihood of the training rows, less the log-evidence
+    rows: Cells = None  # in layer 1: where the rows alone would put the cells
+    predictive: Predictive | None = None  # in layer 1
+
+
+class LinksBelow(NamedTuple):
+    """`(fits, cells, children)` links from the layer below."""
+
+    latest: Array
+    damped: Array  # their running mean
+
+
 class Layer(NamedTuple):
     weights: Array  # (fits, cells)
     cells: Cells  # (fits, cells, …) in scaled units
     diagonal: Array | None = None  # during a fit with the shape link: the covariances of the diagonal parents
+    learned: Learned | None = None  # with the conjugate link
+    links: LinksBelow | None = None  # during a fit with the conjugate link
 
 
 class Outcome(NamedTuple):
@@ -76,6 +105,7 @@ class Model(NamedTuple):
     outcome: Outcome
     continuation: Continuation | None = None
     stack: Density = ()  # the density, unless that is layer 1
+    domains: Domains | None = None  # what the columns can hold, if a search has noted that
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -87,9 +117,23 @@ class Model(NamedTuple):
         return Mixture(self.schema, self.scaling, self.layers[0].weights, self.layers[0].cells)
 
     @property
+    def predictive(self) -> Mixture:
+        """Layer 1 as it scores new rows. Only the conjugate link allows for the error of its estimates."""
+        learned = self.layers[0].learned
+        return Mixture(self.schema, self.scaling, *learned.predictive) if learned and learned.predictive else self.mixture
+
+    @property
     def density(self) -> Density:
         """What scores, conditions and samples."""
-        return self.stack or (self.mixture,)
+        return self.stack or (self.predictive,)
+
+    def lone(self, fit: int, widths: tuple[int, ...]) -> "Model":
+        """One fit of a batch, with only the first so many cells of each layer."""
+        model = trees.for_fits(self, np.s_[fit : fit + 1])
+        layers = (trees.take(layer, np.s_[:, :width]) for layer, width in zip(model.layers, widths, strict=True))
+        links = (each[:, :below, :above] for each, (below, above) in zip(model.links, pairwise(widths), strict=True))
+        model = model._replace(layers=tuple(layers), links=tuple(links))
+        return model.with_outcome(collapsed=model.outcome.collapsed[:, : widths[0]])
 
     def with_outcome(self, **changes: Any) -> "Model":
         return self._replace(outcome=self.outcome._replace(**changes))
@@ -111,20 +155,25 @@ class Model(NamedTuple):
         of_cells = free_parameters(family, self.widths[0]) + family.extra_parameters(self.layers[0].cells)
         return of_cells + PARAMETERS_A_WARP * len(self.schema.warps)
 
-    def model_length(self, rows: float) -> np.ndarray:
+    def model_length(self, rows: float, widths: np.ndarray | None = None) -> np.ndarray:
         """`(fits,)`: the nats that the description length adds to the negative log-likelihood of so many rows.
 
         Each parameter costs half the logarithm of the count that it was learned from. Each cell also pays its novelty
-        under the prior that its parents induce.
+        under the prior that its parents induce. With the conjugate link, the cells pay their price in the evidence.
+        `(fits, layers)` widths are for a batch whose fits do not use all their cells.
         """
         family = self.schema.family
+        tails_and_warps = self.parameters - free_parameters(family, self.widths[0])
+        length = np.full(len(self.outcome.sound), tails_and_warps / 2 * math.log(rows))
+        if prices := [layer.learned.price.sum(1) for layer in self.layers if layer.learned]:
+            return length + sum(prices)
+        by_layer = np.array([self.widths] if widths is None else widths).T
         own_parameters = family.dimension - family.shared_dimension
-        first_layer = self.parameters - free_parameters(family, self.widths[0])  # tails and warps
-        first_layer += own_parameters * self.widths[0] + family.shared_dimension
-        length = np.full(len(self.outcome.sound), first_layer / 2 * math.log(rows))
-        for children, parents in pairwise(self.layers):
-            length += family.dimension * parents.weights.shape[1] / 2 * math.log(children.weights.shape[1])
-            length += NUMPY.run(novelty, (family,), children.cells, parents.cells, parents.weights).sum(1)
+        length += (own_parameters * by_layer[0] + family.shared_dimension) / 2 * math.log(rows)
+        for depth, (children, parents) in enumerate(pairwise(self.layers)):
+            length += family.dimension * by_layer[depth + 1] / 2 * np.log(by_layer[depth])
+            novelties = NUMPY.run(novelty, (family,), children.cells, parents.cells, parents.weights)
+            length += novelties.sum(1, where=np.arange(self.widths[depth]) < by_layer[depth, :, None])
         return length
 
     # Assigning. Layers are numbered from 1.
@@ -155,11 +204,34 @@ class Model(NamedTuple):
 
     def conditional_draws(self, values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """`(count, rows, columns)` copies, whose missing values are drawn given the rest of each row."""
-        return conditioning.conditional_draws(self.density, values, count, random)
+        drawn = conditioning.conditional_draws(self.density, values, count, random)
+        return np.where(self.schema.is_missing(values), self._in_domains(drawn), drawn)
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `(count, columns)` values. Also return the cell of the density that each row came from."""
-        return density.sample(self.density, count, random)
+        values, cells = density.sample(self.density, count, random)
+        return self._in_domains(values), cells
+
+    def gaussian_domains(self) -> dict[int, Domain]:
+        """By place."""
+        positions = self.schema.order[: self.schema.continuous]
+        return dict(enumerate(self.domains.columns[position] for position in positions)) if self.domains else {}
+
+    def _in_domains(self, drawn: np.ndarray) -> np.ndarray:
+        """Change `(..., columns)` draws of the density into values that their columns can hold."""
+        reference = drawn
+        if self.domains and self.domains.has_spikes:
+            reference, _ = density.sample(self.density, _REFERENCE_DRAWS, np.random.default_rng(0))
+        for place, domain in self.gaussian_domains().items():
+            drawn[..., place] = domain.drawn(drawn[..., place], reference[..., place])
+        return drawn
+
+    def best_guesses(self, values: np.ndarray) -> np.ndarray:
+        """`conditional_means`, each at the nearest value that its column can hold."""
+        means, is_missing = self.conditional_means(values), self.schema.is_missing(values)
+        for place, domain in self.gaussian_domains().items():
+            means[is_missing[:, place], place] = domain.nearest(means[is_missing[:, place], place])
+        return means
 
     def to_numpyro(self) -> "Distribution":
         from mdlbench.model.distribution import RowDistribution  # which loads JAX

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
+from dataclasses import astuple
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,19 @@ import pandas as pd
 from mdlbench import __version__
 from mdlbench.arrays import trees
 from mdlbench.atomic import replacing
+from mdlbench.data.domains import Domain, Domains
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
 from mdlbench.errors import InputError
 from mdlbench.families.base.bounds import Bounds
 from mdlbench.families.base.column import Column, plain
+from mdlbench.families.base.conjugate import Belief
+from mdlbench.families.base.family import Family
 from mdlbench.families.base.product import Product
 from mdlbench.families.base.warp import Warp
 from mdlbench.migrations import MODEL_FORMAT, upgrade_model
 from mdlbench.model.mixture import Mixture
-from mdlbench.model.model import Continuation, Layer, Model, Outcome
+from mdlbench.model.model import Continuation, Layer, Learned, Model, Outcome, Predictive
 
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -82,6 +86,10 @@ def _schema(header: Header) -> Schema:
     return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header["factors"])
 
 
+def _domain(dtype: str, low: float | None, high: float | None, step: float | None, levels: list, quantiles: list) -> Domain:
+    return Domain(dtype, low, high, step, tuple(levels), tuple(quantiles))
+
+
 def _stack_name(index: int) -> str:
     return f"stack{index + 1}" if index else "stack"
 
@@ -98,6 +106,32 @@ def _continuation(family: Product, arrays: Arrays) -> Continuation | None:
     return Continuation(blur, arrays["unit"], arrays["varying"], arrays["mass"])
 
 
+def _learned_arrays(family: Product, learned: Learned) -> Arrays:
+    arrays = {"strength": learned.strength, "price": learned.price}
+    for part, belief in zip(family.parts, learned.prior, strict=True):
+        arrays |= prefixed(f"prior_{part.name}", {str(i): leaf for i, leaf in enumerate(trees.leaves(belief))})
+    if learned.predictive:
+        weights, cells = learned.predictive
+        arrays |= prefixed("rows", family.to_arrays(learned.rows))
+        arrays |= prefixed("predictive", {"weights": weights, **family.to_arrays(cells)})
+    return arrays
+
+
+def _learned(family: Product, arrays: Arrays) -> Learned | None:
+    if "strength" not in arrays:
+        return None
+
+    def prior_of(part: Family) -> Belief:
+        leaves = under(f"prior_{part.name}", arrays)
+        return part.belief_from([leaves[str(i)] for i in range(len(leaves))])
+
+    learned = Learned(arrays["strength"], tuple(map(prior_of, family.parts)), arrays["price"])
+    if predictive := under("predictive", arrays):
+        rows = family.from_arrays(under("rows", arrays))
+        return learned._replace(rows=rows, predictive=Predictive(predictive["weights"], family.from_arrays(predictive)))
+    return learned
+
+
 def to_arrays(model: Model) -> tuple[Header, Arrays]:
     model = trees.take(model, 0)
     family, outcome = model.schema.family, model.outcome
@@ -107,6 +141,7 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
         **_schema_header(model.schema),
         "depth": len(model.layers),
         "converged": bool(outcome.converged),
+        "domains": model.domains and [astuple(domain) for domain in model.domains.columns],
         "views": [_schema_header(mixture.schema) for mixture in model.stack],
     }
     arrays = {
@@ -119,9 +154,10 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     if model.continuation:
         arrays |= prefixed("footing", _continuation_arrays(family, model.continuation))
     for number, (layer, links) in enumerate(zip(model.layers, (*model.links, None), strict=True), 1):
-        arrays |= prefixed(
-            f"layer{number}", {"weights": layer.weights, **family.to_arrays(layer.cells), "links": links}
-        )
+        of_layer = {"weights": layer.weights, **family.to_arrays(layer.cells), "links": links}
+        if layer.learned:
+            of_layer |= _learned_arrays(family, layer.learned)
+        arrays |= prefixed(f"layer{number}", of_layer)
     for index, mixture in enumerate(model.stack):
         scaling = {} if np.array_equal(mixture.scaling, model.scaling) else mixture.scaling._asdict()
         cells = mixture.schema.family.to_arrays(mixture.cells)
@@ -145,7 +181,7 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
 
     depth = min(header["depth"], len(arrays))  # a damaged header must not make a long loop
     by_layer = [under(f"layer{number}", arrays) for number in range(1, depth + 1)]
-    layers = tuple(Layer(layer["weights"], schema.family.from_arrays(layer)) for layer in by_layer)
+    layers = tuple(Layer(layer["weights"], schema.family.from_arrays(layer), learned=_learned(schema.family, layer)) for layer in by_layer)
     links = tuple(layer["links"] for layer in by_layer[:-1])
     outcome = Outcome(
         history=arrays["cost_history"],
@@ -157,7 +193,8 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
     )
     continuation = _continuation(schema.family, under("footing", arrays))
     stack = tuple(starmap(stack_mixture, enumerate(header["views"])))
-    return trees.take(Model(schema, scaling, layers, links, outcome, continuation, stack), None)
+    domains = header["domains"] and Domains(tuple(starmap(_domain, header["domains"])))
+    return trees.take(Model(schema, scaling, layers, links, outcome, continuation, stack, domains), None)
 
 
 def write_archive(path: str | Path, header: Header, arrays: Arrays) -> None:

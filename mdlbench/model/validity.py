@@ -57,7 +57,14 @@ def check_model(model: Model) -> None:
     for links, (children, parents) in zip(model.links, pairwise(model.layers), strict=True):
         has_shape = links.shape == (len(children.weights), len(parents.weights))
         _require(has_shape and are_shares(links), "links do not sum to 1")
-    for mixture in (model.mixture, *model.stack):
+    for mixture in (model.mixture, *model.density):
         _check_mixture(mixture, model.schema)
+    if model.domains:
+        _require(len(model.domains.columns) == len(model.schema.shown), "the columns disagree")
+        _require(all(len(each.levels) == len(each.quantiles) for each in model.domains.columns), "a domain is impossible")
+    for layer in model.layers:
+        if learned := layer.learned:
+            has_shapes = all(len(leaf) == len(layer.weights) for leaf in trees.leaves(learned))
+            _require(has_shapes and (learned.strength > 0).all(), "a learned prior is impossible")
     for layer in model.layers[1:]:
         _check_cells(model.schema, layer.weights, layer.cells, is_first_layer=False)

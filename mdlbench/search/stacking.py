@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 from mdlbench.model.mixture import Mixture
 from mdlbench.search.held_out import HeldOutTrial
 
-STACKING_STEPS = 30  # EM stops early, so that the blend stays spread out
+_STEPS = 12  # EM stops early, so that the blend stays spread out
 _SMALLEST_SHARE = 0.004
 
 
@@ -19,8 +19,8 @@ class Stack(NamedTuple):
     mixtures: list[Mixture]  # whose sum is the density
 
     @classmethod
-    def of_own_fits(cls, trials: list[HeldOutTrial], steps: int = STACKING_STEPS) -> "Stack":
-        shares = shares_of(trials, steps)
+    def of_own_fits(cls, trials: list[HeldOutTrial]) -> "Stack":
+        shares = shares_of(trials)
         mixtures = [trial.as_mixture(share) for trial, share in zip(trials, shares, strict=True) if share]
         return cls(trials, shares, mixtures)
 
@@ -35,10 +35,10 @@ def stacking_shares(log_densities: np.ndarray, weights: np.ndarray, steps: int, 
     return shares / shares.sum()
 
 
-def shares_of(trials: Sequence[HeldOutTrial], steps: int = STACKING_STEPS) -> np.ndarray:
+def shares_of(trials: Sequence[HeldOutTrial]) -> np.ndarray:
     """For trials that were scored on the same rows."""
     row_scores = np.array([trial.row_scores for trial in trials])
-    return stacking_shares(row_scores, trials[0].row_weights, steps, _SMALLEST_SHARE)
+    return stacking_shares(row_scores, trials[0].row_weights, _STEPS, _SMALLEST_SHARE)
 
 
 def stacked_score(trials: Sequence[HeldOutTrial]) -> float:

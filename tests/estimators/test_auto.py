@@ -2,14 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import load_wine
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 
 from mdlbench import AutoN, SoftN, load
 from mdlbench.datasets.synthetic import blobs
-from mdlbench.search.density.readable import silhouette
 from mdlbench.search.stacking import stacking_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -58,7 +56,7 @@ def test_a_weighted_discrete_table_with_gaps():
     rows = (random.random((120, 8)) < 0.1 + 0.8 * group[:, None]) * 1.0
     rows[random.random(rows.shape) < 0.1] = np.nan
     auto = AutoN(family="auto", max_cells=4, random_state=0).fit(rows, sample_weight=random.integers(0, 3, 120))
-    assert auto.best_params_["link"] == "reverse"
+    assert auto.best_params_["link"] == "conjugate"
     assert adjusted_rand_score(group, auto.predict(rows)) > 0.9
     assert np.exp(auto.score_samples(np.indices([2] * 8).reshape(8, -1).T)).sum() == pytest.approx(1)
 
@@ -75,11 +73,6 @@ def test_stacking_approaches_the_best_blend():
     densities = np.exp(trials[:2])
     best = optimize.minimize_scalar(lambda share: -np.log([share, 1 - share] @ densities).sum(), bounds=(0, 1)).x
     np.testing.assert_allclose(stacking_shares(trials, np.ones(100), 30, 0.004), [best, 1 - best, 0], atol=1e-4)
-
-
-def test_silhouette_matches_scikit_learn():
-    points, labels = np.random.default_rng(0).normal(size=(9, 2)), np.array([1, 1, 2, 2, 2, 1, 2, 1, 3])
-    assert silhouette(cdist(points, points), labels) == pytest.approx(silhouette_score(points, labels))
 
 
 def test_warps_gain_on_skewed_columns_and_the_density_integrates_to_one():

@@ -1,6 +1,7 @@
 """What a cell pays for differing from its parent, and how that pulls on both."""
 
 from mdlbench.engine.links.base import Link
+from mdlbench.engine.links.conjugate import ConjugateLink
 from mdlbench.engine.links.divergence import DivergenceLink
 from mdlbench.engine.links.shape import ShapeLink
 
@@ -9,4 +10,5 @@ LINKS: dict[str, Link] = {
     "reverse": DivergenceLink(forward=0, reverse=1),
     "symmetric": DivergenceLink(forward=0.5, reverse=0.5),
     "shape": ShapeLink(),
+    "conjugate": ConjugateLink(),
 }

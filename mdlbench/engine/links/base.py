@@ -1,44 +1,27 @@
 """What every kind of link supplies."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from mdlbench.arrays import Array
 from mdlbench.engine.plan import Plan
 from mdlbench.engine.state import State
-from mdlbench.families.base.family import Blur, Family
-from mdlbench.families.base.geometry import Cells, Side
-from mdlbench.geometry.centroids import move
+from mdlbench.families.base.geometry import Side
 from mdlbench.model.model import Layer
 
-
-class Neighbours(NamedTuple):
-    """The layer below or above one that is being relocated."""
-
-    links: Array  # (fits, cells that move, cells of `layer`)
-    layer: Layer
+Links = tuple[Array, ...]  # (fits, parents, children), above each layer but the top
 
 
 class Link(Protocol):
-    """One stated cost between a child and a parent. `relocate` never raises the sum of these costs."""
+    """All of a fit that lies above the rows. `mass` is the `(fits, cells)` weight of each cell's rows."""
 
-    def prepare(self, plan: Plan, parents: Layer) -> Layer:
-        """Add whatever else this link keeps in a starting upper layer."""
+    def start(self, plan: Plan, state: State, mass: Array, draws: tuple[Array, ...]) -> State:
+        """Add the upper layers to a state that has layer 1 alone. Each has its draws for k-means."""
 
-    def costs(self, plan: Plan, state: State, children: Layer, parents: Layer) -> Array:
-        """`(fits, parents, children)` costs, without the parents' weights."""
+    def resume(self, plan: Plan, state: State, links: Links) -> tuple[Layer, ...]:
+        """Give the layers of a `Model` whatever else an iteration needs of them."""
 
-    def root_costs(self, plan: Plan, state: State) -> Array | float:
-        """`(fits, cells)`: what each cell of layer 1 pays whatever its parent."""
+    def link_cells(self, plan: Plan, state: State) -> tuple[Array, Links]:
+        """The E-step of the cells: their `(fits,)` cost, and their links."""
 
-    def relocate(
-        self, plan: Plan, state: State, layer: Layer, below: Side | Neighbours, above: Neighbours | None
-    ) -> Layer:
-        """Move a layer's cells. Below layer 1 is the side that its rows make, and above the top there is nothing."""
-
-
-def move_first_layer(
-    plan: Plan, family: Family, cells: Cells, blur: Blur, lefts: list[Side], rights: list[Side]
-) -> Cells:
-    """`move` one part of layer 1, whose cells may have parameters in common. The first left side is its rows."""
-    moved = family.relocate_shared(cells, blur, lefts, rights)
-    return move(family, plan.exact, cells, lefts, rights) if moved is None else moved
+    def relocate_layers(self, plan: Plan, state: State, rows: Side, mass: Array, links: Links) -> tuple[Layer, ...]:
+        """The M-step of all layers. `rows` is where the rows alone would put layer 1, and how hard they pull."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mdlbench.arrays import Array, trees
-from mdlbench.engine.links.base import Neighbours, move_first_layer
+from mdlbench.engine.links.centroid import CentroidLink, Neighbours, move_first_layer
 from mdlbench.engine.plan import Plan
 from mdlbench.engine.state import State
 from mdlbench.families.base.family import Family
@@ -14,14 +14,11 @@ from mdlbench.model.model import Layer
 
 
 @dataclass(frozen=True)
-class DivergenceLink:
+class DivergenceLink(CentroidLink):
     """`strength · (forward · D(child‖parent) + reverse · D(parent‖child))`, summed over the parts of the family."""
 
     forward: float
     reverse: float
-
-    def prepare(self, plan: Plan, parents: Layer) -> Layer:
-        return parents
 
     def _divergences(self, family: Family, children: Cells, parents: Cells) -> Array:
         """`(fits, parents, children)`."""
@@ -36,9 +33,6 @@ class DivergenceLink:
         parts = zip(plan.family.parts, children.cells, parents.cells, strict=True)
         costs = (family.link_cost(self._divergences(family, below, above)) for family, below, above in parts)
         return state.settings.strength[:, :1, None] * trees.total(*costs)
-
-    def root_costs(self, plan: Plan, state: State) -> float:
-        return 0.0
 
     def relocate(
         self, plan: Plan, state: State, layer: Layer, below: Side | Neighbours, above: Neighbours | None

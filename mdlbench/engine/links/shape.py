@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mdlbench.arrays import Array, namespace, ratio, trees
-from mdlbench.engine.links.base import Neighbours, move_first_layer
+from mdlbench.engine.links.centroid import CentroidLink, Neighbours, move_first_layer
 from mdlbench.engine.plan import Plan
 from mdlbench.engine.state import State
 from mdlbench.families import GAUSSIAN
@@ -56,7 +56,7 @@ def _parents_scatter(plan: Plan, state: State, above: Neighbours) -> list[tuple[
 
 
 @dataclass(frozen=True)
-class ShapeLink:
+class ShapeLink(CentroidLink):
     """`λ·D(full parent‖child) + ρ·D(diagonal parent‖child)`, with every mean taken as zero.
 
     Each cell of layer 1 also pays `0.01·D(root‖cell)`. The means of upper cells, and their discrete columns, are

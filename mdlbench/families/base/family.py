@@ -14,6 +14,7 @@ import pandas as pd
 
 from mdlbench.arrays import Array, trees
 from mdlbench.families.base.column import Column
+from mdlbench.families.base.conjugate import Belief, Conjugate
 from mdlbench.families.base.geometry import Cells, Geometry, Side
 from mdlbench.families.base.rows import Rows
 
@@ -158,6 +159,25 @@ class Family(Geometry):
         """Relocate layer 1 and keep its shared parameters shared; None if it has none. `lefts[0]` is its rows."""
         return None
 
+    # The conjugate link.
+
+    @abstractmethod
+    def conjugate(self, mass: Array, cells: Cells) -> Conjugate:
+        """The beliefs for one iteration, in which the prepared cells of layer 1 have this `(fits, cells)` mass."""
+
+    @abstractmethod
+    def belief_from(self, arrays: Sequence[np.ndarray]) -> Belief:
+        """Undo `trees.leaves(belief)`."""
+
+    def block_names(self, columns: Sequence[Column]) -> list[str | int]:
+        """What each of the link's strengths is for."""
+        return [column.name for column in columns]
+
+    @property
+    def row_dimension(self) -> int:
+        """How many of a cell's free parameters are among its `row_parameters`, and so have no prior."""
+        return 0
+
     # The start, and the blur.
 
     @abstractmethod
@@ -205,10 +225,6 @@ class Family(Geometry):
     @abstractmethod
     def fill(self, rows: Rows, cells: Cells, responsibilities: Array) -> Array:
         """`(fits, columns, rows)`: each missing value's conditional mean, or its mode if it is a category."""
-
-    def predictive(self, cells: Cells, counts: np.ndarray, prior_rows: np.ndarray) -> Cells:
-        """Allow for the error of cells that were estimated from `(fits, cells)` rows and `(fits,)` prior rows."""
-        return cells
 
     def extra_parameters(self, cells: Cells) -> int:
         """How many free parameters layer 1 has beyond those that `dimension` counts."""

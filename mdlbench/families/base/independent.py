@@ -1,7 +1,7 @@
 """The base of families whose columns are independent within a cell, and fixed by their means: Poisson, Bernoulli…"""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from mdlbench.arrays import Array, matmul, namespace, ratio
 from mdlbench.families.base.family import IMPOSSIBLE_CELLS, EStep, Family, Moments, Sums
 from mdlbench.families.base.geometry import Cells
 from mdlbench.families.base.rows import Rows, blur_floor, fill_empty
+from mdlbench.families.base.totals import Totals, TotalsConjugate
 
 _LARGEST_AUTO_BLUR = 0.2
 
@@ -26,7 +27,7 @@ class Independent(Family):
     """A cell is its `(..., entries)` means η. By default each column is one entry, and t(x) is x.
 
     A subclass writes the abstract methods below, with `sample` and `numpyro_form`. It also writes `log_base` if the
-    density has a factor that depends on x alone, and `inside` if a mean has an upper limit. See `families/poisson.py`.
+    density has a factor that depends on x alone, and `inside` if a mean has an upper limit. See `families/bernoulli.py`.
 
     The blur is a `(fits,)` share of each row. It is affine, so it is applied to sums, and all fits share their t(x).
     """
@@ -72,6 +73,24 @@ class Independent(Family):
     def to_points(self, means: Array) -> Array:
         """Map means, or t(x), to the `(..., features)` space in which k-means starts a fit."""
         return means
+
+    def log_normaliser(self, count: Array, total: Array) -> Array:
+        """`(..., columns)`: the logarithm of the integral over θ of `exp(θ · total − count · ψ(θ))`.
+
+        This is Laplace's approximation, which a family may replace by the exact integral.
+        """
+        means = total / count
+        natural = self.natural_from_means(means)
+        at_peak = natural * total - count * self.column_partitions(natural)
+        return at_peak - namespace(means).log(count * self.variances(means) / (2 * np.pi)) / 2
+
+    def usual_strength(self, means: Array) -> Array:
+        """`(fits, columns)`: so many rows that a prior's standard deviation is about its mean."""
+        return self.variances(means) / means**2
+
+    def predictive(self, cells: Cells, total: Array) -> Cells:
+        """The distribution of a new row, if the cells are the means of a posterior with this total of t(x)."""
+        return cells
 
     # A family with several entries for a column overrides these four.
 
@@ -159,6 +178,12 @@ class Independent(Family):
 
     def m_step(self, sums: Sums, mass: Array, cells: Cells, blur: Array) -> Cells:
         return self.from_expectation(sums / mass[..., None])
+
+    def conjugate(self, mass: Array, cells: Cells) -> TotalsConjugate:
+        return TotalsConjugate(self, mass, cells)
+
+    def belief_from(self, arrays: Sequence[np.ndarray]) -> Totals:
+        return Totals(*arrays)
 
     def fill(self, rows: Rows, cells: Cells, responsibilities: Array) -> Array:
         return self.best_guess(matmul(responsibilities.mT, self.expectation(cells))).mT

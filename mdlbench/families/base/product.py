@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mdlbench.arrays import Array, namespace, trees
+from mdlbench.families.base.conjugate import ConjugateProduct, Estimates
 from mdlbench.families.base.family import EStep, Family, Moments, NumPyroForm
-from mdlbench.families.base.geometry import Geometry
+from mdlbench.families.base.geometry import Geometry, Side
 from mdlbench.families.base.rows import Rows
 
 
@@ -149,6 +150,24 @@ class Product(Geometry):
     def seen_by_parents(self, cells: tuple, blur: tuple) -> tuple:
         return self._each("seen_by_parents", cells, blur)
 
+    # The conjugate link.
+
+    def conjugate(self, mass: Array, cells: tuple) -> ConjugateProduct:
+        return ConjugateProduct(self._each("conjugate", repeat(mass), cells))
+
+    @property
+    def row_dimension(self) -> int:
+        return sum(part.row_dimension for part in self.parts)
+
+    def with_shared_parameters(self, estimates: Estimates, mass: Array, old: tuple, blur: tuple) -> Estimates:
+        """Where ordinal cells share their intercepts, move the `old` cells towards the estimates so that they still do."""
+
+        def shared(part: Family, cells: Any, predictive: Any, old: Any, blur: Any) -> tuple:
+            moved = None if part.is_gaussian else part.relocate_shared(old, blur, [Side(mass, cells)], [])
+            return (cells, predictive) if moved is None else (moved, trees.select(mass > 0, moved, predictive))
+
+        return Estimates(*zip(*map(shared, self.parts, *estimates, old, blur), strict=True))
+
     # The start, and the blur.
 
     def embed(self, values: Array) -> Array:
@@ -186,9 +205,6 @@ class Product(Geometry):
 
     def fill(self, rows: Rows, cells: tuple, responsibilities: Array) -> Array:
         return trees.join(list(self._each("fill", self.split(rows), cells, responsibilities=responsibilities)), -2)
-
-    def predictive(self, cells: tuple, counts: np.ndarray, prior_rows: np.ndarray) -> tuple:
-        return self._each("predictive", cells, counts=counts, prior_rows=prior_rows)
 
     def extra_parameters(self, cells: tuple) -> int:
         return sum(self._each("extra_parameters", cells))

@@ -9,6 +9,8 @@ from mdlbench.arrays import Array, matmul, namespace, trees
 from mdlbench.families.base.geometry import Geometry, Pull
 from mdlbench.families.gaussian.normal import LOG_2PI, Normal, Pair
 
+FEWEST_ROWS = 1e-3  # keeps a root finite where no cell has a second row
+
 
 @dataclass(frozen=True, kw_only=True)
 class GaussianGeometry(Geometry):
@@ -51,6 +53,30 @@ class GaussianGeometry(Geometry):
     @abstractmethod
     def centroid_covariance(self, left_weight: Array, scatter: Array, right_weight: Array, precision: Array) -> Array:
         """The covariance that solves a `Pull` for a fixed mean, from the left's scatter and the right's precision."""
+
+    @abstractmethod
+    def log_gamma(self, values: Array) -> Array:
+        """The logarithm of the gamma function in the normaliser of this structure's inverse Wishart."""
+
+    @property
+    def extra_dof(self) -> int:
+        """How many more degrees of freedom an inverse Wishart has than the Student t of a row from it."""
+        return 0
+
+    def root_covariance(self, count: Array, scatter: Array, dof: Array) -> Array:
+        """The `(fits, 1)` diagonal centre of a prior with `dof`, for `(fits, cells)` scatters of so many rows."""
+        return trees.scale(1 / (count.sum(1, keepdims=True) + FEWEST_ROWS), scatter.sum(1, keepdims=True))
+
+    def invert_anywhere(self, matrix: Array) -> Pair:
+        """`invert`, where JAX may run it beside another inversion."""
+        return self.invert(matrix)
+
+    def log_determinant_of(self, matrix: Array) -> Array:
+        return self.invert(matrix)[1]
+
+    def symmetrised(self, matrix: Array) -> Array:
+        """A product that should be symmetric, without its rounding errors."""
+        return matrix
 
     def inverse(self, cells: Normal) -> Pair:
         return cells.inverse or self.invert(cells.covariance)

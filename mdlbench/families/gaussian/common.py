@@ -5,25 +5,25 @@ that would cancel, a `precise` family centres the rows on each cell, and the sum
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mdlbench.arrays import Array, namespace, shares, trees
+from mdlbench.families.base.column import Column
 from mdlbench.families.base.family import IMPOSSIBLE_CELLS, EStep, Family, Moments, NumPyroForm, Sums
 from mdlbench.families.base.geometry import Side
 from mdlbench.families.base.rows import Rows
 from mdlbench.families.gaussian.algebra import GaussianGeometry
+from mdlbench.families.gaussian.conjugate import BLOCKS, Location, NormalBelief, NormalConjugate, Scatter
 from mdlbench.families.gaussian.export import normal_form
 from mdlbench.families.gaussian.normal import Normal, NormalBlur, Pair, is_positive_definite, stretched
 from mdlbench.families.gaussian.start import starting_moments
 from mdlbench.families.gaussian.tails import FIRST_DOF, next_dof, student_e_step
 
 _LEAST_MASS = 1e-6  # holds a tied cell that has neither rows nor parents in its place
-# In `predictive`, a parent's pull counts for so many rows at most, since it was learned from the same rows.
-_MOST_PRIOR_ROWS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +129,17 @@ class Gaussian(GaussianGeometry, Family):
         shift = self.apply(self.invert(stiffness)[0], linear + 2 * self.apply(quadratic, of_rows.mean))
         return self.share(Normal(of_rows.mean + shift, of_rows.covariance + self.outer(shift, shift)), mass)
 
+    # The conjugate link.
+
+    def conjugate(self, mass: Array, cells: Normal) -> NormalConjugate:
+        return NormalConjugate(self, mass, cells)
+
+    def belief_from(self, arrays: Sequence[np.ndarray]) -> NormalBelief:
+        return NormalBelief(Scatter(*arrays[:2]), Location(*arrays[2:]))
+
+    def block_names(self, columns: Sequence[Column]) -> list[str | int]:
+        return list(BLOCKS)
+
     # The start, and the blur.
 
     def embed(self, values: Array) -> Array:
@@ -167,13 +178,6 @@ class Gaussian(GaussianGeometry, Family):
     def fill(self, rows: Rows, cells: Normal, responsibilities: Array) -> Array:
         means, _ = self.conditional(rows, cells)
         return namespace(responsibilities).einsum("...kdn,...kn->...dn", means, responsibilities)
-
-    def predictive(self, cells: Normal, counts: np.ndarray, prior_rows: np.ndarray) -> Normal:
-        """Cells become Student t, and the fewer rows they hold, the wider."""
-        dof = counts + 2 + np.minimum(prior_rows, _MOST_PRIOR_ROWS)[:, None]
-        if cells.dof is not None:  # 1 / dof measures the spread of a hidden precision, and now there are two
-            dof = np.maximum(1 / (1 / dof + 1 / cells.dof), 2)
-        return cells.widened(1 + 1 / (counts + 1))._replace(dof=dof)
 
     def extra_parameters(self, cells: Normal) -> int:
         return int(cells.dof is not None)

@@ -42,6 +42,9 @@ class DiagonalGaussian(Gaussian):
     def invert(self, matrix: Array) -> Pair:
         return 1 / matrix, namespace(matrix).log(matrix).sum(-1)
 
+    def log_gamma(self, values: Array) -> Array:
+        return self.width * kernels(values).gammaln(values)
+
     def root(self, covariance: Array) -> Array:
         return covariance**0.5
 
@@ -116,6 +119,9 @@ class SphericalGaussian(DiagonalGaussian):
 
     def from_variances(self, variances: Array) -> Array:
         return namespace(variances).broadcast_to(variances.mean(-1, keepdims=True), variances.shape)
+
+    def log_gamma(self, values: Array) -> Array:
+        return kernels(values).gammaln(self.width * values) - self.width * values * math.log(self.width)
 
     def log_metric_determinant(self, cells: Normal) -> Array:
         return math.log(2 * self.width) + (1 + 2 / self.width) * self.log_determinant(cells)

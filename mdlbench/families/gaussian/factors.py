@@ -45,7 +45,11 @@ class FactorGaussian(DiagonalGaussian):
 
     @property
     def dimension(self) -> int:
-        return (2 + self.factors) * self.width - self.factors * (self.factors - 1) // 2
+        return 2 * self.width + self.row_dimension
+
+    @property
+    def row_dimension(self) -> int:
+        return self.factors * self.width - self.factors * (self.factors - 1) // 2
 
     def footprint(self, most_missing: int | None = None) -> tuple[int, int]:
         shared, per_cell = super().footprint()

@@ -13,6 +13,7 @@ from mdlbench.families.gaussian.common import Gaussian
 from mdlbench.families.gaussian.missing import condition
 from mdlbench.families.gaussian.normal import LOG_2PI, Normal, NormalBlur, Pair
 from mdlbench.families.gaussian.pairs import expanded, pair_footprint, pair_places
+from mdlbench.families.gaussian.root import root_variances
 
 
 def _lacks_any(rows: Rows) -> bool:
@@ -47,6 +48,26 @@ class FullGaussian(Gaussian):
 
     def invert(self, matrix: Array) -> Pair:
         return kernels(matrix).invert(matrix)
+
+    def invert_anywhere(self, matrix: Array) -> Pair:
+        return kernels(matrix).invert_anywhere(matrix)
+
+    def log_determinant_of(self, matrix: Array) -> Array:
+        return kernels(matrix).log_determinant(matrix)
+
+    def symmetrised(self, matrix: Array) -> Array:
+        return (matrix + matrix.mT) / 2
+
+    @property
+    def extra_dof(self) -> int:
+        return self.width - 1
+
+    def root_covariance(self, count: Array, scatter: Array, dof: Array) -> Array:
+        pooled = super().root_covariance(count, scatter, dof)
+        return self.from_variances(root_variances(pooled, count, scatter, dof))
+
+    def log_gamma(self, values: Array) -> Array:
+        return kernels(values).gammaln(values[..., None] - np.arange(self.width) / 2).sum(-1)
 
     def root(self, covariance: Array) -> Array:
         return kernels(covariance).factor(covariance)[0]

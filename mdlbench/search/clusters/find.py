@@ -1,6 +1,6 @@
 """ClusterN's steps, from a checked table to a network of clusters.
 
-1. Set the *wild* rows aside, which have an extreme value, and dequantise the rest, which are *tame*.
+1. Prepare the rows (`../rows.py`). The *wild* ones, which have an extreme value, are set aside; the rest are *tame*.
 2. Fit a pool of networks, each with its evidence (`pool.py`).
 3. Cut their consensus at the clearest count (`consensus.py`, `counting.py`).
 4. Join the best network's cells into those clusters (`joining.py`), and refit them without outliers (`outliers.py`).
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.data.data import Data
-from mdlbench.data.rounding import Spread, dequantize
+from mdlbench.data.rounding import Spread
 from mdlbench.engine.spec import Spec
 from mdlbench.model.model import Model
 from mdlbench.search.clusters.counting import choose_count
@@ -25,11 +25,12 @@ from mdlbench.search.clusters.joining import Joined, join, with_all_clusters
 from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
 from mdlbench.search.clusters.pool import Pool, pool_views
 from mdlbench.search.clusters.stability import stability
-from mdlbench.search.rows import wild_rows
+from mdlbench.search.rows import counted_rows, without_ties
 
 # Clusters need a wider spread than a density does. Above all, a value that very many rows share, such as a spend of 0,
 # would otherwise decide them alone.
 _SPREAD = Spread(step_quantile=0.5, dominant_width=0.5)
+_WILDNESS = 1
 _MOST_FINAL_ROWS = 2**18
 _FINAL_ITERATIONS = 30  # if the final fit has more rows than the pool had
 
@@ -41,6 +42,7 @@ class FoundClusters(NamedTuple):
     stability: np.ndarray
     typical: np.ndarray  # each cluster's median surprise
     noise_level: float
+    rows: Data  # that count as evidence
 
 
 class _Labelled(NamedTuple):
@@ -53,8 +55,8 @@ def find_clusters(
     data: Data, given: int | None, warp: bool, backend: str, random: np.random.Generator
 ) -> FoundClusters:
     """`given` is the count, if the user knows it. The pool runs on NumPy, and the final fits on this back end."""
-    is_tame = ~wild_rows(data)
-    tame = dequantize(data.take(is_tame), _SPREAD, random)
+    counted = counted_rows(data, _WILDNESS)
+    tame = without_ties(counted, _SPREAD, random)
     pool = Pool(pool_views(tame, warp, random), given or 1, random)
     pool.fill()
     count, consensus, criteria = choose_count(pool, given)
@@ -65,22 +67,22 @@ def find_clusters(
     if given:
         joined = with_all_clusters(joined, sample, pool, count)
 
-    numbers = schema.warp(data.numbers)
+    numbers = schema.warp(counted.numbers)
     level = noise_level(tame.rows, len(schema.columns))
 
     def label_all_rows(joined: Joined) -> _Labelled:
         labels, surprise = joined.labels(numbers), surprises(joined.cells.mixture, numbers)
-        typical = typical_surprises(surprise, labels, data.row_weights * is_tame, joined.parents.shape[1])
+        typical = typical_surprises(surprise, labels, counted.row_weights, joined.parents.shape[1])
         return _Labelled(labels, typical, surprise - typical[labels] <= level)
 
     # The final fit also sees the rows that the pool did not, but none that is an outlier.
-    final = tame.take(label_all_rows(joined).is_usual[is_tame]).at_most(_MOST_FINAL_ROWS, random)
+    final = tame.take(label_all_rows(joined).is_usual).at_most(_MOST_FINAL_ROWS, random)
     if final.rows > sample.rows:
         joined = joined._replace(spec=replace(joined.spec, max_iter=min(joined.spec.max_iter, _FINAL_ITERATIONS)))
     joined = joined.refitted(sample.with_rows(schema.warp(final.numbers[0]), final.row_weights))
 
     labels, typical, is_usual = label_all_rows(joined)
-    sizes = np.bincount(labels, data.row_weights * is_usual)
+    sizes = np.bincount(labels, counted.row_weights * is_usual)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     stable = stability(pool, consensus, joined.labels(sample.numbers)[:, None] == order)
-    return FoundClusters(joined.spec, joined.model(order), criteria, stable, typical[order], level)
+    return FoundClusters(joined.spec, joined.model(order), criteria, stable, typical[order], level, counted)

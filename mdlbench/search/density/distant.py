@@ -7,7 +7,6 @@ from mdlbench.arrays import trees
 from mdlbench.data.data import Data
 from mdlbench.families.gaussian.normal import LOG_2PI, Normal
 from mdlbench.model.mixture import Mixture
-from mdlbench.model.model import Model
 
 # The size of such a group.
 _FEWEST_ROWS = 5
@@ -23,7 +22,7 @@ _MOST_SEEDS = 32
 _ROUNDS = 4
 
 
-def whitened(points: np.ndarray, weights: np.ndarray, cells: Normal) -> tuple[np.ndarray, float]:
+def _whitened(points: np.ndarray, weights: np.ndarray, cells: Normal) -> tuple[np.ndarray, float]:
     """Return the points in units of the spread within these cells, and the logarithm of that unit's volume."""
     pooled = np.tensordot(weights, cells.covariance, 1)
     if pooled.ndim == 1:
@@ -56,12 +55,12 @@ def _groups_beside(usual: Mixture, data: Data, most_rows: float) -> list[np.ndar
     width = usual.schema.continuous
     weights, (cells,), (centre, scale) = trees.take((usual.weights, usual.cells, usual.scaling), 0)
     filled = usual.fill(data.numbers[..., :width])
-    centres, log_volume = whitened(cells.mean, weights, cells)
+    centres, log_volume = _whitened(cells.mean, weights, cells)
     costs = -usual.log_density_of_numbers(filled)[0] - np.log(scale).sum() - log_volume - np.log(data.rows)
     strays = np.argsort(-costs)[:_MOST_STRAYS]
     could_gain = costs[strays] + np.log(most_rows) > _LEAST_GAIN / 2 + width * (1 + LOG_2PI) / 2
     strays = strays[could_gain]
-    points, _ = whitened((filled[0, strays] - centre) / scale, weights, cells)
+    points, _ = _whitened((filled[0, strays] - centre) / scale, weights, cells)
 
     groups = []
     for _ in range(_MOST_SEEDS):
@@ -78,18 +77,18 @@ def _groups_beside(usual: Mixture, data: Data, most_rows: float) -> list[np.ndar
     return groups
 
 
-def distant_groups(model: Model, data: Data) -> list[np.ndarray]:
-    """Return the rows of each group, judged by their Gaussian columns under the model's usual cells.
+def distant_groups(mixture: Mixture, data: Data) -> list[np.ndarray]:
+    """Return the rows of each group, judged by their Gaussian columns under a lone mixture's usual cells.
 
     A tiny cell may be a group's own, and a light one may have stretched to cover a group. Each is left out in turn.
     """
     most_rows = min(_LARGEST_SHARE * data.rows, _MOST_ROWS)
-    if not model.schema.continuous or most_rows < _FEWEST_ROWS:
+    if not mixture.schema.continuous or most_rows < _FEWEST_ROWS:
         return []
-    mixture = model.mixture.gaussian_marginal()
+    mixture = mixture.without_tails().gaussian_marginal()
     (weights,) = mixture.weights
     is_large = weights > min(most_rows / data.rows, weights.max() / 2)
-    is_heavy = is_large & (weights > _LIGHT_CELL * weights.mean())
+    is_heavy = is_large & (weights > _LIGHT_CELL * weights[weights > 0].mean())
     groups = _groups_beside(mixture.take_cells(is_large), data, most_rows)
     if (is_heavy == is_large).all():
         return groups

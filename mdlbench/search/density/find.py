@@ -1,8 +1,10 @@
 """AutoN's steps, from a checked table to a density and the *readable* network, which is the one that users see.
 
-1. Cross-validate plain networks of rising width (`short.py`), and refit the simplest good one (`readable.py`).
+1. Prepare the rows (`../rows.py`), and cross-validate networks of rising width on them (`ladder.py`).
 2. If small distant groups turn up (`distant.py`), do that again without them, and give each a cell of its own.
-3. Try further views of the table (`views.py`), and stack the trials (`short.py`, or `long.py` for a long table).
+3. Try warped columns, a middle layer and factors.
+4. Fit the candidate of the shortest description to the end (`readable.py`).
+5. Stack the trials. A long table tries wider ones first (`long.py`).
 """
 
 from collections.abc import Sequence
@@ -14,155 +16,135 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from mdlbench.data.data import Data
-from mdlbench.engine.spec import Spec
+from mdlbench.data.warps import can_warp
+from mdlbench.engine.spec import Restarts
 from mdlbench.model.density import Density, merged
-from mdlbench.model.model import Model
 from mdlbench.search.density.distant import distant_groups
-from mdlbench.search.density.grid import widths_for
+from mdlbench.search.density.ladder import Ladder
 from mdlbench.search.density.long import stack_long_table
-from mdlbench.search.density.options import FOLDS, DensityOptions
-from mdlbench.search.density.readable import (
-    PAPERS_LINK,
-    PAPERS_STRENGTH,
-    Readable,
-    fit_readable,
-    group_count,
-    readable_spec,
-    refit_on_all_rows,
-    simplest_good,
-)
-from mdlbench.search.density.short import cross_validate, stack_short_table
-from mdlbench.search.density.views import guided_warps, plain_view
-from mdlbench.search.description_length import DescriptionLength
-from mdlbench.search.held_out import HeldOutTrial, predictive_mixture
-from mdlbench.search.search import Candidate, Rung, Search, Trial, View, best_first, require_trials
+from mdlbench.search.density.options import DensityOptions
+from mdlbench.search.density.readable import choose_readable, on_all_rows, shortest_first
+from mdlbench.search.density.shapes import most_cells, networks, rising_widths, widths_beside, with_middle_layers
+from mdlbench.search.density.views import plain_view
+from mdlbench.search.description_length import DescribedTrial, DescriptionLength
+from mdlbench.search.held_out import HeldOutTrial
+from mdlbench.search.rows import counted_rows
+from mdlbench.search.search import Rung, Search, Trial, best_first, require_trials
 from mdlbench.search.stacking import Stack
 
-_WIDTHS_WITHOUT_GAIN = 3  # after so many in a row, a search by description length stops
+_WILDNESS = 50  # a value that is so wild was mistyped. Real heavy tails seldom reach it
+_READABLE_SHARE = 0.02  # of the stack, beside what its candidate earns
+_RESTARTS = 4  # of each candidate, where there are no folds
 
 
 class FoundDensity(NamedTuple):
-    readable: Readable
+    readable: DescribedTrial
     stack: Density
     results: dict[str, np.ndarray]  # a column for each measure of the trials
+    rows: Data  # that count as evidence
 
 
 def find_by_held_out_error(
     data: Data, options: DensityOptions, random: np.random.Generator, progress: tqdm
 ) -> FoundDensity:
-    folds = min(FOLDS, data.rows)
-    plain = plain_view(data, options, random)
-
-    def choose(view: View, rows: Data) -> tuple[Search[HeldOutTrial], HeldOutTrial, Readable]:
-        search = cross_validate(view, folds, options, random, progress)
-        best = simplest_good(search.trials, folds)
-        return search, best, refit_on_all_rows(best, rows, options.spec, random)
-
-    search, best, readable = choose(plain, data)
-    without_distant = plain
-    distant = distant_groups(readable.model, data)
+    data = counted_rows(data, _WILDNESS)
+    usual = plain = plain_view(data, options, random)
+    ladder = Ladder(plain, options, random, progress)
+    distant = distant_groups(shortest_first(ladder.trials)[0].best_fit, plain.data)
     if distant:
-        others = np.delete(np.arange(data.rows), np.concatenate(distant))
-        without_distant = plain.take(others)
-        search, best, of_others = choose(without_distant, data.take(others))
-        readable = _with_distant_groups(best, of_others.model, distant, data, options, random) or readable
+        usual = plain.take(np.delete(np.arange(data.rows), np.concatenate(distant)))
+        ladder = Ladder(usual, options, random, progress)
 
+    warped = ladder.add_warps(can_warp(data.numbers[0, :, : data.schema.continuous]))
+    ladder.add_near_shortest()
+    readable = choose_readable(ladder.trials, options.spec, random)
+    best = _trial_of(readable, ladder.trials)
+    if ladder.sample.data.rows < data.rows:
+        has_room = readable.cells + len(distant) <= (options.max_cells or data.rows)
+        readable = on_all_rows(readable, plain.data, distant if has_room else [])
+    alone = readable.model.predictive if options.has_tails else readable.model.predictive.without_tails()
     if not options.stacks:
-        alone = predictive_mixture(readable.model, [readable.spec], data.weights.sum(1), options.predictive_tails)
-        shares = np.array([trial is best for trial in search.trials], float)
-        return FoundDensity(readable, (alone,), _held_out_results(search.trials, shares))
+        results = _held_out_results(ladder.trials, [float(trial is best) for trial in ladder.trials])
+        return FoundDensity(readable, (alone,), results, data)
 
-    stacks = [_stack(search, best, without_distant, data, options, progress)]
-    for rows in distant:
-        one_cell = cross_validate(plain.take(rows), folds, replace(options, max_cells=1), random, progress)
-        stacks.append(Stack.of_own_fits(one_cell.trials))
-    masses = np.array([without_distant.data.weights.sum(), *(data.row_weights[rows].sum() for rows in distant)])
-    pairs = zip(stacks, masses / masses.sum(), strict=True)
-    density = merged(mixture.with_share(share) for stack, share in pairs for mixture in stack.mixtures)
-    return FoundDensity(readable, density, _held_out_results(stacks[0].trials, stacks[0].shares))
+    stack = None
+    if ladder.sample.data.rows < usual.data.rows:
+        cells = best_first(ladder.trials)[0].cells
+        stack = stack_long_table(usual, warped.data.schema.warps, cells, options, random, progress)
+    if stack is None:
+        ladder.add_starts(warped)
+        ladder.add_factors()
+        stack = Stack.of_own_fits(ladder.trials)
 
-
-def _stack(
-    search: Search[HeldOutTrial],
-    best: HeldOutTrial,
-    plain: View,
-    undequantised: Data,
-    options: DensityOptions,
-    progress: tqdm,
-) -> Stack:
-    if best.view.data.rows < plain.data.rows:  # the folds held only a sample
-        warps = guided_warps(search.trials, undequantised, 0) if options.tries_warps else {}
-        if stack := stack_long_table(plain, warps, best.cells, options, search.random, progress):
-            return stack
-    return stack_short_table(search, undequantised, options)
-
-
-def _with_distant_groups(
-    best: Trial,
-    of_others: Model,
-    distant: list[np.ndarray],
-    data: Data,
-    options: DensityOptions,
-    random: np.random.Generator,
-) -> Readable | None:
-    """Fit the other rows' network to all rows, with one more cell for each group. None if `max_cells` forbids it."""
-    (labels,) = of_others.mixture.likeliest(data.numbers)
-    for label, rows in enumerate(distant, best.cells):
-        labels[rows] = label
-    start = (labels[:, None] == np.unique(labels)).astype(options.spec.dtype)
-    cells = start.shape[1]
-    if options.max_cells and cells > options.max_cells:
-        return None
-    upper = of_others.widths[1]
-    upper = min(upper + len(distant), cells - 1) if upper > 1 else 1
-    spec = readable_spec(options.spec, data.rows, cells, best.candidate.spec.link, best.candidate.spec.strength, upper)
-    return fit_readable(replace(spec.with_one_restart(), padded_layers=None), data, random, start)
+    one_cell = replace(options, max_cells=1)
+    stacks = [stack, *(Stack.of_own_fits(Ladder(plain.take(rows), one_cell, random, progress).trials) for rows in distant)]
+    masses = np.array([usual.data.weights.sum(), *(data.row_weights[rows].sum() for rows in distant)])
+    pairs = zip(stacks, (1 - _READABLE_SHARE) * masses / masses.sum(), strict=True)
+    mixtures = [mixture.with_share(share) for each, share in pairs for mixture in each.mixtures]
+    alone = alone._replace(firsts=np.arange(alone.width)[None] == 0).with_share(_READABLE_SHARE)
+    shares = dict(zip(stack.trials, (1 - _READABLE_SHARE) * stack.shares, strict=True))
+    shares[best] = shares.get(best, 0) + _READABLE_SHARE
+    return FoundDensity(readable, merged([*mixtures, alone]), _held_out_results(list(shares), list(shares.values())), data)
 
 
 def find_by_description_length(
     data: Data, options: DensityOptions, random: np.random.Generator, progress: tqdm
 ) -> FoundDensity:
-    """Widen the paper's network, under one top cell, while its description length falls."""
+    """Widen a network while its description shortens, and then try the widths beside it and a middle layer."""
+    data = counted_rows(data, _WILDNESS)
+    careful = replace(options.spec, restarts=Restarts(_RESTARTS, probes_columns=True))
+    view = replace(plain_view(data, options, random), spec=careful)
     search = Search(DescriptionLength(), random, progress)
-    view = View(data, options.spec)
+    most = most_cells(data.rows, options.max_cells)
 
-    def spec_of(cells: int, parents: int = 1) -> Spec:
-        return readable_spec(options.spec, data.rows, cells, PAPERS_LINK, PAPERS_STRENGTH, parents)
+    def best_width() -> int:
+        return best_first(search.trials)[0].cells
 
     def is_worth_trying(last: Rung, rung: Rung) -> bool:
-        return best_first(search.trials)[0] in search.trials[-_WIDTHS_WITHOUT_GAIN:]
+        return best_width() == last[-1].cells
 
-    widths = widths_for(data.rows, options.max_cells, fine=True)
-    search.widen(([Candidate(view, spec_of(cells))] for cells in widths), is_worth_trying)
+    search.widen((networks(view, shapes, options.links) for shapes in rising_widths(most)), is_worth_trying)
     require_trials(search, options.spec.dtype)
+    search.run(networks(view, widths_beside(best_width(), most), options.links))
+    search.run(networks(view, with_middle_layers(best_width()), options.links))
+
     best = best_first(search.trials)[0]
-    readable = Readable(best.candidate.spec, best.seed, best.model)
-    parents = group_count(best.model.mixture)
-    if parents > 1:
-        readable = fit_readable(spec_of(best.cells, parents), data, random)
     lengths = [-trial.score for trial in search.trials]
-    shares = [float(trial is best) for trial in search.trials]
-    return FoundDensity(readable, readable.model.density, _results(search.trials, mdl=lengths, share=shares))
+    results = _results(search.trials, mdl=lengths, share=[float(trial is best) for trial in search.trials])
+    alone = best.model.predictive if options.has_tails else best.model.predictive.without_tails()
+    return FoundDensity(best, (alone,), results, data)
+
+
+def _trial_of(readable: DescribedTrial, trials: Sequence[HeldOutTrial]) -> HeldOutTrial:
+    """The trial that is most like the readable network, which may have lost an empty cell."""
+    spec = readable.candidate.spec
+
+    def differences(trial: Trial) -> tuple:
+        other = trial.candidate.spec
+        is_other_kind = (other.link, len(other.layers)) != (spec.link, len(spec.layers))
+        return is_other_kind, abs(trial.cells - readable.cells), other.layers != spec.layers, trial.view is not readable.view
+
+    return min(trials, key=differences)
 
 
 def _results(trials: Sequence[Trial], **measures: ArrayLike) -> dict[str, np.ndarray]:
     specs = [trial.candidate.spec for trial in trials]
     columns = {
         "cells": [spec.layers[0] for spec in specs],
+        "parents": [spec.layers[1] for spec in specs],
         "link": [spec.link for spec in specs],
-        "strength": [spec.strength[0] for spec in specs],
-        "diagonal_strength": [spec.strength[1] for spec in specs],
         **measures,
     }
     return {name: np.array(column) for name, column in columns.items()}
 
 
-def _held_out_results(trials: Sequence[Trial], shares: np.ndarray) -> dict[str, np.ndarray]:
+def _held_out_results(trials: Sequence[HeldOutTrial], shares: ArrayLike) -> dict[str, np.ndarray]:
     return _results(
         trials,
         warped=[trial.view.is_warped for trial in trials],
         fitted_tails=[trial.candidate.spec.tails for trial in trials],
         factors=[trial.view.data.schema.factors for trial in trials],
+        mdl=[trial.lengths[-1] for trial in trials],
         mean_test_score=[trial.score for trial in trials],
         share=shares,
     )

@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from mdlbench.families.base.warp import Warp
 from mdlbench.model.mixture import Mixture
-from mdlbench.search.density.grid import long_table_candidates, make_candidate
 from mdlbench.search.density.options import DensityOptions
-from mdlbench.search.density.views import factor_views, sharpened
+from mdlbench.search.density.shapes import networks
+from mdlbench.search.density.views import factor_views
 from mdlbench.search.held_out import HeldOut, HeldOutTrial
 from mdlbench.search.search import Candidate, Rung, Search, Trial, View
 from mdlbench.search.stacking import Stack, shares_of, stacked_score
@@ -42,9 +42,7 @@ def _work_a_cell_and_row(view: View) -> float:
 
 
 def _views(plain: View, warps: dict[int, Warp], options: DensityOptions) -> list[View]:
-    views = [sharpened(plain, {}, options)]
-    if warps:
-        views.append(sharpened(plain, warps, options))
+    views = [plain, View(plain.data.warped(warps), plain.spec)] if warps else [plain]
     views += chain(*factor_views(plain, views[-1], options))
     return views if plain.data.schema.continuous else [view.with_spec(max_iter=_DISCRETE_ITERATIONS) for view in views]
 
@@ -72,12 +70,12 @@ def stack_long_table(
     """Start from networks of so many cells. Return None if every one breaks down."""
     rows, views = plain.data.rows, _views(plain, warps, options)
     budget = _Budget(views, options.effort)
-    first_rung = [candidate for view in views for candidate in long_table_candidates(view, options.links, cells)]
+    first_rung = [candidate for view in views for candidate in networks(view, [(cells,)], options.links)]
     validation_rows = min(int(_VALIDATION_SHARE * rows) + 1, _MOST_VALIDATION_ROWS)
     tuning_rows = max(int(_FIRST_RUNG_SHARE * budget.total / budget.work(first_rung, 1)), _FEWEST_TUNING_ROWS)
     validation, tuning, _ = np.split(random.permutation(rows), [validation_rows, validation_rows + tuning_rows])
 
-    search = Search(HeldOut.in_one_split(tuning, validation, options.predictive_tails), random, progress)
+    search = Search(HeldOut.in_one_split(tuning, validation, options.has_tails), random, progress)
     most_cells = min(rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(options.effort, 1), options.max_cells or rows)
 
     def is_worth_trying(last: Rung, rung: Rung) -> bool:
@@ -93,7 +91,7 @@ def stack_long_table(
         return None
 
     # These fits see all rows, so one row is scored only to show whether a fit is sound.
-    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:1], options.predictive_tails), random, progress)
+    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:1], options.has_tails), random, progress)
     shares = shares_of(search.trials)
     work_left = budget.left_after(search.trials, len(tuning))
     on_all_rows.run(_further_starts(search.trials, shares, lambda some: budget.work(some, rows) <= work_left, options))
@@ -113,7 +111,7 @@ def _doubling(search: Search[HeldOutTrial], first_rung: Rung) -> Iterator[Rung]:
         shares = shares_of(search.trials)[-len(search.latest) :]
         good_share = min(shares.max(), shares.sum() / 3)
         good = [trial.candidate for trial, share in zip(search.latest, shares, strict=True) if share >= good_share]
-        yield [make_candidate(each.view, 2 * each.cells, each.spec.link, each.spec.strength) for each in good]
+        yield [wider for each in good for wider in networks(each.view, [(2 * each.cells,)], [each.spec.link])]
 
 
 def _further_starts(

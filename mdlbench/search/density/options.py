@@ -13,13 +13,8 @@ class DensityOptions:
     links: tuple[str, ...]
     max_cells: int | None
     stacks: bool  # whether the density is a stack, or the readable network alone
-    predictive_tails: bool  # whether cells are widened for the error of their estimates
-    fits_tails: bool  # whether further views learn Student-t tails
+    has_tails: bool  # whether the density keeps the Student-t tails of the posterior predictive
+    fits_tails: bool  # whether further views also learn tails from the rows
     tries_warps: bool
     tries_factors: bool
     effort: float
-
-    @property
-    def sharpens(self) -> bool:
-        """Whether any view besides the plain one and those with factors is tried."""
-        return self.tries_warps or self.fits_tails

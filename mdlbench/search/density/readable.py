@@ -1,129 +1,92 @@
-"""The one network that AutoN shows: the simplest good candidate, with a middle layer if its cells form clear groups."""
+"""The one network that AutoN shows: the candidate of the shortest description, fitted to the end on all rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import cdist
 
 from mdlbench.arrays import trees
 from mdlbench.data.data import Data
 from mdlbench.engine.fit import fit_one
-from mdlbench.engine.spec import Restarts, Spec, Strength
-from mdlbench.families.base.family import Family
-from mdlbench.families.base.geometry import Cells
+from mdlbench.engine.spec import Restarts, Spec
 from mdlbench.model.mixture import Mixture
-from mdlbench.model.model import Model
-from mdlbench.search.density.distant import whitened
-from mdlbench.search.density.grid import MOST_CAREFUL_CELLS, padded_width_for
-from mdlbench.search.density.views import MANY_ROWS
+from mdlbench.search.description_length import DescribedTrial, DescriptionLength
 from mdlbench.search.held_out import HeldOutTrial
-from mdlbench.search.search import best_first
+from mdlbench.search.search import Candidate, Search, best_first, require_trials
 
-PAPERS_LINK = "kl"
-PAPERS_STRENGTH = (1.0, 0.0)
-_RESTARTS = 4
-# Neither the description length nor the held-out error can choose an upper width, so a mean silhouette does.
-_CLEAR_SILHOUETTE = 0.55
-
-
-class Readable(NamedTuple):
-    spec: Spec
-    seed: int
-    model: Model
+_FINALISTS = 4
+_SURE_LINK = 0.9
+_TOL = 1e-3  # nats a row,
+_TOTAL_TOL = 0.25  # or so many nats in all if that is more
 
 
-def simplest_good(trials: Sequence[HeldOutTrial], folds: int) -> HeldOutTrial:
-    """Return the best trial of the narrowest width that is not clearly worse than the best width.
-
-    Clearly worse is by more than a standard error and more than ln(rows) nats in all, both on average and in the median
-    fold. A width is scored in each fold by its best candidate there, so that bad starts do not sink it.
-    """
-    weights = trials[0].row_weights
-    rows, total = np.arange(len(weights)), weights.sum()
-    fold_weights = weights[:, None] * (rows[:, None] % folds == np.arange(folds))  # (rows, folds)
-    scores_by_width = {}
-    for cells in sorted({trial.cells for trial in trials}):
-        scores = np.array([trial.row_scores for trial in trials if trial.cells == cells])
-        best_in_fold = np.argmax(scores @ fold_weights, 0)
-        scores_by_width[cells] = scores[best_in_fold[rows % folds], rows]
-    best_scores = max(scores_by_width.values(), key=lambda scores: scores @ weights)
-
-    def is_good(cells: int) -> bool:
-        losses = best_scores - scores_by_width[cells]
-        standard_error = np.sqrt((losses - losses @ weights / total) ** 2 @ weights)
-        loss = min(losses @ weights, folds * np.median(losses @ fold_weights))
-        return loss <= max(standard_error, np.log(total))
-
-    cells = next(filter(is_good, scores_by_width))
-    return best_first(trial for trial in trials if trial.cells == cells)[0]
+class Ranked(NamedTuple):
+    trial: HeldOutTrial
+    best_fit: Mixture
 
 
-def readable_spec(shared: Spec, rows: int, cells: int, link: str, strength: Strength, groups: int = 1) -> Spec:
-    """The spec of a careful fit to all rows, with this many `groups` in a middle layer if that is more than one."""
-    padded_width = padded_width_for(cells)
-    spec = replace(
-        shared,
-        layers=(cells, 1),
-        padded_layers=(padded_width, 1),
-        link=link,
-        strength=strength,
-        restarts=Restarts(_RESTARTS, probes_columns=True),
-        tol=1e-3 if rows < MANY_ROWS else 1e-4,
-    )
-    if groups == 1:
-        return spec
-    if link == "shape":  # which does not see the means
-        spec = replace(spec, link=PAPERS_LINK, strength=PAPERS_STRENGTH)
-    return replace(spec, layers=(cells, groups, 1), padded_layers=(padded_width, max(padded_width // 2, groups), 1))
+def shortest_first(trials: Sequence[HeldOutTrial]) -> list[Ranked]:
+    """Description lengths are compared fold by fold, and by their median, so that one bad start does not sink a shape."""
+    lengths = np.array([trial.lengths for trial in trials])
+    excess = lengths - lengths.min(0)
+    return [
+        Ranked(trials[i], trees.for_fits(trials[i].fits, excess[i].argmin(keepdims=True)))
+        for i in np.argsort(np.median(excess, 1), kind="stable")
+    ]
 
 
-def fit_readable(spec: Spec, data: Data, random: np.random.Generator, start: np.ndarray | None = None) -> Readable:
-    seed = int(random.integers(2**31))
-    return Readable(spec, seed, fit_one(spec, data, seed, start))
+def _filled(responsibilities: np.ndarray) -> np.ndarray:
+    """Without the cells that no row belongs to."""
+    kept = responsibilities[:, np.unique(responsibilities.argmax(1))]
+    return kept / kept.sum(1, keepdims=True)
 
 
-def refit_on_all_rows(best: HeldOutTrial, data: Data, shared: Spec, random: np.random.Generator) -> Readable:
-    """The cells of the trial's best fold decide the width of the middle layer."""
-    folds = len(best.fits.weights)
-    best_fold = int(np.argmax([best.row_scores[fold::folds].mean() for fold in range(folds)]))
-    groups = group_count(trees.for_fits(best.fits, np.s_[best_fold : best_fold + 1]))
-    spec = readable_spec(shared, data.rows, best.cells, best.candidate.spec.link, best.candidate.spec.strength, groups)
-    is_careful = data.rows >= MANY_ROWS and best.cells <= MOST_CAREFUL_CELLS
-    return fit_readable(spec if is_careful else spec.with_one_restart(), data, random)
+def _with_width(spec: Spec, cells: int) -> Spec:
+    return replace(spec, layers=(cells, *(min(width, cells) for width in spec.layers[1:])))
 
 
-def _positions(mixture: Mixture) -> np.ndarray:
-    """The `(cells in use, features)` means of a lone mixture, in units of the spread within cells."""
-    weights, cells = trees.take((mixture.weights, mixture.cells), 0)
+def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.random.Generator) -> DescribedTrial:
+    """Candidates stopped early, so the best few shapes go on to the end, all on the view of the best."""
+    ranked = shortest_first(trials)
+    view = ranked[0].trial.view
+    by_shape: dict[tuple, Ranked] = {}
+    for each in ranked:
+        by_shape.setdefault((each.trial.candidate.spec.layers, each.trial.candidate.spec.link), each)
+    finalists = list(by_shape.values())[:_FINALISTS]
+    starts = [_filled(fit.responsibilities(trial.view.data.numbers)[0]) for trial, fit in finalists]
 
-    def of_part(family: Family, part: Cells) -> np.ndarray:
-        if family.is_gaussian:
-            return whitened(part.mean, weights, part)[0]
-        return 2 * np.sqrt(family.expectation(part))  # in which a count or a share has noise of about 1
+    tol = max(_TOL, _TOTAL_TOL / view.data.weights.sum().item())
+    changes = {"max_iter": shared.max_iter, "dtype": shared.dtype, "restarts": Restarts(), "keeps_history": True}
+    room = max(trial.candidate.padded_width for trial, _ in finalists)
+    candidates = []
+    for (trial, _), start in zip(finalists, starts, strict=True):
+        spec = _with_width(trial.candidate.spec, start.shape[1])
+        padded = room, *(trial.candidate.spec.padded_layers or spec.layers)[1:]
+        candidates.append(Candidate(view, replace(spec, padded_layers=padded, tol=tol, **changes)))  # type: ignore[arg-type]
+    search = Search(DescriptionLength(), random)
+    search.run(candidates, starts)
+    require_trials(search, shared.dtype)
+    best = best_first(search.trials)[0]
+    # Clear groups are worth showing, unless the evidence is strongly against them.
+    least_score = best.score - np.log(view.data.weights.sum())
+    grouped = (trial for trial in best_first(search.trials) if trial.score >= least_score and _has_clear_groups(trial))
+    return next(grouped, best)
 
-    return np.hstack(list(map(of_part, mixture.schema.family.parts, cells)))[weights > 0]
+
+def _has_clear_groups(trial: DescribedTrial) -> bool:
+    """Whether there is a middle layer, in which every cell has children, and every child is sure of its parent."""
+    (links,) = trial.model.links[0]
+    return links.shape[1] > 1 and min(links.max(0).min(), links.max(1).min()) >= _SURE_LINK
 
 
-def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
-    """The mean silhouette of two or more groups. scikit-learn's would take a third of a small fit's time."""
-    is_member = labels[:, None] == np.unique(labels)
-    sums, sizes = distances @ is_member, is_member.sum(0)
-    companions = is_member @ sizes - 1
-    within = sums[is_member] / np.maximum(companions, 1)
-    nearest_other = np.where(is_member, np.inf, sums / sizes).min(1)
-    return float(np.mean((companions > 0) * (nearest_other - within) / np.maximum(within, nearest_other)))
-
-
-def group_count(mixture: Mixture) -> int:
-    """The count of the clearest Ward grouping of the cells, into at most half as many groups; 1 if none is clear."""
-    points = _positions(mixture)
-    if len(np.unique(points, axis=0)) < 4:
-        return 1
-    tree, distances = linkage(points, "ward"), cdist(points, points)
-    groupings = [fcluster(tree, count, "maxclust") for count in range(2, len(points) // 2 + 1)]
-    clarity = {int(labels.max()): silhouette(distances, labels) for labels in groupings if labels.max() > 1}
-    clarity[1] = _CLEAR_SILHOUETTE
-    return max(clarity, key=clarity.__getitem__)
+def on_all_rows(chosen: DescribedTrial, unwarped: Data, distant: list[np.ndarray]) -> DescribedTrial:
+    """Go on from a network that saw only some of the rows, with one more cell for each distant group."""
+    data = unwarped.warped(chosen.model.schema.warps)
+    (responsibilities,) = chosen.model.mixture.responsibilities(data.numbers)
+    for rows in distant:
+        responsibilities[rows] = 0
+        responsibilities = np.column_stack([responsibilities, np.bincount(rows, minlength=data.rows)])
+    start = _filled(responsibilities)
+    spec = replace(_with_width(chosen.candidate.spec, start.shape[1]), padded_layers=None)
+    return replace(chosen, candidate=Candidate(chosen.view, spec), model=fit_one(spec, data, chosen.seed, start))

@@ -1,5 +1,6 @@
-"""The views of a table that AutoN tries: the plain one, sharper ones with warps and tails, and those with factors."""
+"""The views of a table that AutoN tries: the plain one, one with warped columns, and those with factors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,26 +9,22 @@ from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
 from mdlbench.data.data import Data
 from mdlbench.data.joint_warps import learn_joint_warps
-from mdlbench.data.rounding import Spread, dequantize
-from mdlbench.data.warps import can_warp
-from mdlbench.families.base.warp import Warp
+from mdlbench.data.rounding import Spread
 from mdlbench.search.density.options import DensityOptions
 from mdlbench.search.held_out import HeldOutTrial
+from mdlbench.search.rows import without_ties
 from mdlbench.search.search import View
 
-MANY_ROWS = 500
 # A density should stay as sharp as the rounding allows.
 DENSITY_SPREAD = Spread(step_quantile=0.1, fewest_repeats=0.1, spike_width=0.1)
-# Candidates stop early: they are averaged, and further iterations mostly sharpen what is noise.
-_MAX_ITER = 12
+MOST_ITERATIONS = 16  # of a candidate
 _TOL = 2e-3
+_BLUR = 0.01  # times the "auto" blur, which would hide tight relations. The prior keeps cells open instead
+_MANY_ROWS = 500
 
-# A sharper view keeps these shares of the "auto" blur. Its rows are dequantised, and blur hides tight relations.
-_GAUSSIAN_BLUR = 0.01
-_DISCRETE_BLUR = 0.05
-
-# Warps are learned within the cells of a guide. By turns it has (at most so many cells, at least so many rows a cell).
-_GUIDES = ((4, 30), (9, 10))
+# Warps are learned within the cells of a guide, which has at most so many cells, and about so many rows for each.
+_GUIDE_CELLS = 4
+_GUIDE_ROWS_A_CELL = 30
 _MOST_WARPED_COLUMNS = 1024
 
 _RANKS = (4, 12, 32)
@@ -38,63 +35,46 @@ _MOST_RANK_WITH_MISSING = 12
 
 def plain_view(data: Data, options: DensityOptions, random: np.random.Generator) -> View:
     """A blur that the user has set takes the place of dequantising."""
-    is_float32_enough = not data.schema.continuous and data.rows >= MANY_ROWS  # probabilities need few digits
+    is_float32_enough = not data.schema.continuous and data.rows >= _MANY_ROWS  # probabilities need few digits
     spec = replace(
         options.spec,
-        layers=(1, 1),
-        max_iter=_MAX_ITER,
+        tails=options.fits_tails and data.schema.continuous > 0,
+        max_iter=MOST_ITERATIONS,
         tol=_TOL,
         dtype="float32" if is_float32_enough else options.spec.dtype,
         backend=choose_backend(options.spec.backend).NAME,  # a search's small fits never repay compiling
         keeps_history=False,
     )
-    return View(dequantize(data, DENSITY_SPREAD, random) if spec.blur is None else data, spec)
+    if spec.blur is not None:
+        return View(data, spec)
+    is_sharpened = data.varying[0] & (np.arange(len(data.schema.columns)) < data.schema.continuous)
+    spec = replace(spec, blur_multipliers=tuple(np.where(is_sharpened, _BLUR, 1).tolist()))
+    return View(without_ties(data, DENSITY_SPREAD, random), spec)
 
 
-def sharpened(plain: View, warps: dict[int, Warp], options: DensityOptions) -> View:
-    """With these warps, with less blur unless the user has set it, and perhaps with fitted tails."""
-    if not options.sharpens:
+def warped_view(plain: View, plain_trials: Sequence[HeldOutTrial], may_warp: np.ndarray) -> View:
+    """With the warps that suit one of the plain networks. There is a flag for each Gaussian column."""
+    data, continuous = plain.data, plain.data.schema.continuous
+    if not may_warp.any() or continuous > _MOST_WARPED_COLUMNS:
         return plain
-    schema, (is_varying,) = plain.data.schema, plain.data.varying
-    of_gaussians = np.where(is_varying, _GAUSSIAN_BLUR, 1)  # a constant column would only inflate the scores
-    factors = np.where(np.arange(len(is_varying)) < schema.continuous, of_gaussians, _DISCRETE_BLUR)
-    spec = replace(
-        plain.spec,
-        tails=options.fits_tails and schema.continuous > 0,
-        blur_multipliers=tuple(factors.tolist()) if plain.spec.blur is None else None,
-    )
-    return View(plain.data.warped(warps), spec)
-
-
-def guided_warps(plain_trials: list[HeldOutTrial], undequantised: Data, turn: int) -> dict[int, Warp]:
-    """Learn the warps that suit one of the plain networks. `undequantised` is the table before it was dequantised."""
-    data = plain_trials[0].view.data
-    continuous = data.schema.continuous
-    if not 0 < continuous <= _MOST_WARPED_COLUMNS:
-        return {}
-    most_cells, rows_a_cell = _GUIDES[turn % len(_GUIDES)]
-    cells = np.clip(data.rows // rows_a_cell, 2, most_cells)
-    nearest = min(plain_trials, key=lambda trial: (abs(trial.cells - cells), -trial.row_scores.sum()))
+    cells = np.clip(data.rows // _GUIDE_ROWS_A_CELL, 1, _GUIDE_CELLS)
+    nearest = min(plain_trials, key=lambda trial: abs(trial.cells - cells))
     guide = trees.for_fits(nearest.fits, np.s_[:1])
     weights = data.row_weights / data.row_weights.mean()
     responsibilities = guide.responsibilities(data.numbers)[0] * weights[:, None]
     filled = guide.fill(data.numbers)[0, :, :continuous]
-    return learn_joint_warps(filled, responsibilities, can_warp(undequantised.numbers[0, :, :continuous]))
+    return View(data.warped(learn_joint_warps(filled, responsibilities, may_warp)), plain.spec)
 
 
 def factor_views(plain: View, leader: View, options: DensityOptions) -> list[list[View]]:
-    """One list of views by rising rank for each view that factors build on: the leader, an unwarped one, or both.
+    """One list of views by rising rank for each view that factors build on.
 
-    All are sharpened, since the plain blur would hide what factors can find. Diagonal cells cannot show that a warp
-    spoils a relation between columns, so beside them factors also try no warp.
+    Diagonal cells cannot show that a warp spoils a relation between columns, so beside them factors also try no warp.
     """
     if not options.tries_factors:
         return []
-    unwarped = sharpened(plain, {}, options)
-    if not leader.is_warped:
-        return [_with_factors(unwarped)]
-    bases = [leader] if leader.data.schema.family.coupled else [unwarped, leader]
-    return list(map(_with_factors, bases))
+    tries_both = leader.is_warped and not leader.data.schema.family.coupled
+    return list(map(_with_factors, [plain, leader] if tries_both else [leader]))
 
 
 def _with_factors(view: View) -> list[View]:
@@ -108,4 +88,5 @@ def _with_factors(view: View) -> list[View]:
     ranks = sorted({min(rank, most) for rank in _RANKS})
     if schema.family.coupled:
         ranks = ranks[-1:]
-    return [View(replace(data, schema=schema.with_factors(rank)), view.spec) for rank in ranks]
+    spec = replace(view.spec, max_iter=MOST_ITERATIONS)  # loadings start faint, and take long to grow
+    return [View(replace(data, schema=schema.with_factors(rank)), spec) for rank in ranks]

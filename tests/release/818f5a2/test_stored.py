@@ -29,6 +29,7 @@ def assert_same(found, expected):
 def assert_answers(model, name):
     kind, arguments, rows = made["MODELS"][name]
     assert type(model).__name__ == kind
+    arguments = ({"family": "gaussian"} if kind == "AutoN" else {}) | arguments  # that release's default
     assert model.get_params() == getattr(mdlbench, kind)(random_state=0, **arguments).get_params()
     assert_same(made["answers"](model, made["table"](rows)), np.load(HERE / f"{name}.answers.npz"))
 
