@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 from scipy.special import logsumexp
 from sklearn.mixture import BayesianGaussianMixture
 
 from mdlbench.adapters.inputs import check_counts, check_grids
 from mdlbench.adapters.standardized import StandardizedDensity
+from mdlbench.baselines._bayesian import predictive_log_joint
 from mdlbench.baselines._search import ignoring_convergence, make_folds
 from mdlbench.errors import check_choice
 
@@ -98,21 +98,4 @@ class SklearnDP(StandardizedDensity):
         return self.covariance_type == "full"
 
     def _log_joint(self, posterior: BayesianGaussianMixture, rows: np.ndarray) -> np.ndarray:
-        """ln(weight × predictive density), shape (n, k). scikit-learn's own score is not a density."""
-        columns = []
-        for mean, covariance, mean_precision, freedom in zip(
-            posterior.means_,
-            posterior.covariances_,
-            posterior.mean_precision_,
-            posterior.degrees_of_freedom_,
-            strict=True,
-        ):
-            spread = covariance * (1 + 1 / mean_precision)
-            if self._is_full:
-                df = freedom + 1 - len(mean)
-                shape = spread * freedom / df + np.diag(self.units_.blur)
-                columns.append(stats.multivariate_t.logpdf(rows, mean, shape, df))
-            else:
-                scale = np.sqrt(spread + self.units_.blur)
-                columns.append(stats.t.logpdf(rows, freedom, mean, scale).sum(axis=1))
-        return np.log(posterior.weights_) + np.column_stack(columns)
+        return predictive_log_joint(posterior, rows, self.units_.blur)

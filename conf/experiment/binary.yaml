@@ -4,4 +4,4 @@ repeats: 3
 reference: auton
 views: [binary]
 sweeps:
-  - dataset=binary dataset.table=nltcs,plants,jester model=auton model.effort=0.1,1.0
+  - dataset=binary dataset.table=nltcs,plants,jester,dna model=auton model.effort=0.1,1.0

@@ -1,4 +1,4 @@
-# The network that chooses its own shape, links and strengths: the one to use for a density
+# The network that chooses its own shape and priors: the one to use for a density
 _target_: mdlbench.AutoN
 covariance_type: ${oc.select:dataset.covariance_type,auto}
 criterion: cv

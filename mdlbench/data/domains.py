@@ -97,7 +97,9 @@ def _gaussian_domain(column: Column, dtype: Any, values: np.ndarray, weights: np
     if column.bounds:
         lows += [] if column.bounds.low is None else [column.bounds.low]
         highs += [] if column.bounds.high is None else [column.bounds.high]
-    low, high = (None if limit is None else float(limit) for limit in (max(lows, default=None), min(highs, default=None)))
+    low, high = (
+        None if limit is None else float(limit) for limit in (max(lows, default=None), min(highs, default=None))
+    )
     levels, quantiles = _quantile_function(values, weights)
     return Domain(str(dtype), low, high, step, tuple(levels.tolist()), tuple(quantiles.tolist()))
 

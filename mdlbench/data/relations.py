@@ -24,7 +24,7 @@ def dependent_columns(numbers: np.ndarray) -> dict[int, float]:
     varying = np.flatnonzero(np.ptp(rows, axis=0))
     rows = rows[:, varying] - rows[:, varying].mean(0)
     lengths = np.hypot.reduce(rows, 0)
-    residuals = np.abs(np.linalg.qr(rows / lengths, mode="r").diagonal())
+    residuals = np.abs(np.diagonal(np.linalg.qr(rows / lengths, mode="r")))
     return {int(varying[i]): lengths[i] / np.sqrt(len(rows)) for i in np.flatnonzero(residuals < _EXACT)}
 
 

@@ -1,4 +1,4 @@
-"""The paper's two synthetic sets, drawn afresh in each repeat."""
+"""Synthetic sets, drawn afresh in each repeat."""
 
 from functools import cache
 
@@ -36,6 +36,23 @@ def blobs(rows: int = 10_000, random_state: int | np.random.Generator | None = N
         BLOB_MEANS[:, i].take(labels) + sum(_ROOTS[:, i, j].take(labels) * noise[j] for j in range(2)) for i in range(2)
     ]
     return Sample(np.array(columns).T, ("x", "y"), labels, labels // 3, _BLOB_DENSITY)
+
+
+def small_groups(
+    groups: int = 36,
+    families: int = 3,
+    columns: int = 5,
+    rows: int = 2000,
+    random_state: int | np.random.Generator | None = None,
+) -> Sample:
+    """Equally likely Gaussian groups far apart. Those of a family share a covariance, which is long, thin and askew."""
+    random = np.random.default_rng(random_state)
+    rotations, _ = np.linalg.qr(random.standard_normal((families, columns, columns)))
+    roots = (rotations * np.geomspace(2, 0.15, columns))[np.arange(groups) % families]
+    means = 10 * random.standard_normal((groups, columns))
+    labels = random.integers(groups, size=rows)
+    values = means[labels] + (roots[labels] @ random.standard_normal((rows, columns, 1)))[..., 0]
+    return Sample(values, tuple(f"x{i}" for i in range(columns)), labels, labels % families)
 
 
 @cache

@@ -26,8 +26,8 @@ from mdlbench.model import saving
 from mdlbench.model.density import Density
 from mdlbench.model.numbering import numbered_by_size
 from mdlbench.search.density.find import find_by_description_length, find_by_held_out_error
-from mdlbench.search.density.shapes import MOST_CAREFUL_CELLS
 from mdlbench.search.density.options import FOLDS, DensityOptions
+from mdlbench.search.density.shapes import MOST_CAREFUL_CELLS
 from mdlbench.search.description_length import DescribedTrial
 
 _MOST_EFFORT = 1000

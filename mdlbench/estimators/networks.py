@@ -431,7 +431,9 @@ class Network(MixtureEstimator):
         if is_first:
             learned = learner.first_batch(batch, seed_from(self.random_state))
         elif not self._suits_model(spec):
-            raise InputError("layers, covariance_type, tails or link differ from the fitted model's. Start anew with fit.")
+            raise InputError(
+                "layers, covariance_type, tails or link differ from the fitted model's. Start anew with fit."
+            )
         elif hasattr(self, "_memory"):
             learned = learner.next_batch(self.model_, self._memory, batch)
         else:

@@ -110,10 +110,10 @@ class Poisson(Independent):
         step = super().e_step(rows, cells, offset, blur)
         if cells.dispersion is None:
             return step
-        counts, observed = rows.zero_filled(), rows.observed()
+        counts, observed, parameters = rows.zero_filled(), rows.observed(), (cells.mean, cells.dispersion)
 
         def add_column(column: int, scores: Array) -> Array:
-            mean, dispersion = trees.take(cells, np.s_[:, :, column, None])
+            mean, dispersion = trees.take(parameters, np.s_[:, :, column, None])
             return scores + observed[:, None, column] * log_mass(counts[:, None, column], interior(mean), dispersion)
 
         offsets = namespace(offset).broadcast_to(offset[..., None], step.scores.shape)

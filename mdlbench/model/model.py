@@ -120,7 +120,9 @@ class Model(NamedTuple):
     def predictive(self) -> Mixture:
         """Layer 1 as it scores new rows. Only the conjugate link allows for the error of its estimates."""
         learned = self.layers[0].learned
-        return Mixture(self.schema, self.scaling, *learned.predictive) if learned and learned.predictive else self.mixture
+        return (
+            Mixture(self.schema, self.scaling, *learned.predictive) if learned and learned.predictive else self.mixture
+        )
 
     @property
     def density(self) -> Density:
@@ -218,9 +220,11 @@ class Model(NamedTuple):
         return dict(enumerate(self.domains.columns[position] for position in positions)) if self.domains else {}
 
     def _in_domains(self, drawn: np.ndarray) -> np.ndarray:
-        """Change `(..., columns)` draws of the density into values that their columns can hold."""
-        reference = drawn
-        if self.domains and self.domains.has_spikes:
+        """Map `(..., columns)` draws of the density to values that their columns can hold."""
+        if not self.domains:
+            return drawn
+        reference, drawn = drawn, drawn.copy()
+        if self.domains.has_spikes:
             reference, _ = density.sample(self.density, _REFERENCE_DRAWS, np.random.default_rng(0))
         for place, domain in self.gaussian_domains().items():
             drawn[..., place] = domain.drawn(drawn[..., place], reference[..., place])

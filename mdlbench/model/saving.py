@@ -86,7 +86,9 @@ def _schema(header: Header) -> Schema:
     return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header["factors"])
 
 
-def _domain(dtype: str, low: float | None, high: float | None, step: float | None, levels: list, quantiles: list) -> Domain:
+def _domain(
+    dtype: str, low: float | None, high: float | None, step: float | None, levels: list, quantiles: list
+) -> Domain:
     return Domain(dtype, low, high, step, tuple(levels), tuple(quantiles))
 
 
@@ -181,7 +183,10 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
 
     depth = min(header["depth"], len(arrays))  # a damaged header must not make a long loop
     by_layer = [under(f"layer{number}", arrays) for number in range(1, depth + 1)]
-    layers = tuple(Layer(layer["weights"], schema.family.from_arrays(layer), learned=_learned(schema.family, layer)) for layer in by_layer)
+    layers = tuple(
+        Layer(layer["weights"], schema.family.from_arrays(layer), learned=_learned(schema.family, layer))
+        for layer in by_layer
+    )
     links = tuple(layer["links"] for layer in by_layer[:-1])
     outcome = Outcome(
         history=arrays["cost_history"],

@@ -61,7 +61,9 @@ def check_model(model: Model) -> None:
         _check_mixture(mixture, model.schema)
     if model.domains:
         _require(len(model.domains.columns) == len(model.schema.shown), "the columns disagree")
-        _require(all(len(each.levels) == len(each.quantiles) for each in model.domains.columns), "a domain is impossible")
+        _require(
+            all(len(each.levels) == len(each.quantiles) for each in model.domains.columns), "a domain is impossible"
+        )
     for layer in model.layers:
         if learned := layer.learned:
             has_shapes = all(len(leaf) == len(layer.weights) for leaf in trees.leaves(learned))

@@ -18,6 +18,7 @@ from mdlbench.report import (
     clustering,
     curves,
     density,
+    depth,
     latex,
     leaderboard,
     overview,
@@ -42,6 +43,8 @@ VIEWS: dict[str, View] = {
     "leaderboard": leaderboard.leaderboard,
     "binary": density.binary,
     "imputation": density.imputation,
+    "samples": density.samples,
+    "depth": depth.depth,
 }
 # The views of every report. Each gives no section where it has nothing to show.
 _ALWAYS: tuple[View, ...] = (

@@ -1,4 +1,4 @@
-"""AutoN beside figures from outside the benchmark's models: published likelihoods, and scikit-learn's imputers."""
+"""AutoN beside more than the benchmark's models: published likelihoods, scikit-learn's imputers, and real rows."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ _IMPUTATION = {
     "knn_imputer_error": "KNNImputer",
     "imputation_coverage": "own coverage",
 }
+_SAMPLES = {"impossible_samples": "impossible", "sample_auc": "AUC", "sample_distance": "distance"}
 
 
 def binary(evidence: Evidence) -> Iterator[Section]:
@@ -31,7 +32,8 @@ def binary(evidence: Evidence) -> Iterator[Section]:
     }
     text = (
         "The mean log-likelihood of the standard test rows; higher is better. The standard error is over seeds. "
-        "LearnSPN and ID-SPN are from Table 1 of Rooshenas and Lowd (ICML 2014)."
+        "LearnSPN and ID-SPN are from Table 1 of Rooshenas and Lowd (ICML 2014), and EoNADE is from "
+        "Uria, Murray and Larochelle (ICML 2014)."
     )
     table = pd.DataFrame(ours).merge(published("binary"), how="left")
     yield with_table(Section("Binary benchmark", text), evidence.out, "binary", table)
@@ -49,3 +51,15 @@ def imputation(evidence: Evidence) -> Iterator[Section]:
     )
     table = pd.concat([table.astype({"n_train": str}), means.assign(n_train="")])
     yield with_table(Section("Imputation", text), evidence.out, "imputation", table)
+
+
+def samples(evidence: Evidence) -> Iterator[Section]:
+    table = evidence.summary.reindex(columns=["entry_label", "dataset", "n_train", *_SAMPLES])
+    table = table.rename(columns={"entry_label": "model", **_SAMPLES}).dropna(subset="AUC")
+    if table.empty:
+        return
+    text = (
+        "The share of sampled rows that are impossible; the AUC at which gradient boosting tells samples from held-out "
+        "rows; and the samples' distance from the nearest training row, over that of held-out rows."
+    )
+    yield with_table(Section("Samples", text), evidence.out, "samples", table)

@@ -15,6 +15,7 @@ NOT_COMPILED = [
     "gmm_bic",
     "gmm_stacked",
     "dp_sklearn",
+    "gmm_map",
     "student_t",
     "independent",
     "chow_liu",

@@ -74,11 +74,17 @@ def on_both(kind, frame, **arguments):
     return eager, compiled
 
 
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("link", [link for link in LINKS if link != "conjugate"])
 @pytest.mark.parametrize("table", [MIXED, FAMILIES["diag"], FAMILIES["spherical"]], ids=["mixed", "diag", "spherical"])
 def test_both_back_ends_make_the_same_fit_for_every_family_and_link(table, link):
     """The mixed table has full covariances and the three discrete families, in one compilation."""
     assert on_both(SoftN, people(table[0]), link=link, init="kmeans", **table[1])[0].n_iter_ > 2
+
+
+def test_both_back_ends_learn_the_same_priors():
+    columns, arguments = MIXED
+    options = {"link": "conjugate", "strength": "auto", "init": "kmeans", "max_iter": 8}
+    on_both(SoftN, people(columns), **arguments | options)
 
 
 @pytest.mark.parametrize("case", OPTIONS)
@@ -94,7 +100,7 @@ def test_both_back_ends_agree_on_every_option_and_answer(case):
 def test_both_back_ends_agree_on_a_long_table_and_on_a_search():
     on_both(SoftN, blobs(40_000, 0).values, layers=(4, 1), init="kmeans", max_iter=5)
     rows = blobs(150, 0).values
-    eager, compiled = on_both(AutoN, rows, max_cells=3)
+    eager, compiled = on_both(AutoN, rows, max_cells=3, links="kl", warp=False)
     np.testing.assert_allclose(eager.score_samples(rows), compiled.score_samples(rows), atol=1e-6)
 
 

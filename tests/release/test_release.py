@@ -22,7 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def as_released(name):
     kind, arguments, _ = made["MODELS"][name]
-    return getattr(mdlbench, kind)(random_state=0, **({"family": "gaussian"} if kind == "AutoN" else {"n_init": 1}) | arguments)
+    return getattr(mdlbench, kind)(
+        random_state=0, **({"family": "gaussian"} if kind == "AutoN" else {"n_init": 1}) | arguments
+    )
 
 
 def assert_answers(model, name, tolerance=1e-9):

@@ -1,4 +1,4 @@
-"""Links that state a cost between a cell and its parent, and move each cell to the centroid of those that pull on it."""
+"""Links that state a cost between a cell and its parent, and move each cell to the centroid of what pulls on it."""
 
 from abc import ABC, abstractmethod
 from itertools import pairwise

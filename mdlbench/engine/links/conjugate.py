@@ -55,10 +55,9 @@ class ConjugateLink:
         state = state._replace(blur=trees.select(xp.isnan(settings.blur), faded, state.blur))
         rows = plan.family.bare(state.layers[0].cells)
         conjugate = _conjugate(plan, state, mass)
-        strengths = [
-            xp.where(_learns_strengths(state), _usual_strength(plan, state, conjugate, depth), settings.strength[:, :1])
-            for depth in range(len(plan.widths))
-        ]
+        strengths = [_usual_strength(plan, state, conjugate, depth) for depth in range(len(plan.widths))]
+        strengths[0] = xp.maximum(strengths[0], conjugate.first_strength(mass))
+        strengths = [xp.where(_learns_strengths(state), each, settings.strength[:, :1]) for each in strengths]
 
         own = conjugate.summarise(*_in_float64(plan, (mass, rows)))
         # At first every cell has the same prior, from all the rows.
@@ -82,7 +81,9 @@ class ConjugateLink:
         return state._replace(layers=self.relocate_layers(plan, state, Side(mass, rows), mass, ()))
 
     def resume(self, plan: Plan, state: State, links: Links) -> tuple[Layer, ...]:
-        upper = (layer._replace(links=LinksBelow(each, each)) for layer, each in zip(state.layers[1:], links, strict=True))
+        upper = (
+            layer._replace(links=LinksBelow(each, each)) for layer, each in zip(state.layers[1:], links, strict=True)
+        )
         return (state.layers[0], *upper)
 
     def link_cells(self, plan: Plan, state: State) -> tuple[Array, Links]:
@@ -239,9 +240,7 @@ def _upper_layer(
     return _layer(layer_weights(plan, state.settings, depth, mass), cells, falling, price)._replace(links=links)
 
 
-def _first_layer(
-    plan: Plan, state: State, conjugate: Conjugate, mass: Array, rows: Cells, falling: _Falling
-) -> Layer:
+def _first_layer(plan: Plan, state: State, conjugate: Conjugate, mass: Array, rows: Cells, falling: _Falling) -> Layer:
     xp, family = namespace(mass), plan.family
     old, blur = _in_float64(plan, (state.layers[0].cells, state.blur))
     cells, predictive = family.with_shared_parameters(conjugate.estimate(mass, rows, falling.prior), mass, old, blur)

@@ -24,7 +24,11 @@ class Estimates(NamedTuple):
 class Conjugate(ABC):
     """One family's beliefs, for one iteration of a batch of fits."""
 
-    usual_strength: Array  # (fits, blocks) where learned strengths start, and the centre of their own prior
+    usual_strength: Array  # (fits, blocks) the centre of the prior of learned strengths
+
+    def first_strength(self, mass: Array) -> Array:
+        """`(fits, blocks)`: where the strengths of layer 1 start, if its cells have this mass."""
+        return self.usual_strength
 
     @abstractmethod
     def summarise(self, mass: Array, rows: Cells) -> Belief:
@@ -44,7 +48,7 @@ class Conjugate(ABC):
 
     @abstractmethod
     def log_marginal(self, own: Belief, prior: Belief) -> Array:
-        """`(..., blocks)`: the log-likelihood of a belief's rows, with the parameters integrated out under the prior."""
+        """`(..., blocks)`: the log-likelihood of a belief's rows, with the parameters integrated out."""
 
     @abstractmethod
     def log_likelihood(self, mass: Array, rows: Cells, cells: Cells) -> Array:
@@ -52,7 +56,7 @@ class Conjugate(ABC):
 
     @abstractmethod
     def log_constant(self, own: Belief) -> Array:
-        """`(fits, cells)`: the term of a belief's `log_marginal` that no prior affects, if it does not add as beliefs do."""
+        """`(fits, cells)`: the term of `log_marginal` that no prior affects, if it does not add as beliefs do."""
 
     def table_price(self, cells: Array) -> Array:
         """`(fits,)` nats for whatever the priors of so many cells borrow from the whole table."""
@@ -92,6 +96,9 @@ class ConjugateProduct(Conjugate):
     def _by_part(self, strength: Array) -> list[Array]:
         return [strength[..., blocks] for blocks in self._blocks]
 
+    def first_strength(self, mass: Array) -> Array:
+        return trees.join([part.first_strength(mass) for part in self._parts], -1)
+
     def summarise(self, mass: Array, rows: tuple) -> tuple:
         return self._each("summarise", [mass] * len(rows), rows)
 
@@ -121,5 +128,3 @@ class ConjugateProduct(Conjugate):
 
     def estimate(self, mass: Array, rows: tuple, prior: tuple) -> Estimates:
         return Estimates(*zip(*self._each("estimate", [mass] * len(rows), rows, prior), strict=True))
-
-

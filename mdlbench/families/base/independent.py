@@ -27,7 +27,7 @@ class Independent(Family):
     """A cell is its `(..., entries)` means η. By default each column is one entry, and t(x) is x.
 
     A subclass writes the abstract methods below, with `sample` and `numpyro_form`. It also writes `log_base` if the
-    density has a factor that depends on x alone, and `inside` if a mean has an upper limit. See `families/bernoulli.py`.
+    density has a factor that depends on x alone, and `inside` if a mean has an upper limit, as `Bernoulli` does.
 
     The blur is a `(fits,)` share of each row. It is affine, so it is applied to sums, and all fits share their t(x).
     """

@@ -160,7 +160,7 @@ class Product(Geometry):
         return sum(part.row_dimension for part in self.parts)
 
     def with_shared_parameters(self, estimates: Estimates, mass: Array, old: tuple, blur: tuple) -> Estimates:
-        """Where ordinal cells share their intercepts, move the `old` cells towards the estimates so that they still do."""
+        """Move `old` cells that share ordinal intercepts towards the estimates, so that they still do."""
 
         def shared(part: Family, cells: Any, predictive: Any, old: Any, blur: Any) -> tuple:
             moved = None if part.is_gaussian else part.relocate_shared(old, blur, [Side(mass, cells)], [])

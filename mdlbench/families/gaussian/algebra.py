@@ -18,6 +18,8 @@ class GaussianGeometry(Geometry):
 
     row_parameters = ("loadings", "dof")
 
+    tied: bool = False  # whether the cells of layer 1 share one covariance
+
     @abstractmethod
     def outer(self, first: Array, second: Array) -> Array:
         """The matrix of this structure that is nearest to the vectors' outer product."""
@@ -145,6 +147,13 @@ class GaussianGeometry(Geometry):
         # Cells 10⁸ s.d. apart on one line would pool to a matrix that rounding has made singular.
         ridge = self.from_variances(256 * np.finfo(mean.dtype).eps * self.variances(pooled))
         return Normal(mean, pooled + ridge)
+
+    def share(self, cells: Normal, mass: Array) -> Normal:
+        """If cells are tied, give them all their mean covariance."""
+        if not self.tied:
+            return cells
+        shared = trees.mix((mass / mass.sum(-1, keepdims=True))[:, None], cells.covariance)
+        return Normal(cells.mean, namespace(mass).broadcast_to(shared, cells.covariance.shape))
 
     def exact_centroid(self, pull: Pull, cells: Normal) -> Normal:
         """Solve for the mean at the present covariance, and then for the covariance at that mean."""

@@ -33,8 +33,6 @@ class Gaussian(GaussianGeometry, Family):
     has_rough_start = True
     attribute_names = ("dof_", "loadings_")
 
-    tied: bool = False  # whether the cells of layer 1 share one covariance
-
     @abstractmethod
     def normal_e_step(self, rows: Rows, cells: Normal, offset: Array, blur: NormalBlur | None) -> EStep:
         """`e_step` without tails.
@@ -96,12 +94,6 @@ class Gaussian(GaussianGeometry, Family):
     @property
     def shared_dimension(self) -> int:
         return self.dimension - self.width if self.tied else 0
-
-    def share(self, cells: Normal, mass: Array) -> Normal:
-        if not self.tied:
-            return cells
-        shared = trees.mix((mass / mass.sum(-1, keepdims=True))[:, None], cells.covariance)
-        return Normal(cells.mean, namespace(mass).broadcast_to(shared, cells.covariance.shape))
 
     def seen_by_parents(self, cells: Normal, blur: NormalBlur) -> Normal:
         """Tied cells show their parents a fixed covariance, the start's, so that links move their means alone."""

@@ -1,37 +1,37 @@
 """Conjugate beliefs about Gaussian cells: an inverse Wishart for the covariance, and a normal for the mean.
 
-The mean's prior has the shape of the whole table, and not the cell's own. Under the usual normal-inverse-Wishart, a thin
-cell would have to thicken in order to lie far from its parent.
+The mean's prior has the shape of the whole table, and not the cell's own. Under the usual normal-inverse-Wishart, a
+thin cell would have to thicken in order to lie far from its parent.
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from mdlbench.arrays import Array, namespace, ratio, shares, trees
 from mdlbench.families.base.conjugate import Conjugate, Estimates, in_series
+from mdlbench.families.gaussian.algebra import GaussianGeometry
 from mdlbench.families.gaussian.normal import Normal
 from mdlbench.families.gaussian.tails import FEWEST_DOF
 
-if TYPE_CHECKING:
-    from mdlbench.families.gaussian.common import Gaussian
-
 BLOCKS = ("covariance", "mean")
+_USUAL_STRENGTHS = (2.0, 1.0)
+_MOST_FIRST_STRENGTH = 50
 # A child speaks to its parent as if it had at most so many rows for each degree of freedom of its prior. The slope of
 # more would be truer, but the parent would hardly move in an iteration.
-_MOST_ROWS_A_DOF = 8
+_MOST_ROWS_A_DOF = 4
 
 
 class Scatter(NamedTuple):
-    """About a covariance. A new row would be Student t, with `count` degrees of freedom and scale `total / count`."""
+    """About a covariance. A new row would be Student t, with `mass` degrees of freedom and scale `total / mass`."""
 
-    count: Array  # (...) of rows
+    mass: Array  # (...) of rows
     total: Array  # (..., matrix) their scatter
 
 
 class Location(NamedTuple):
-    """About a mean. It is normal, with the table's covariance T divided by `count`."""
+    """About a mean. It is normal, with the table's covariance T divided by `mass`."""
 
-    count: Array  # (...) of rows that are spread as the whole table is
+    mass: Array  # (...) of rows that are spread as the whole table is
     total: Array  # (..., columns) the sum of their offsets from the table's mean
     dual: Array  # (..., columns) T⁻¹ times that sum
 
@@ -42,15 +42,22 @@ class NormalBelief(NamedTuple):
 
 
 class NormalConjugate(Conjugate):
-    def __init__(self, family: "Gaussian", mass: Array, cells: Normal) -> None:
+    def __init__(self, family: GaussianGeometry, mass: Array, cells: Normal) -> None:
         """`cells` are layer 1 as it stands, prepared."""
         xp, self._family = namespace(mass), family
         table = family.pool(cells, shares(mass)[:, None])
         self._table = table._replace(inverse=family.invert_anywhere(table.covariance))
-        self.usual_strength = xp.broadcast_to(xp.asarray([2.0, 1.0]), (len(mass), len(BLOCKS)))
+        self.usual_strength = xp.broadcast_to(xp.asarray(_USUAL_STRENGTHS), (len(mass), len(BLOCKS)))
         # For a cell's mean, each of its own rows is worth so many of the table's. This matches their volumes.
         self._row_worth = xp.exp((family.log_determinant(self._table) - family.log_determinant(cells)) / family.width)
         self._factors = 0 if cells.loadings is None else cells.loadings.shape[-2]
+
+    def first_strength(self, mass: Array) -> Array:
+        """Large cells start strongly tied. A weak tie teaches the parent little, and so has no cause to grow."""
+        xp = namespace(mass)
+        typical_rows = (mass * mass).sum(-1) / mass.sum(-1)
+        of_covariance, of_mean = _by_block(self.usual_strength)
+        return xp.stack([xp.clip(typical_rows / 4, of_covariance, _MOST_FIRST_STRENGTH), of_mean], -1)
 
     def _location(self, count: Array, mean: Array) -> Location:
         total = count[..., None] * (mean - self._table.mean)
@@ -71,10 +78,10 @@ class NormalConjugate(Conjugate):
         """
         family, (of_covariance, of_mean) = self._family, _by_block(strength)
         dof = of_covariance + family.extra_dof
-        count = own.covariance.count * in_series(own.covariance.count, dof)
+        count = own.covariance.mass * in_series(own.covariance.mass, dof)
         heard = _weakened(own.covariance, _MOST_ROWS_A_DOF * dof)
-        prior_scatter = trees.scale(dof / (prior.covariance.count + family.extra_dof), prior.covariance.total)
-        factor = (1 + heard.count / dof) * ratio(count, heard.count, 1.0)
+        prior_scatter = trees.scale(dof / (prior.covariance.mass + family.extra_dof), prior.covariance.total)
+        factor = (1 + heard.mass / dof) * ratio(count, heard.mass, 1.0)
         levelled = trees.scale(factor, self._parallel_sum(prior_scatter, heard.total))
         return NormalBelief(Scatter(count, levelled), _weakened(own.mean, of_mean))
 
@@ -102,16 +109,16 @@ class NormalConjugate(Conjugate):
 
     def _log_normaliser(self, belief: Scatter) -> Array:
         family = self._family
-        dof = belief.count + family.extra_dof
+        dof = belief.mass + family.extra_dof
         log_determinant = family.log_determinant_of(belief.total) - family.width * math.log(2)
         return family.log_gamma(dof / 2) - dof / 2 * log_determinant
 
     def log_marginal(self, own: NormalBelief, prior: NormalBelief) -> Array:
-        xp = namespace(prior.mean.count)
+        xp = namespace(prior.mean.mass)
         posterior = trees.total(own.covariance, prior.covariance)
         of_covariance = self._log_normaliser(posterior) - self._log_normaliser(prior.covariance)
-        narrowing = own.mean.count / prior.mean.count
-        misfit = own.mean.count / (1 + narrowing) * _squared_distance(own.mean, prior.mean)
+        narrowing = own.mean.mass / prior.mean.mass
+        misfit = own.mean.mass / (1 + narrowing) * _squared_distance(own.mean, prior.mean)
         return xp.stack([of_covariance, -(self._family.width * xp.log1p(narrowing) + misfit) / 2], -1)
 
     def log_likelihood(self, mass: Array, rows: Normal, cells: Normal) -> Array:
@@ -123,7 +130,7 @@ class NormalConjugate(Conjugate):
 
     def log_constant(self, own: NormalBelief) -> Array:
         """A mean's likelihood is taken as 1 at its peak, which keeps its digits."""
-        return -ratio((own.mean.total * own.mean.dual).sum(-1), own.mean.count) / 2
+        return -ratio((own.mean.total * own.mean.dual).sum(-1), own.mean.mass) / 2
 
     def table_price(self, cells: Array) -> Array:
         """The means' prior borrows the table's covariance. It pays as if that were learned from the means alone."""
@@ -139,8 +146,8 @@ class NormalConjugate(Conjugate):
         """The covariance is the inverse of the mean precision."""
         covariance, mean = posterior
         return Normal(
-            self._table.mean + trees.scale(1 / mean.count, mean.total),
-            trees.scale(1 / (covariance.count + self._family.extra_dof), covariance.total),
+            self._table.mean + trees.scale(1 / mean.mass, mean.total),
+            trees.scale(1 / (covariance.mass + self._family.extra_dof), covariance.total),
         )
 
     def estimate(self, mass: Array, rows: Normal, prior: NormalBelief) -> Estimates:
@@ -151,7 +158,7 @@ class NormalConjugate(Conjugate):
         covariance = family.share(Normal(rows.mean, covariance), mass).covariance
 
         # Given the covariance, the mean's posterior is normal.
-        prior_spread = trees.scale(1 / prior.mean.count, self._table.covariance)
+        prior_spread = trees.scale(1 / prior.mean.mass, self._table.covariance)
         inverse, _ = family.invert_anywhere(covariance + trees.scale(mass, prior_spread))
         shrinkage = family.compose(covariance, inverse)
         mean = rows.mean + family.apply(shrinkage, prior_mean - rows.mean)
@@ -159,9 +166,11 @@ class NormalConjugate(Conjugate):
         cells = family.with_row_parameters(self._sized_for_rows(Normal(mean, covariance), scatter), rows)
 
         # 1 / dof measures the spread of a hidden precision, and fitted tails are a second one.
-        dof = posterior.count if cells.dof is None else 1 / (1 / posterior.count + 1 / cells.dof)
-        scale = trees.scale(1 + family.extra_dof / xp.maximum(posterior.count, FEWEST_DOF), covariance + uncertainty)
-        return Estimates(cells, family.with_row_parameters(Normal(mean, scale), rows)._replace(dof=xp.maximum(dof, FEWEST_DOF)))
+        dof = posterior.mass if cells.dof is None else 1 / (1 / posterior.mass + 1 / cells.dof)
+        scale = trees.scale(1 + family.extra_dof / xp.maximum(posterior.mass, FEWEST_DOF), covariance + uncertainty)
+        return Estimates(
+            cells, family.with_row_parameters(Normal(mean, scale), rows)._replace(dof=xp.maximum(dof, FEWEST_DOF))
+        )
 
     def _sized_for_rows(self, cells: Normal, scatter: Scatter) -> Normal:
         """Multiply all covariances by the one factor that makes the rows likeliest.
@@ -171,7 +180,7 @@ class NormalConjugate(Conjugate):
         family = self._family
         precision, log_determinant = family.invert_anywhere(cells.covariance)
         distances = family.trace(precision, scatter.total).sum(1, keepdims=True) / family.width
-        factor = (distances + 1) / (scatter.count.sum(1, keepdims=True) + 1)
+        factor = (distances + 1) / (scatter.mass.sum(1, keepdims=True) + 1)
         inverse = trees.scale(1 / factor, precision), log_determinant + family.width * namespace(factor).log(factor)
         return Normal(cells.mean, trees.scale(factor, cells.covariance), inverse)
 
@@ -181,12 +190,13 @@ def _by_block(strength: Array) -> tuple[Array, Array]:
 
 
 def _weakened(belief: trees.Tree, strength: Array) -> trees.Tree:
-    return trees.scale(in_series(belief.count, strength), belief)  # type: ignore[attr-defined]
+    return trees.scale(in_series(belief.mass, strength), belief)  # type: ignore[attr-defined]
 
 
 def _squared_distance(first: Location, second: Location) -> Array:
     """Between their means, under the table's covariance."""
     (offset, dual), (other_offset, other_dual) = (
-        trees.scale(ratio(namespace(belief.count).ones_like(belief.count), belief.count), (belief.total, belief.dual)) for belief in (first, second)
+        trees.scale(ratio(namespace(belief.mass).ones_like(belief.mass), belief.mass), (belief.total, belief.dual))
+        for belief in (first, second)
     )
     return ((offset - other_offset) * (dual - other_dual)).sum(-1)

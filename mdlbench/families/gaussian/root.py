@@ -9,12 +9,14 @@ import numpy as np
 from mdlbench.arrays import Array, kernels, namespace
 
 _LOG_SIZES = np.linspace(-6, 9, 61)
-_LOG_PRIOR = -(np.minimum(_LOG_SIZES, 0) ** 2) / 2  # without which the many sizes that are too small to matter would win
+_LOG_PRIOR = (
+    -(np.minimum(_LOG_SIZES, 0) ** 2) / 2
+)  # without which the many sizes that are too small to matter would win
 _RIDGE_ROWS = 0.03
 
 
 def root_variances(pooled: Array, count: Array, scatter: Array, dof: Array) -> Array:
-    """`(fits, 1, columns)`, for `(fits, cells)` scatters of so many rows, their pooled covariance, and the prior's dof."""
+    """`(fits, 1, columns)`, for `(fits, cells)` scatters of so many rows, and a prior with this `dof`."""
     xp, library = namespace(scatter), kernels(scatter)
     # Each column's variance given the others. A fraction of a row without correlation keeps that above zero.
     ridge = _RIDGE_ROWS * pooled * np.eye(pooled.shape[-1]) / (count.sum(1) + 1)[:, None, None, None]

@@ -63,6 +63,7 @@ def find_clusters(
 
     best = consensus.members[0]
     sample, schema = best.view.data, best.view.data.schema
+    assert best.candidate.spec.strength is not None
     joined = join(sample, best.responsibilities, best.candidate.spec.strength, consensus.cut(count), backend)
     if given:
         joined = with_all_clusters(joined, sample, pool, count)

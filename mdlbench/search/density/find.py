@@ -77,14 +77,19 @@ def find_by_held_out_error(
         stack = Stack.of_own_fits(ladder.trials)
 
     one_cell = replace(options, max_cells=1)
-    stacks = [stack, *(Stack.of_own_fits(Ladder(plain.take(rows), one_cell, random, progress).trials) for rows in distant)]
+    stacks = [
+        stack,
+        *(Stack.of_own_fits(Ladder(plain.take(rows), one_cell, random, progress).trials) for rows in distant),
+    ]
     masses = np.array([usual.data.weights.sum(), *(data.row_weights[rows].sum() for rows in distant)])
     pairs = zip(stacks, (1 - _READABLE_SHARE) * masses / masses.sum(), strict=True)
     mixtures = [mixture.with_share(share) for each, share in pairs for mixture in each.mixtures]
     alone = alone._replace(firsts=np.arange(alone.width)[None] == 0).with_share(_READABLE_SHARE)
     shares = dict(zip(stack.trials, (1 - _READABLE_SHARE) * stack.shares, strict=True))
     shares[best] = shares.get(best, 0) + _READABLE_SHARE
-    return FoundDensity(readable, merged([*mixtures, alone]), _held_out_results(list(shares), list(shares.values())), data)
+    return FoundDensity(
+        readable, merged([*mixtures, alone]), _held_out_results(list(shares), list(shares.values())), data
+    )
 
 
 def find_by_description_length(
@@ -122,7 +127,12 @@ def _trial_of(readable: DescribedTrial, trials: Sequence[HeldOutTrial]) -> HeldO
     def differences(trial: Trial) -> tuple:
         other = trial.candidate.spec
         is_other_kind = (other.link, len(other.layers)) != (spec.link, len(spec.layers))
-        return is_other_kind, abs(trial.cells - readable.cells), other.layers != spec.layers, trial.view is not readable.view
+        return (
+            is_other_kind,
+            abs(trial.cells - readable.cells),
+            other.layers != spec.layers,
+            trial.view is not readable.view,
+        )
 
     return min(trials, key=differences)
 

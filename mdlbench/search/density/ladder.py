@@ -7,7 +7,7 @@ from mdlbench.engine.spec import Restarts
 from mdlbench.search.density.options import FOLDS, DensityOptions
 from mdlbench.search.density.readable import shortest_first
 from mdlbench.search.density.shapes import most_cells, networks, rising_widths, widths_beside, with_middle_layers
-from mdlbench.search.density.views import MOST_ITERATIONS, factor_views, warped_view
+from mdlbench.search.density.views import factor_views, warped_view
 from mdlbench.search.held_out import HeldOut, HeldOutTrial
 from mdlbench.search.rows import affordable_rows
 from mdlbench.search.search import Rung, Search, View, best_first, require_trials
@@ -17,7 +17,7 @@ _FEWEST_ROWS = 256
 _NUMBERS_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
 _ROWS_A_WHITENED_COLUMN = 8  # with fewer, whitening mostly magnifies noise
 _FEWEST_ITERATIONS = 4
-_SHARE_TO_GO_ON = 0.15
+_SHARE_TO_GO_ON = 0.15  # of the stack, that a rank of factors needs
 
 
 class Ladder:
@@ -27,7 +27,7 @@ class Ladder:
         sample = _sample(plain, random)
         rows, coupled = sample.data.rows, sample.data.schema.family.coupled
         # Fits stop early, and the sooner the fewer rows they have: further iterations mostly sharpen what is noise.
-        iterations = int(np.clip(np.sqrt(rows / 2), _FEWEST_ITERATIONS, MOST_ITERATIONS))
+        iterations = int(np.clip(np.sqrt(rows / 2), _FEWEST_ITERATIONS, plain.spec.max_iter))
         self.sample = sample.with_spec(max_iter=iterations)
         self._whitened = self.sample.with_spec(restarts=Restarts(whitens=0 < _ROWS_A_WHITENED_COLUMN * coupled <= rows))
         self._options = options
@@ -42,19 +42,19 @@ class Ladder:
 
     def _climb(self, view: View) -> None:
         def is_worth_trying(last: Rung, rung: Rung) -> bool:
-            """Go on while the two widest networks so far would have a fair share of the view's own stack."""
-            of_view = [trial for trial in self.trials if trial.view is view]
-            are_widest = [trial.cells >= last[-2:][0].cells for trial in of_view]
-            return any(are_widest) and shares_of(of_view) @ are_widest >= np.mean(are_widest)
+            """Go on while one of the two widest networks so far is the view's best."""
+            of_view = best_first(trial for trial in self.trials if trial.view is view)
+            return bool(of_view) and of_view[0].cells >= last[-2:][0].cells
 
         links = self._options.links
-        self._search.widen((networks(view, shapes, links) for shapes in rising_widths(self._most_cells)), is_worth_trying)
+        self._search.widen(
+            (networks(view, shapes, links) for shapes in rising_widths(self._most_cells)), is_worth_trying
+        )
 
     def add_warps(self, may_warp: np.ndarray) -> View:
         """Try warped columns, from plain starts, and return that view."""
         view = warped_view(self.sample, self.trials, may_warp & self._options.tries_warps)
-        if view.data.schema.continuous:
-            self._climb(view)
+        self._climb(view)
         return view
 
     def add_starts(self, warped: View) -> None:

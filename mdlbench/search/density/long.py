@@ -20,14 +20,13 @@ _WORK_AN_EFFORT = 8e10
 _WORK_A_RESPONSIBILITY = 60  # and twice that with tails
 _WORK_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
 _FIRST_RUNG_SHARE = 1 / 4  # of all the work
-_STARTS_AN_EFFORT = 16
+_STARTS_AN_EFFORT = 48
 _MOST_CELLS_AN_EFFORT = 1024
 _ROWS_A_CELL = 16
 
 _VALIDATION_SHARE = 1 / 6
 _MOST_VALIDATION_ROWS = 8192
 _FEWEST_TUNING_ROWS = 1024
-_DISCRETE_ITERATIONS = 8
 # To be widened again, a rung must have this share of the stack, and must have raised its score by so many nats a row.
 _SHARE_TO_GO_ON = 0.25
 _LEAST_GAIN = 0.002
@@ -44,7 +43,7 @@ def _work_a_cell_and_row(view: View) -> float:
 def _views(plain: View, warps: dict[int, Warp], options: DensityOptions) -> list[View]:
     views = [plain, View(plain.data.warped(warps), plain.spec)] if warps else [plain]
     views += chain(*factor_views(plain, views[-1], options))
-    return views if plain.data.schema.continuous else [view.with_spec(max_iter=_DISCRETE_ITERATIONS) for view in views]
+    return views
 
 
 class _Budget:

@@ -27,7 +27,7 @@ class Ranked(NamedTuple):
 
 
 def shortest_first(trials: Sequence[HeldOutTrial]) -> list[Ranked]:
-    """Description lengths are compared fold by fold, and by their median, so that one bad start does not sink a shape."""
+    """Lengths are compared fold by fold, and by their median, so that one bad start does not sink a shape."""
     lengths = np.array([trial.lengths for trial in trials])
     excess = lengths - lengths.min(0)
     return [
@@ -50,10 +50,10 @@ def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.ran
     """Candidates stopped early, so the best few shapes go on to the end, all on the view of the best."""
     ranked = shortest_first(trials)
     view = ranked[0].trial.view
-    by_shape: dict[tuple, Ranked] = {}
-    for each in ranked:
-        by_shape.setdefault((each.trial.candidate.spec.layers, each.trial.candidate.spec.link), each)
-    finalists = list(by_shape.values())[:_FINALISTS]
+    shapes = list(dict.fromkeys(each.trial.candidate.spec.layers for each in ranked))[:_FINALISTS]
+    # Each view made other starts, so a shape goes on from the best of each.
+    by_origin = {(each.trial.view, each.trial.candidate.spec): each for each in reversed(ranked)}
+    finalists = [each for each in by_origin.values() if each.trial.candidate.spec.layers in shapes]
     starts = [_filled(fit.responsibilities(trial.view.data.numbers)[0]) for trial, fit in finalists]
 
     tol = max(_TOL, _TOTAL_TOL / view.data.weights.sum().item())

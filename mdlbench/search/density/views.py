@@ -18,6 +18,7 @@ from mdlbench.search.search import View
 # A density should stay as sharp as the rounding allows.
 DENSITY_SPREAD = Spread(step_quantile=0.1, fewest_repeats=0.1, spike_width=0.1)
 MOST_ITERATIONS = 16  # of a candidate
+_DISCRETE_ITERATIONS = 6
 _TOL = 2e-3
 _BLUR = 0.01  # times the "auto" blur, which would hide tight relations. The prior keeps cells open instead
 _MANY_ROWS = 500
@@ -39,7 +40,7 @@ def plain_view(data: Data, options: DensityOptions, random: np.random.Generator)
     spec = replace(
         options.spec,
         tails=options.fits_tails and data.schema.continuous > 0,
-        max_iter=MOST_ITERATIONS,
+        max_iter=MOST_ITERATIONS if data.schema.continuous else _DISCRETE_ITERATIONS,
         tol=_TOL,
         dtype="float32" if is_float32_enough else options.spec.dtype,
         backend=choose_backend(options.spec.backend).NAME,  # a search's small fits never repay compiling
