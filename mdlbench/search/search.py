@@ -199,9 +199,11 @@ class Search(Generic[Scored]):
             yield from (indices[first : first + size] for first in range(0, len(indices), size))
 
     def _responsibilities(self, candidates: list[Candidate], starts: list[CandidateStart]) -> np.ndarray:
-        """`(candidates, 1, most cells, rows)`, for candidates of one view."""
+        """`(candidates, 1, room, rows)`, for candidates of one view."""
         view, counts = candidates[0].view, [candidate.cells for candidate in candidates]
-        responsibilities = np.zeros((len(candidates), max(counts), view.data.rows))
+        is_padded = choose_backend(candidates[0].spec.backend).COMPILES
+        room = candidates[0].padded_width if is_padded else max(counts)
+        responsibilities = np.zeros((len(candidates), room, view.data.rows))
         kinds = {i: start for i, start in enumerate(starts) if isinstance(start, str)}
         if kinds:
             members = self.partitions(view).of_kinds(list(kinds.values()), [counts[i] for i in kinds])

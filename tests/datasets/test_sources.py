@@ -27,8 +27,10 @@ SHAPES = {
     "cancer": (569, 30),
     "colleges": (777, 17),
     "spectra": (215, 103),
+    "small_groups": (2000, 5),
 }
 DISCRETE_SHAPES = {"students": (168, 11), "births": (189, 8), "personality": (2436, 25)}
+DISCRETE_SHAPES |= {"credit": (4039, 14), "churn": (5000, 20), "wages": (534, 11), "mortgages": (2380, 14)}
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -43,7 +43,7 @@ def test_specs_that_cannot_share_a_batch_are_refused_by_fit_and_kept_apart_by_a_
     candidates = [view.candidate(3, padded_width=4, tails=tails) for tails in (False, True)]
     with pytest.raises(ValueError, match="may differ only"):
         fit([candidate.spec for candidate in candidates], view.data, Starts(np.array([5, 6])))
-    trials = Search(HeldOut.in_folds(300, 2, False), np.random.default_rng(0)).fit_and_score(candidates)
+    trials = Search(HeldOut.in_folds(300, 2, True), np.random.default_rng(0)).fit_and_score(candidates)
     assert [trial.fits.gaussian_cells().dof is not None for trial in trials] == [False, True]
 
 

@@ -74,7 +74,10 @@ def test_the_distribution_is_the_estimators_density_under_jit_grad_and_vmap(mode
     np.testing.assert_allclose(scores, model.score_samples(skewed))
     np.testing.assert_allclose(slopes[0], optimize.approx_fprime(skewed[0], lambda row: model.score([row])), atol=1e-4)
     drawn = jax.jit(jax.vmap(lambda key: density.sample(key, (2000,))))(jax.random.split(jax.random.key(0), 2))
-    assert stats.ks_2samp(np.vstack(drawn), model.sample(4000, random_state=0)[0]).pvalue.min() > 1e-3
+    drawn = np.vstack(drawn)
+    if isinstance(model, AutoN | ClusterN):  # whose own samples keep the first column's sign
+        drawn[:, 0] = np.abs(drawn[:, 0])
+    assert stats.ks_2samp(drawn, model.sample(4000, random_state=0)[0]).pvalue.min() > 1e-3
 
 
 def test_discrete_columns_keep_their_places_and_values(x64):

@@ -51,10 +51,15 @@ def test_models_and_pickles_open_whole_and_are_stored_again(name, tmp_path):
         assert_answers(mdlbench.load(tmp_path / "again.npz"), name)
 
 
-@pytest.mark.parametrize("name", ["soft", "hard_diag", "shape", "auto", "auto_mdl"])
+@pytest.mark.parametrize("name", ["soft", "hard_diag", "shape", "auto_mdl"])
 def test_a_new_fit_is_as_likely_as_the_stored_one(name):
     table = made["table"](made["MODELS"][name][2])
     assert as_released(name).fit(table).score(table) > mdlbench.load(HERE / f"{name}.npz").score(table) - 0.05
+
+
+def test_a_new_search_predicts_held_out_rows_as_well_as_the_stored_one():
+    new, stored = as_released("auto").fit(made["table"]("named")), mdlbench.load(HERE / "auto.npz")
+    assert new.cv_results_["mean_test_score"].max() > stored.cv_results_["mean_test_score"].max() - 0.05
 
 
 def test_pickled_baselines_score_and_cluster_as_they_did():

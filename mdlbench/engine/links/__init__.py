@@ -1,7 +1,7 @@
 """What a cell pays for differing from its parent, and how that pulls on both."""
 
 from mdlbench.engine.links.base import Link
-from mdlbench.engine.links.conjugate import ConjugateLink
+from mdlbench.engine.links.conjugate.link import ConjugateLink
 from mdlbench.engine.links.divergence import DivergenceLink
 from mdlbench.engine.links.shape import ShapeLink
 

@@ -58,7 +58,7 @@ def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.ran
 
     tol = max(_TOL, _TOTAL_TOL / view.data.weights.sum().item())
     changes = {"max_iter": shared.max_iter, "dtype": shared.dtype, "restarts": Restarts(), "keeps_history": True}
-    room = max(trial.candidate.padded_width for trial, _ in finalists)
+    room = max(start.shape[1] for start in starts)
     candidates = []
     for (trial, _), start in zip(finalists, starts, strict=True):
         spec = _with_width(trial.candidate.spec, start.shape[1])
