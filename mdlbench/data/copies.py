@@ -30,10 +30,13 @@ def _weight_beside(keys: np.ndarray, weights: np.ndarray, steps: np.ndarray) -> 
     return beside
 
 
+def _room(data: Data) -> int:
+    return max(data.rows, _MOST_ROWS)
+
+
 def _spelled_out(data: Data, numbers: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> Data:
     """List each row as often as it counts, sharing its weight out, so that folds and dequantising can part them."""
-    room = max(data.rows, _MOST_ROWS)
-    copies = np.maximum(counts * min(room / counts.sum(), 1), 1).astype(int)
+    copies = np.maximum(counts * min(_room(data) / counts.sum(), 1), 1).astype(int)
     return data.with_rows(numbers.repeat(copies, 0), (weights / copies).repeat(copies))
 
 
@@ -58,4 +61,6 @@ def as_evidence(data: Data) -> Data:
     counts = np.where(np.isnan(numbers[:, :continuous]).all(1), weights, counts)
     typical = np.median(weights)
     counts = np.where(weights >= _SPIKE * typical, np.maximum(counts, weights / typical), counts)
-    return _spelled_out(data, numbers, weights * min(counts.sum() / weights.sum(), 1), counts)
+    # Dequantising draws noise for each listed row, so one that stood for many would pass its noise off as evidence.
+    evidence = min(counts.sum(), _room(data), weights.sum())
+    return _spelled_out(data, numbers, weights * (evidence / weights.sum()), counts)

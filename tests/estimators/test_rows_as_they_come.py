@@ -41,6 +41,12 @@ def test_copies_and_weights_give_one_model_as_good_as_that_of_the_rows():
     assert copied.score(fresh) == pytest.approx(clone(AUTO).fit(rows).score(fresh), abs=0.05)
 
 
+def test_a_histogram_with_large_counts_has_its_two_groups():
+    values = np.arange(-8.0, 17)
+    counts = np.round(1e4 * (np.exp(-(values**2) / 8) + np.exp(-((values - 9) ** 2) / 8)))
+    assert len(AutoN(max_cells=4, random_state=0).fit(values[:, None], sample_weight=counts).weights_) == 2
+
+
 def test_copies_add_no_clusters():
     assert ClusterN(random_state=0).fit(three_blobs(60).repeat(8, 0)).n_clusters_ == 3
 
@@ -70,11 +76,14 @@ def test_a_mistyped_value_hardly_moves_the_rest(value):
     assert np.abs(auto.sample(2000, random_state=0)[0]).max() < 100
 
 
-def test_a_useless_column_of_many_categories_is_taken_as_text_and_hides_nothing():
+@pytest.mark.parametrize("search", [AutoN(max_cells=6, random_state=0), ClusterN(random_state=0)], ids=repr)
+def test_a_useless_column_of_many_categories_is_taken_as_text_and_hides_nothing(search, tmp_path):
     codes = np.random.default_rng(0).integers(200, size=600)
     table = pd.DataFrame(three_blobs(600), columns=list("xyz")).assign(code=[f"c{code}" for code in codes])
-    auto = AutoN(max_cells=6, random_state=0).fit(table)
-    assert list(auto.families_.values()) == ["gaussian"] * 3 + ["categorical"]
+    table["plan"] = np.array(list("abc"))[np.arange(600) % 3]
+    clone(search).fit(table).save(tmp_path / "model.npz")
+    auto = load(tmp_path / "model.npz")
+    assert list(auto.families_.values()) == ["gaussian"] * 3 + ["categorical"] * 2
     assert adjusted_rand_score(np.arange(600) % 3, auto.predict(table)) > 0.98
 
 

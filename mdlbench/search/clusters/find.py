@@ -1,6 +1,7 @@
 """ClusterN's steps, from a checked table to a network of clusters.
 
-1. Prepare the rows (`../rows.py`). The *wild* ones, which have an extreme value, are set aside; the rest are *tame*.
+1. Prepare the rows (`../rows.py`). The *wild* ones, which have an extreme value, are set aside, as are columns of
+   very many categories (`sparse.py`). The other rows are *tame*.
 2. Fit a pool of networks, each with its evidence (`pool.py`).
 3. Cut their consensus at the clearest count (`consensus.py`, `counting.py`).
 4. Join the best network's cells into those clusters (`joining.py`), and refit them without outliers (`outliers.py`).
@@ -24,6 +25,7 @@ from mdlbench.search.clusters.counting import choose_count
 from mdlbench.search.clusters.joining import Joined, join, with_all_clusters
 from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
 from mdlbench.search.clusters.pool import Pool, pool_views
+from mdlbench.search.clusters.sparse import with_all_columns, without_sparse_columns
 from mdlbench.search.clusters.stability import stability
 from mdlbench.search.rows import counted_rows, without_ties
 
@@ -55,7 +57,8 @@ def find_clusters(
     data: Data, given: int | None, warp: bool, backend: str, random: np.random.Generator
 ) -> FoundClusters:
     """`given` is the count, if the user knows it. The pool runs on NumPy, and the final fits on this back end."""
-    counted = counted_rows(data, _WILDNESS)
+    all_columns = counted_rows(data, _WILDNESS)
+    counted = without_sparse_columns(all_columns)
     tame = without_ties(counted, _SPREAD, random)
     pool = Pool(pool_views(tame, warp, random), given or 1, random)
     pool.fill()
@@ -86,4 +89,10 @@ def find_clusters(
     sizes = np.bincount(labels, counted.row_weights * is_usual)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     stable = stability(pool, consensus, joined.labels(sample.numbers)[:, None] == order)
-    return FoundClusters(joined.spec, joined.model(order), criteria, stable, typical[order], level, counted)
+    model, typical = joined.model(order), typical[order]
+    if counted is not all_columns:
+        model = with_all_columns(model, all_columns)
+        numbers = model.schema.warp(all_columns.numbers)
+        labels = (model.mixture.responsibilities(numbers)[0] @ model.links[0][0]).argmax(1)
+        typical = typical_surprises(surprises(model.mixture, numbers), labels, counted.row_weights, len(order))
+    return FoundClusters(joined.spec, model, criteria, stable, typical, level, all_columns)

@@ -13,10 +13,11 @@ from mdlbench.engine.spec import Restarts, Spec
 from mdlbench.model.mixture import Mixture
 from mdlbench.search.description_length import DescribedTrial, DescriptionLength
 from mdlbench.search.held_out import HeldOutTrial
-from mdlbench.search.search import Candidate, Search, best_first, require_trials
+from mdlbench.search.search import Candidate, Search, require_trials
 
 _FINALISTS = 4
 _SURE_LINK = 0.9
+_DIGITS = 4  # of a length. Fits often end at one optimum, and rounding must not choose among them
 _TOL = 1e-3  # nats a row,
 _TOTAL_TOL = 0.25  # or so many nats in all if that is more
 
@@ -29,7 +30,7 @@ class Ranked(NamedTuple):
 def shortest_first(trials: Sequence[HeldOutTrial]) -> list[Ranked]:
     """Lengths are compared fold by fold, and by their median, so that one bad start does not sink a shape."""
     lengths = np.array([trial.lengths for trial in trials])
-    excess = lengths - lengths.min(0)
+    excess = (lengths - lengths.min(0)).round(_DIGITS)
     return [
         Ranked(trials[i], trees.for_fits(trials[i].fits, excess[i].argmin(keepdims=True)))
         for i in np.argsort(np.median(excess, 1), kind="stable")
@@ -67,10 +68,11 @@ def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.ran
     search = Search(DescriptionLength(), random)
     search.run(candidates, starts)
     require_trials(search, shared.dtype)
-    best = best_first(search.trials)[0]
+    finished = sorted(search.trials, key=lambda trial: -round(trial.score, _DIGITS))
+    best = finished[0]
     # Clear groups are worth showing, unless the evidence is strongly against them.
     least_score = best.score - np.log(view.data.weights.sum())
-    grouped = (trial for trial in best_first(search.trials) if trial.score >= least_score and _has_clear_groups(trial))
+    grouped = (trial for trial in finished if trial.score >= least_score and _has_clear_groups(trial))
     return next(grouped, best)
 
 
