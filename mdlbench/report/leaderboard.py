@@ -12,8 +12,8 @@ from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK, dataset_ranks
 from mdlbench.report.tables import marked, readable
 
-# AutoN's design was fixed without looking at results on these.
-HELD_BACK = ("ais", "olive", "cancer")
+# The tables that played no part in AutoN's design. At present every one of the leaderboard's did.
+HELD_BACK: tuple[str, ...] = ()
 _CLOSE = 0.05
 _SLOW_RIVALS = ("dp", "gmm_stacked")
 

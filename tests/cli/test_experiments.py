@@ -68,7 +68,8 @@ def test_illustrations_are_drawn(command):
     assert Path("o/report.html").read_text(encoding="utf-8").count("<img") == 6
 
 
-def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path):
+def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path, monkeypatch):
+    monkeypatch.setattr("mdlbench.report.leaderboard.HELD_BACK", ("olive",))
     errors = {("iris", "auton"): 1.0, ("iris", "dp"): 1.5, ("olive", "auton"): 2.04, ("olive", "dp"): 2.0}
     for (dataset, model), error in errors.items():
         for rows in (10, 20, 40):
