@@ -3,7 +3,7 @@
 A density on the reals knows none of this. So its draws and its means are brought into each column's *domain*.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from mdlbench.families.base.column import Column
 _MOST_DECIMALS = 6
 _SPIKE_ROWS = 5  # a value is a spike if so many rows have it,
 _SPIKE_SHARE = 1e-3  # and this share of the weight
+_LARGE_SPIKE = 0.1  # a share of the weight
 _ROWS_A_QUANTILE = 20
 _MOST_QUANTILES = 200
 _MOST_ROWS = 2**16
@@ -42,6 +43,11 @@ class Domain:
         if self.step is not None:
             values = np.round(np.round(values / self.step) * self.step, _MOST_DECIMALS) + 0.0  # so that -0 is 0
         return self.clipped(values)
+
+    def for_imputing(self) -> "Domain":
+        """Without the quantiles, unless a spike is large. Their noise would move a value that its row all but fixes."""
+        spans = pd.Series(self.levels, self.quantiles, float).groupby(level=0).agg(np.ptp)
+        return self if (spans >= _LARGE_SPIKE).any() else replace(self, levels=(), quantiles=())
 
     def drawn(self, values: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Map a density's draws into the column, in their order. `reference` holds many more draws of that density."""
@@ -130,10 +136,6 @@ class Domains:
                 values = given[np.searchsorted((mapped[:-1] + mapped[1:]) / 2, values)]
             domains.append(_gaussian_domain(column, dtype, values, data.row_weights[is_observed]))
         return cls(tuple(domains))
-
-    @property
-    def has_spikes(self) -> bool:
-        return any(domain.levels for domain in self.columns)
 
     def typed(self, frame: pd.DataFrame, columns: tuple[Column, ...]) -> pd.DataFrame:
         """Give complete rows the types of the training table."""

@@ -207,26 +207,27 @@ class Model(NamedTuple):
     def conditional_draws(self, values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """`(count, rows, columns)` copies, whose missing values are drawn given the rest of each row."""
         drawn = conditioning.conditional_draws(self.density, values, count, random)
-        return np.where(self.schema.is_missing(values), self._in_domains(drawn), drawn)
+        domains = {place: domain.for_imputing() for place, domain in self.gaussian_domains().items()}
+        return np.where(self.schema.is_missing(values), self._mapped(drawn, domains), drawn)
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `(count, columns)` values. Also return the cell of the density that each row came from."""
         values, cells = density.sample(self.density, count, random)
-        return self._in_domains(values), cells
+        return self._mapped(values, self.gaussian_domains()), cells
 
     def gaussian_domains(self) -> dict[int, Domain]:
         """By place."""
         positions = self.schema.order[: self.schema.continuous]
         return dict(enumerate(self.domains.columns[position] for position in positions)) if self.domains else {}
 
-    def _in_domains(self, drawn: np.ndarray) -> np.ndarray:
+    def _mapped(self, drawn: np.ndarray, domains: dict[int, Domain]) -> np.ndarray:
         """Map `(..., columns)` draws of the density to values that their columns can hold."""
-        if not self.domains:
+        if not domains:
             return drawn
         reference, drawn = drawn, drawn.copy()
-        if self.domains.has_spikes:
+        if any(domain.levels for domain in domains.values()):
             reference, _ = density.sample(self.density, _REFERENCE_DRAWS, np.random.default_rng(0))
-        for place, domain in self.gaussian_domains().items():
+        for place, domain in domains.items():
             drawn[..., place] = domain.drawn(drawn[..., place], reference[..., place])
         return drawn
 

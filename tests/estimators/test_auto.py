@@ -67,6 +67,12 @@ def test_description_length_picks_the_width(base):
     assert auto.cv_results_["mdl"].min() == pytest.approx(auto.mdl(base))
 
 
+def test_a_link_without_evidence_does_not_show_collapsed_cells():
+    train, test = np.split(np.random.default_rng(0).permutation(load_wine().data), [53])
+    auto = AutoN(links="kl", stack=False, tails=False, warp=False, random_state=0).fit(train)
+    assert auto.score(test) > SoftN(1).fit(train).score(test) - 1
+
+
 def test_stacking_approaches_the_best_blend():
     rows = np.random.default_rng(0).normal(np.repeat([0, 5], [70, 30]))
     trials = stats.norm([[0], [5], [20]]).logpdf(rows)

@@ -50,6 +50,9 @@ def _with_width(spec: Spec, cells: int) -> Spec:
 def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.random.Generator) -> DescribedTrial:
     """Candidates stopped early, so the best few shapes go on to the end, all on the view of the best."""
     ranked = shortest_first(trials)
+    if any(trial.candidate.spec.link != "conjugate" for trial in trials):
+        # The other links have no evidence, and their description length rewards a cell that collapses.
+        ranked = [max(ranked, key=lambda each: round(each.trial.score, _DIGITS))]
     view = ranked[0].trial.view
     shapes = list(dict.fromkeys(each.trial.candidate.spec.layers for each in ranked))[:_FINALISTS]
     # Each view made other starts, so a shape goes on from the best of each.

@@ -48,7 +48,8 @@ def plain_view(data: Data, options: DensityOptions, random: np.random.Generator)
     )
     if spec.blur is not None:
         return View(data, spec)
-    is_sharpened = data.varying[0] & (np.arange(len(data.schema.columns)) < data.schema.continuous)
+    is_gaussian = np.arange(len(data.schema.columns)) < data.schema.continuous
+    is_sharpened = data.varying[0] & is_gaussian & (options.links == ("conjugate",))
     spec = replace(spec, blur_multipliers=tuple(np.where(is_sharpened, _BLUR, 1).tolist()))
     return View(without_ties(data, DENSITY_SPREAD, random), spec)
 
