@@ -121,9 +121,10 @@ class Domains:
         """From a user's table, and the `Data` of those of its rows that a search counts."""
         frame, schema = as_frame(plain_table(table)), data.schema
         data = data.take(np.s_[:: data.rows // _MOST_ROWS + 1])
+        dtypes = list(frame.dtypes)
         domains = []
         for position, column in enumerate(schema.shown):
-            dtype, place = frame.dtypes.iloc[position], schema.places[position]
+            dtype, place = dtypes[position], schema.places[position]
             numbers = data.numbers[0, :, place].astype(float)
             is_observed = ~np.isnan(numbers)
             if place >= schema.continuous or not is_observed.any():

@@ -56,6 +56,9 @@ class Mixture(NamedTuple):
     def with_share(self, share: float) -> "Mixture":
         return self._replace(weights=share * self.weights)
 
+    def keeping_tails(self, has_tails: bool) -> "Mixture":
+        return self if has_tails else self.without_tails()
+
     def without_tails(self) -> "Mixture":
         cells = (part._replace(dof=None) if isinstance(part, Normal) else part for part in self.cells)
         return self._replace(cells=tuple(cells))

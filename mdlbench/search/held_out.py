@@ -72,7 +72,7 @@ class HeldOut:
 
     def judge(self, batch: FitBatch, model: Model) -> list[HeldOutTrial]:
         fits_each, data = self.fits_each, batch.candidates[0].view.data
-        fits = model.predictive if self.has_tails else model.predictive.without_tails()
+        fits = model.predictive.keeping_tails(self.has_tails)
         lengths = description_lengths(batch, model).reshape(-1, fits_each)
         row_scores = self._row_scores(fits, data, len(batch.candidates))
         weights = data.row_weights[self.scored]

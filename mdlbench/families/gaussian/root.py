@@ -9,9 +9,8 @@ import numpy as np
 from mdlbench.arrays import Array, kernels, namespace
 
 _LOG_SIZES = np.linspace(-6, 9, 61)
-_LOG_PRIOR = (
-    -(np.minimum(_LOG_SIZES, 0) ** 2) / 2
-)  # without which the many sizes that are too small to matter would win
+# Without this prior, the many sizes that are too small to matter would win.
+_LOG_PRIOR = -(np.minimum(_LOG_SIZES, 0) ** 2) / 2
 _RIDGE_ROWS = 0.03
 
 

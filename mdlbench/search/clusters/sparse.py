@@ -39,10 +39,11 @@ def with_all_columns(model: Model, data: Data) -> Model:
         observed, levels = ~np.isnan(codes), len(schema.by_place[place].levels)
         return shares(np.bincount(codes[observed].astype(int), data.row_weights[observed], levels) + 0.5)
 
+    table_cell = np.concatenate(list(map(table_shares, places)))
     layers = []
     for layer in model.layers:
         parts = {part.name: cells for part, cells in zip(known.family.parts, layer.cells, strict=True)}
-        probabilities = np.tile(np.concatenate(list(map(table_shares, places))), (*layer.weights.shape, 1))
+        probabilities = np.tile(table_cell, (*layer.weights.shape, 1))
         probabilities[..., is_known_entry] = parts.get(Categorical.name, 0)
         parts[Categorical.name] = probabilities
         layers.append(layer._replace(cells=tuple(parts[part.name] for part in schema.family.parts)))

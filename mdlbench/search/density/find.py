@@ -62,7 +62,7 @@ def find_by_held_out_error(
     if ladder.sample.data.rows < data.rows:
         has_room = readable.cells + len(distant) <= (options.max_cells or data.rows)
         readable = on_all_rows(readable, plain.data, distant if has_room else [])
-    alone = readable.model.predictive if options.has_tails else readable.model.predictive.without_tails()
+    alone = readable.model.predictive.keeping_tails(options.has_tails)
     if not options.stacks:
         results = _held_out_results(ladder.trials, [float(trial is best) for trial in ladder.trials])
         return FoundDensity(readable, (alone,), results, data)
@@ -116,7 +116,7 @@ def find_by_description_length(
     best = best_first(search.trials)[0]
     lengths = [-trial.score for trial in search.trials]
     results = _results(search.trials, mdl=lengths, share=[float(trial is best) for trial in search.trials])
-    alone = best.model.predictive if options.has_tails else best.model.predictive.without_tails()
+    alone = best.model.predictive.keeping_tails(options.has_tails)
     return FoundDensity(best, (alone,), results, data)
 
 

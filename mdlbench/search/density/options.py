@@ -14,7 +14,7 @@ class DensityOptions:
     max_cells: int | None
     stacks: bool  # whether the density is a stack, or the readable network alone
     has_tails: bool  # whether the density keeps the Student-t tails of the posterior predictive
-    fits_tails: bool  # whether further views also learn tails from the rows
+    fits_tails: bool  # whether the views learn tails from the rows
     tries_warps: bool
     tries_factors: bool
     effort: float
