@@ -35,6 +35,12 @@ parts: []
 consistency:
   rows: [200, 400, 800, 1600, 3200, 6400, 12800]
   repeats: 20
+recovery:
+  factors: null  # all of them
+  draws: 4  # tables for each value of a factor
+constants:
+  names: null  # all of them
+  problems: 180
 speed:
   cases: null  # all of them
   scale: 1.0  # multiplies the row and fit counts

@@ -78,6 +78,8 @@ def upgrade_pickle(state: dict[str, Any]) -> dict[str, Any]:
         state["_model"] = _arrays_of_objects(state)
     if "_model" in state and state["_model"][0]["format"] < 4:
         state["durations_in_seconds_"] = False
+    if "selection_" in state:  # a ClusterN, which had no tree before format 4
+        state = {"linkage_": None, "column_importance_": None} | state
     return state
 
 

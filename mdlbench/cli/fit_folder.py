@@ -19,7 +19,7 @@ def earlier_files(out: Path) -> Iterator[Path]:
             if file.read(len(beginning)) == beginning:
                 yield out / name
     if (out / "cells.csv").exists():
-        yield from (out / "figures" / f"layers.{kind}" for kind in ("png", "pdf"))
+        yield from (out / "figures" / f"{name}.{kind}" for name in ("layers", "tree") for kind in ("png", "pdf"))
     with suppress(InputError):
         if read_checkpoint(out / CHECKPOINT):
             yield out / CHECKPOINT

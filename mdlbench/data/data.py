@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdlbench.arrays import trees
 from mdlbench.data.checks import check_values
 from mdlbench.data.scaling import Scaling, choose_scaling
 from mdlbench.data.schema import Schema
@@ -62,6 +63,20 @@ class Data:
     def take(self, rows: np.ndarray | slice) -> "Data":
         """Some of the rows, in the same units."""
         return replace(self, numbers=self.numbers[:, rows], weights=self.weights[:, rows])
+
+    def take_columns(self, is_kept: np.ndarray) -> "Data":
+        """The columns that are flagged by place, in the same units."""
+        if is_kept.all():
+            return self
+        pairs = zip(self.schema.columns, self.schema.places, strict=True)
+        schema = replace(self.schema, columns=tuple(column for column, place in pairs if is_kept[place]))
+        arrays = self.numbers, self.scaling, self.unit_variance, self.varying
+        numbers, scaling, unit_variance, varying = trees.take(arrays, (..., is_kept))
+        return Data(schema, numbers, self.weights, scaling, unit_variance, varying, self.standardize)
+
+    def with_covariance_type(self, covariance_type: str) -> "Data":
+        """The same rows in the same units, for cells of this type."""
+        return replace(self, schema=replace(self.schema, covariance_type=covariance_type))
 
     def with_rows(self, numbers: np.ndarray, weights: np.ndarray) -> "Data":
         """Other `(rows, columns)` numbers with their `(rows,)` weights, in the same units."""

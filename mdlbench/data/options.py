@@ -14,7 +14,7 @@ from mdlbench.families import GAUSSIAN
 from mdlbench.families.base.column import Column
 
 Bounding: TypeAlias = Mapping[Any, Sequence[float | None]] | Sequence[float | None] | None
-_WIDEST_FULL = 64  # the most Gaussian columns for which `covariance_type="auto"` is full
+WIDEST_FULL = 64  # the most Gaussian columns for which `covariance_type="auto"` is full
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,6 @@ class TableOptions:
     standardize: bool = True
     names: Sequence[str] | None = None  # of the columns of an array; by default their positions
     finds_ordinals: bool = False  # whether the family "auto" may be ordinal
-    rows_a_full_column: int = 0  # with fewer rows for each Gaussian column, the covariance type "auto" is diagonal
 
     def _columns(self, table: np.ndarray | pd.DataFrame) -> tuple[Column, ...]:
         if isinstance(table, pd.DataFrame):
@@ -46,5 +45,4 @@ class TableOptions:
         if self.covariance_type != "auto":
             return Schema(columns, self.covariance_type)
         continuous = sum(column.kind == GAUSSIAN for column in columns)
-        is_full = continuous <= _WIDEST_FULL and continuous * self.rows_a_full_column <= table.shape[-2]
-        return Schema(columns, "full" if is_full else "diag")
+        return Schema(columns, "full" if continuous <= WIDEST_FULL else "diag")

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import is_valid_linkage
 from sklearn.base import ClusterMixin
 
 from mdlbench.data.domains import Domains
@@ -21,17 +22,19 @@ from mdlbench.estimators.inputs import Seed, TableLike, is_auto, seed_from
 from mdlbench.estimators.networks import SoftN, network_of
 from mdlbench.model import saving
 from mdlbench.model.model import Model
-from mdlbench.search.clusters.find import find_clusters
+from mdlbench.search.clusters.find import ClusterOptions, find_clusters
+from mdlbench.search.clusters.network import cells_spec
 from mdlbench.search.clusters.outliers import surprises
+from mdlbench.search.clusters.tree import clusters_of_cells, descend
 
-# The size of a batch of the pool, by which memory is judged.
+# The size of a batch of the poll, by which memory is judged.
 _TYPICAL_CELLS = 16
 _FITS_AT_ONCE = 24
-_ROWS_A_FULL_COLUMN = 2  # with fewer, a full parent is as singular as its children
+_BOOTSTRAP_ITERATIONS = 10
 
 
 class ClusterN(ClusterMixin, MixtureEstimator):
-    """Clusters of any shape, and a density: layer 1 holds many cells, and layer 2 joins them into clusters.
+    """Clusters of any shape, and a density: layer 1 holds many cells, and layer 2 is a cut of a tree over them.
 
     docs/clustern.md says how it works.
 
@@ -44,7 +47,8 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     noise : bool, default=False
         Give the label −1 to rows whose outlier score passes `noise_level_`.
     covariance_type : {"auto", "full", "diag"}, default="auto"
-        Of the cells. "auto" is diagonal beyond 64 Gaussian columns, or with fewer than two rows for each.
+        Of the cells. "auto" is diagonal beyond 64 Gaussian columns that are not noise, or with fewer than two rows
+        for each.
     warp : bool, default=True
         Also try monotone warps of the skewed columns.
     random_state : int or RandomState, optional
@@ -60,10 +64,14 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         How many there are.
     network_ : SoftN
         Layer 1 holds the cells, and layer 2 the clusters. `layers_`, `means_` and the like are its own.
+    linkage_ : ndarray of shape (n_cells - 1, 4)
+        The tree over the cells, as SciPy's `dendrogram` and `fcluster` take it. None if 818f5a2 stored the model.
     selection_ : DataFrame
-        A row for each count tried, with its criteria and whether it was `chosen`.
+        A row for each count, with its `support`: the share of resamples that choose it.
     stability_ : ndarray of shape (n_clusters,)
-        The share of 20 bootstrap resamples in which each cluster comes back, with a Jaccard index of 0.75 or more.
+        The share of those resamples in which each cluster comes back, with a Jaccard index of 0.75 or more.
+    column_importance_ : Series
+        For each column, the share of the uncertainty about a row's cluster that it removes. None as `linkage_` is.
     outlier_scores_ : ndarray of shape (n_rows,)
         By how many nats each training row is less likely than its cluster's median row.
     noise_level_ : float
@@ -112,7 +120,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
 
     def table_options(self) -> TableOptions:
         """Gather the arguments that say how a table becomes numbers."""
-        return replace(super().table_options(), finds_ordinals=True, rows_a_full_column=_ROWS_A_FULL_COLUMN)
+        return replace(super().table_options(), finds_ordinals=True)
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         count = self._check_settings()
@@ -120,23 +128,25 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         data, is_kept = self._begin_fit(X, sample_weight, typical_batch, fewest_rows=1)
         if count and count > data.rows:
             raise InputError(f"n_clusters={count} is more than the {data.rows} rows. Ask for fewer.")
-        found = find_clusters(data, count, self.warp, self.backend, np.random.default_rng(seed_from(self.random_state)))
-        network = self._as_estimator(found.spec, found.model._replace(domains=Domains.of(X, found.rows)))
-        self._show_clusters(network, found.criteria, found.stability, found.typical, found.noise_level)
+        options = ClusterOptions(count, self.covariance_type, self.warp, self.backend)
+        found = find_clusters(data, options, np.random.default_rng(seed_from(self.random_state)))
+        network = self._as_estimator(found.model._replace(domains=Domains.of(X, found.rows)))
+        self._show_clusters(network, found.selection, found.stability, found.typical, found.noise_level)
+        self._show_tree(found.linkage, found.importance[data.schema.places])
         clusters = self.predict_proba(X).argmax(1)
         self.outlier_scores_ = self._scores_within(X, clusters)
         self.labels_ = self._with_noise(clusters, self.outlier_scores_) if self.noise else clusters
         for warning in column_findings(data, clusters[is_kept]):
             warnings.warn(warning, stacklevel=2)
-        if count and self.n_clusters_ < count:
-            warnings.warn(f"The rows fill only {self.n_clusters_} of the {count} clusters.", DataWarning, stacklevel=2)
+        if count and (filled := len(np.unique(clusters))) < count:
+            warnings.warn(f"The rows fill only {filled} of the {count} clusters.", DataWarning, stacklevel=2)
         return self
 
     fit.__doc__ = SoftN.fit.__doc__
 
-    def _as_estimator(self, spec: Spec, model: Model) -> SoftN:
+    def _as_estimator(self, model: Model) -> SoftN:
         family = {column.name: column.kind for column in model.schema.columns}
-        is_warped = bool(model.schema.warps)
+        spec, is_warped = Spec(model.widths), bool(model.schema.warps)
         return network_of(model, spec, self._is_named, family=family, warp=is_warped, backend=self.backend)
 
     def _show_clusters(
@@ -149,6 +159,11 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         self.stability_ = stability
         self.noise_level_ = noise_level
         self._typical = typical
+
+    def _show_tree(self, linkage: np.ndarray | None, importance: np.ndarray | None) -> None:
+        self.linkage_ = linkage
+        names = [column.name for column in self.model_.schema.shown]
+        self.column_importance_ = None if importance is None else pd.Series(importance, names, name="importance")
 
     def outlier_scores(self, X: TableLike) -> np.ndarray:
         """Compute by how many nats each row is less likely than the median training row of its cluster.
@@ -171,7 +186,20 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     def _with_noise(self, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return np.where(scores <= self.noise_level_, clusters, -1)
 
-    def predict_proba(self, X: TableLike, layer: int = 2) -> np.ndarray:
+    def _cut(self, layer: int, n_clusters: int) -> np.ndarray:
+        """`(cells,)`: the cluster of each cell in this cut of the tree. The heaviest is 0."""
+        if self.linkage_ is None:
+            raise InputError("This model was stored without a tree, so it has no other cuts. Fit it again.")
+        if layer != 2:
+            raise InputError(f"n_clusters chooses the clusters of layer 2; got layer={layer!r}.")
+        cells = len(self.weights_)
+        check_number(f"n_clusters, for a tree of {cells} cells,", n_clusters, 1, kind=Integral, most=cells)
+        if n_clusters == self.n_clusters_:
+            return self.model_.links[0][0].argmax(1)
+        _, clusters = np.unique(clusters_of_cells(self.linkage_, n_clusters), return_inverse=True)
+        return np.argsort(np.argsort(-np.bincount(clusters, self.weights_), kind="stable"))[clusters]
+
+    def predict_proba(self, X: TableLike, layer: int = 2, n_clusters: int | None = None) -> np.ndarray:
         """Compute each row's probability of belonging to each cluster.
 
         Parameters
@@ -179,14 +207,19 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         X : array-like or DataFrame of shape (n_rows, n_columns)
         layer : int, default=2
             1 gives the cells instead.
+        n_clusters : int, optional
+            Take this cut of the tree, with at most as many clusters as there are cells.
 
         Returns
         -------
         ndarray of shape (n_rows, n_clusters)
         """
-        return super().predict_proba(X, layer)
+        if n_clusters is None:
+            return super().predict_proba(X, layer)
+        of_cells, clusters = super().predict_proba(X, 1), self._cut(layer, n_clusters)
+        return of_cells @ np.eye(n_clusters)[clusters]
 
-    def predict(self, X: TableLike, layer: int = 2) -> np.ndarray:
+    def predict(self, X: TableLike, layer: int = 2, n_clusters: int | None = None) -> np.ndarray:
         """Find each row's likeliest cluster, or −1 for an outlier if `noise` is set.
 
         Parameters
@@ -194,21 +227,30 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         X : array-like or DataFrame of shape (n_rows, n_columns)
         layer : int, default=2
             1 gives the cells instead, for outliers too.
+        n_clusters : int, optional
+            Take this cut of the tree. The cuts nest: a row stays in its likeliest cluster of the fitted cut, and
+            below that follows the likelier branch.
 
         Returns
         -------
         ndarray of int, of shape (n_rows,)
         """
-        labels = self.predict_proba(X, layer).argmax(1)
-        return self._with_noise(labels, self._scores_within(X, labels)) if self.noise and layer == 2 else labels
+        labels = fitted = self.predict_proba(X, layer).argmax(1)
+        if n_clusters is not None:
+            labels = self._cut(layer, n_clusters)[self._cells_below(X, fitted)]
+        return self._with_noise(labels, self._scores_within(X, fitted)) if self.noise and layer == 2 else labels
+
+    def _cells_below(self, X: TableLike, clusters: np.ndarray) -> np.ndarray:
+        assert self.linkage_ is not None
+        a_cell_of_each = self.model_.links[0][0].argmax(0)
+        nodes = clusters_of_cells(self.linkage_, self.n_clusters_)[a_cell_of_each]
+        return descend(self.linkage_, self.predict_proba(X, 1), nodes[clusters])
 
     def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
         return self.model_.ancestors(cells[None], layer=2)[0]
 
     def _refit(self) -> tuple[Spec, np.ndarray]:
-        """The cells were fitted under one parent, or under none, before the clusters took its place."""
-        spec, cells = self.network_.to_spec(), self.model_.widths[0]
-        return replace(spec, layers=(cells, 1) if spec.link == "shape" else (cells,)), self.model_.links[0][0]
+        return cells_spec(self.model_.widths[0], _BOOTSTRAP_ITERATIONS), self.model_.links[0][0]
 
     def is_usual(self, X: TableLike) -> np.ndarray | bool:
         """Flag the rows that are no outliers, which are those that a fit would learn from."""
@@ -221,6 +263,8 @@ class ClusterN(ClusterMixin, MixtureEstimator):
             "noise_level": np.array(self.noise_level_),
             "labels": self.labels_,
             "outlier_scores": self.outlier_scores_,
+            "linkage": self.linkage_,
+            "importance": None if self.column_importance_ is None else self.column_importance_.to_numpy(),
         }
         selection = {name: values.to_numpy() for name, values in self.selection_.items()}
         header = {"network": self.network_.describe_arguments(), "search": self.describe_arguments()}
@@ -231,8 +275,17 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         saved = saving.under("clusters", arrays)
         selection = pd.DataFrame(saving.under("selection", arrays))
         self._show_clusters(network, selection, saved["stability"], saved["typical"], float(saved["noise_level"]))
+        self._show_tree(saved.get("linkage"), saved.get("importance"))
         self.labels_ = saved["labels"]
         self.outlier_scores_ = saved["outlier_scores"]
         has_shapes = self._typical.shape == self.stability_.shape == (self.n_clusters_,)
         if not (has_shapes and np.isfinite(self._typical).all()):
             raise ValueError("the clusters do not match layer 2")
+        if self.linkage_ is not None and not self._is_cut_of(self.linkage_):
+            raise ValueError("the clusters do not match the tree")
+
+    def _is_cut_of(self, linkage: np.ndarray) -> bool:
+        parents = self.model_.links[0][0].argmax(1)
+        if linkage.shape != (len(parents) - 1, 4) or (len(linkage) and not is_valid_linkage(linkage)):
+            return False
+        return len(set(zip(parents, clusters_of_cells(linkage, self.n_clusters_), strict=True))) == self.n_clusters_

@@ -12,7 +12,7 @@ from mdlbench.arrays.protocol import Backend
 from mdlbench.data.domains import Domain, Domains
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
-from mdlbench.families.base.conjugate import Belief
+from mdlbench.families.base.conjugate import Belief, weights_price
 from mdlbench.families.base.family import Blur
 from mdlbench.families.base.geometry import Cells, Geometry
 from mdlbench.families.base.warp import PARAMETERS_A_WARP
@@ -168,7 +168,10 @@ class Model(NamedTuple):
         tails_and_warps = self.parameters - free_parameters(family, self.widths[0])
         length = np.full(len(self.outcome.sound), tails_and_warps / 2 * math.log(rows))
         if prices := [layer.learned.price.sum(1) for layer in self.layers if layer.learned]:
-            return length + sum(prices)
+            # The price takes off ln K! for the cells' orders. Cells that are all alike have no such orders, and so
+            # could gain by being many. But whatever else they cost, their weights do.
+            weights = self.layers[0].weights
+            return length + np.maximum(sum(prices), weights_price(rows * weights, weights > 0))
         by_layer = np.array([self.widths] if widths is None else widths).T
         own_parameters = family.dimension - family.shared_dimension
         length += (own_parameters * by_layer[0] + family.shared_dimension) / 2 * math.log(rows)

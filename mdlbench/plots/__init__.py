@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mdlbench.plots.fitted import plot_layers, plot_network, plot_profiles
+    from mdlbench.plots.tree import plot_tree
 
-__all__ = ["plot_layers", "plot_network", "plot_profiles"]
+__all__ = ["plot_layers", "plot_network", "plot_profiles", "plot_tree"]
 
 
 def __getattr__(name: str) -> object:
     """Lazily, since a sweep's workers take pictures but draw none."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("mdlbench.plots.fitted"), name)
+    return getattr(import_module("mdlbench.plots.tree" if name == "plot_tree" else "mdlbench.plots.fitted"), name)

@@ -63,7 +63,7 @@ _FORMAT = 1
 # The titles of the sections whose tables are also printed.
 _PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory", "Clustering", "Means", "Tuning", "Wins, ties and losses"}
-_PRINTED |= {"Binary benchmark", "Imputation"}
+_PRINTED |= {"Binary benchmark", "Imputation", "Recovery", "Constants"}
 # A report of only some results may not write these files. It deletes them first, lest those of the whole mislead.
 _OPTIONAL = ("comparisons", "ranks", "wins", "inference", "figures/ranks", "figures/learning_curves")
 _SUFFIXES = (".csv", ".md", ".tex", ".png", ".pdf")

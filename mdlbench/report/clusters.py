@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.estimators.clusters import ClusterN
-from mdlbench.families import GAUSSIAN
 from mdlbench.plots import style
+from mdlbench.plots.tree import plot_tree
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import in_short, number, short_number
 from mdlbench.report.tally import Tally
-from mdlbench.search.clusters.counting import CLEAR
-from mdlbench.search.clusters.stability import RESAMPLES
+from mdlbench.search.clusters.choice import RESAMPLES
 
 _VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
 _PANELS, _PROFILE_ROWS = 12, 200
+_NEIGHBOURING_COUNTS = 3
+
+
+def _support(model: ClusterN) -> float:
+    return model.selection_.loc[model.selection_["chosen"], "support"].item()
 
 
 def headline(model: ClusterN, tally: Tally) -> str:
@@ -28,6 +32,8 @@ def headline(model: ClusterN, tally: Tally) -> str:
         text = f"The {rows:,} rows form no separate groups: they are one cluster. "
     if outliers:
         text += f"{outliers:,} {'is an outlier' if outliers == 1 else 'are outliers'}, left out of the estimates. "
+    if model.n_clusters == "auto":
+        text += f"{_support(model):.0%} of resamples find the same number of clusters. "
     return text
 
 
@@ -41,7 +47,9 @@ def _with_intervals(estimates: pd.DataFrame) -> list[str]:
 
 def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
     members = tally.by("cluster", model.n_clusters_)
-    verdicts = [next(word for least, word in _VERDICTS if share >= least) for share in model.stability_]
+    # A count that the user gave is not in question.
+    of_count = _support(model) if model.n_clusters == "auto" else 1.0
+    verdicts = [next(word for least, word in _VERDICTS if min(share, of_count) >= least) for share in model.stability_]
     table = pd.DataFrame(
         {
             "cluster": members.index,
@@ -55,7 +63,8 @@ def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
     text = (
         "A cluster's rows are those most likely in it, while its share counts every row by its probability. Certainty "
         f"is that probability, averaged over its rows. Stability is the share of {RESAMPLES} resamples of the table in "
-        "which the cluster was found again. Act on stable clusters only."
+        "which the cluster was found again. A cluster is stable only if the number of clusters is too, unless you gave "
+        "it. Act on stable clusters only."
     )
     return Section("Sizes", text, table=in_short(table))
 
@@ -92,21 +101,26 @@ def _profiles(out: Path, estimates: pd.DataFrame) -> Section:
     return Section("Profiles", text, [_draw_profiles(out, profiles)], table[:_PROFILE_ROWS])
 
 
-def _counts(model: ClusterN) -> Section:
+def _counts(out: Path, model: ClusterN) -> Section:
     selection = model.selection_
-    table = pd.DataFrame({"clusters": selection["n_clusters"].astype(str)})
-    for name, decimals in {"clarity": 2, "gap": 2, "leak": 2, "balance": 2, "bic": 0, "icl": 0}.items():
-        table[name.upper() if decimals == 0 else name] = [number(value, decimals) for value in selection[name]]
-    table["choice"] = np.where(selection["chosen"], "← chosen" if model.n_clusters == "auto" else "← asked for", "")
-    text = (
-        "The clearest division is chosen, unless the evidence for any division is weak. Clarity rises with the gap "
-        "(how much harder the next division is) and the balance (the smallest cluster against an even share), and "
-        "falls with the leak (how much the clusters overlap). BIC and ICL, where lower is better, judge a "
-        "mixture with one simple cell for each cluster: they ask for more if clusters are curved or skewed."
+    is_near = (selection["n_clusters"] - model.n_clusters_).abs() <= _NEIGHBOURING_COUNTS
+    selection = selection[is_near | (selection["support"] > 0)]
+    table = pd.DataFrame(
+        {
+            "clusters": selection["n_clusters"].astype(str),
+            "support": selection["support"].map("{:.0%}".format),
+            "gap": [number(value, 2) for value in selection["gap"]],
+            "choice": np.where(selection["chosen"], "← chosen" if model.n_clusters == "auto" else "← asked for", ""),
+        }
     )
-    if GAUSSIAN not in model.families_.values() and selection["clarity"].max() < CLEAR:
-        text += " No division is clear here, so the clusters are latent classes: the last that lowers BIC by much."
-    return Section("How many clusters", text, table=table)
+    text = (
+        "The tree joins first the cells whose rows are most often grouped together. It is cut where it has the widest "
+        "gap, and again within any cluster that has a wide gap of its own, unless the rows are one lump. Support is "
+        f"the share of {RESAMPLES} resamples in which that rule finds each number of clusters."
+    )
+    figure, (ax,) = style.panels(1, 7.5, 3.2)
+    plot_tree(model, ax)
+    return Section("How many clusters", text, [style.save(figure, out, "tree")], table)
 
 
 def sections(
@@ -117,4 +131,4 @@ def sections(
     write_csv(model.selection_, out / "selection.csv")
     yield _sizes(model, tally, estimates)
     yield _profiles(out, estimates)
-    yield _counts(model)
+    yield _counts(out, model)

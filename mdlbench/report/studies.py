@@ -9,7 +9,7 @@ import seaborn as sns
 
 from mdlbench.bench import store
 from mdlbench.plots import style
-from mdlbench.report import speed
+from mdlbench.report import recovery, speed
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 
@@ -51,6 +51,8 @@ def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Itera
 _DRAWERS = {
     "illustrations": _illustrations,
     "consistency": _consistency,
+    "recovery": recovery.recovery,
+    "constants": recovery.constants,
     "speed": speed.comparison,
     "scaling": speed.scaling,
     "streams": speed.streams,

@@ -64,7 +64,7 @@ def test_widening_stops_one_rung_past_the_true_width_under_every_scorer(view, sc
     view = View(view.data, replace(view.spec, layers=(1, 1), link="shape", strength=(0, 1), blur=None))
     scorers = {
         "held out": HeldOut.in_folds(300, 5, False),
-        "evidence": Evidence([view], 1),
+        "evidence": Evidence(),
         "description length": DescriptionLength(),
     }
     search = Search(scorers[scorer], np.random.default_rng(0))

@@ -5,19 +5,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.datasets import load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from mdlbench import ClusterN, load
-from mdlbench.data.data import Data
-from mdlbench.data.schema import Schema
-from mdlbench.engine.fit import fit_one
 from mdlbench.errors import DataWarning, InputError
-from mdlbench.search.clusters.pool import pool_views
-from mdlbench.search.evidence import Evidence
-from mdlbench.search.search import Search
 
 SIZES = [120, 70, 40]
 TRUTH = np.repeat([0, 1, 2], SIZES)
@@ -144,25 +137,6 @@ def test_doubtful_input_is_named():
     for count, message in ((0, "at least 1"), ("many", "n_clusters"), (231, "more than the 230 rows")):
         with pytest.raises(InputError, match=message):
             cluster(ROWS, count)
-
-
-@pytest.mark.parametrize("strength", [3.0, 60.0])
-def test_the_evidence_of_one_cell_is_the_inverse_wishart_integral(strength):
-    """By the chain of Student-t predictives. The pool's prior for the mean is not quite this one."""
-    random = np.random.default_rng(0)
-    rows = random.normal(size=(60, 3)) @ [[1, 0.9, 0], [0, 0.4, 0], [0, 0, 1]]
-    (view,) = pool_views(Data.of(Schema.of_measurements(range(3), "full"), rows[None]), False, random)
-    candidate = view.candidate(1, padded_width=1, strength=(0, strength))
-    (member,) = Search(Evidence([view], 1), random).fit_and_score([candidate], ["standard"])
-    network = fit_one(candidate.spec, view.data, 0, np.ones((60, 1)))
-    precision = np.linalg.inv(network.layers[0].cells[0].covariance[0, 0])
-    scatter = strength * np.diag(network.scaling[1][0] ** 2 / precision.diagonal())
-    mean, total = rows.mean(0), 0
-    for seen, row in enumerate(rows):
-        dof, inflation = strength + 2 + seen, (seen + 2) / (seen + 1)
-        total += stats.multivariate_t(mean, scatter * inflation / dof, dof).logpdf(row)
-        scatter, mean = scatter + np.outer(row - mean, row - mean) / inflation, mean + (row - mean) / (seen + 2)
-    assert member.score == pytest.approx(total, abs=1.5)
 
 
 @pytest.mark.filterwarnings("ignore")

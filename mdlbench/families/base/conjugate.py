@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple, TypeAlias
 
-from mdlbench.arrays import Array, trees
+from mdlbench.arrays import Array, kernels, namespace, trees
 from mdlbench.families.base.geometry import Cells
 
 Belief: TypeAlias = Any  # a tree of arrays, which only its own family can read
+PRIOR_ROWS_A_CELL = 0.5  # of Jeffreys' Dirichlet prior on a layer's weights
 
 
 class Estimates(NamedTuple):
@@ -128,3 +129,12 @@ class ConjugateProduct(Conjugate):
 
     def estimate(self, mass: Array, rows: tuple, prior: tuple) -> Estimates:
         return Estimates(*zip(*self._each("estimate", [mass] * len(rows), rows, prior), strict=True))
+
+
+def weights_price(mass: Array, is_used: Array) -> Array:
+    """`(fits,)`: the log-likelihood of these masses at their own shares, less their log marginal likelihood."""
+    xp, gammaln = namespace(mass), kernels(mass).gammaln
+    total, prior_total = mass.sum(-1), PRIOR_ROWS_A_CELL * is_used.sum(-1)
+    at_shares = (mass * xp.log(xp.where(mass > 0, mass / total[:, None], 1))).sum(-1)
+    of_cells = (gammaln(mass + PRIOR_ROWS_A_CELL) - gammaln(PRIOR_ROWS_A_CELL)).sum(-1)
+    return at_shares - of_cells + gammaln(total + prior_total) - gammaln(prior_total)

@@ -1,1 +1,1 @@
-"""ClusterN's rules: a pool of networks, their consensus, and one network that holds it. Start with `find.py`."""
+"""ClusterN: mixtures vote on which rows belong together, and a tree of the votes is cut. Start with `find.py`."""

@@ -1,98 +1,113 @@
-"""ClusterN's steps, from a checked table to a network of clusters.
+"""ClusterN's steps, from a checked table to a network of clusters. Its constants are in `rule.py`.
 
-1. Prepare the rows (`../rows.py`). The *wild* ones, which have an extreme value, are set aside, as are columns of
-   very many categories (`sparse.py`). The other rows are *tame*.
-2. Fit a pool of networks, each with its evidence (`pool.py`).
-3. Cut their consensus at the clearest count (`consensus.py`, `counting.py`).
-4. Join the best network's cells into those clusters (`joining.py`), and refit them without outliers (`outliers.py`).
-5. See how often each cluster comes back in resamples (`stability.py`).
-
-A row's *surprise* is minus its log-density. It is an outlier if that far exceeds the median, or *typical*, one of its
-cluster.
+1. Set aside what would mislead: copies, wild rows, and columns of noise (`sample.py`, `columns.py`).
+2. Poll mixtures of several kinds (`voters.py`). Each fit votes, by its evidence, on which rows belong together
+   (`votes.py`).
+3. Make cells of the parts that the votes agree on (`cells.py`), and join them into a tree (`tree.py`).
+4. Cut the tree at its widest jump, unless the rows are one lump (`lumps.py`). Repeat that on resamples (`choice.py`).
+5. Make the cut layer 2 of a network of all the columns (`network.py`).
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mdlbench.data.data import Data
-from mdlbench.data.rounding import Spread
-from mdlbench.engine.spec import Spec
 from mdlbench.model.model import Model
-from mdlbench.search.clusters.counting import choose_count
-from mdlbench.search.clusters.joining import Joined, join, with_all_clusters
+from mdlbench.search.clusters.cells import agreed_cells
+from mdlbench.search.clusters.choice import RESAMPLES, Chooser, selection_table, stability
+from mdlbench.search.clusters.columns import column_importance
+from mdlbench.search.clusters.lumps import Lumps
+from mdlbench.search.clusters.network import likeliest_clusters, take_cells, with_all_columns, with_clusters
 from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
-from mdlbench.search.clusters.pool import Pool, pool_views
-from mdlbench.search.clusters.sparse import with_all_columns, without_sparse_columns
-from mdlbench.search.clusters.stability import stability
+from mdlbench.search.clusters.rule import Rule
+from mdlbench.search.clusters.sample import SPREAD, WILDNESS, Prepared, prepare
+from mdlbench.search.clusters.voters import Poll
+from mdlbench.search.clusters.votes import cast_ballots, leading_view, neighbourhoods
 from mdlbench.search.rows import counted_rows, without_ties
 
-# Clusters need a wider spread than a density does. Above all, a value that very many rows share, such as a spend of 0,
-# would otherwise decide them alone.
-_SPREAD = Spread(step_quantile=0.5, dominant_width=0.5)
-_WILDNESS = 1
-_MOST_FINAL_ROWS = 2**18
-_FINAL_ITERATIONS = 30  # if the final fit has more rows than the pool had
+_MOST_ROWS = 2**14  # from which the left-out columns and the importances are learned
+_WIDEST_FULL = 256  # Gaussian columns, with those of noise, for which the network may have full covariances
+
+
+class ClusterOptions(NamedTuple):
+    """The first four are ClusterN's arguments."""
+
+    given: int | None = None
+    covariance_type: str = "auto"
+    warp: bool = True
+    backend: str = "numpy"
+    rule: Rule = Rule()
+
+
+class Polled(NamedTuple):
+    """The slow half of the work."""
+
+    prepared: Prepared
+    poll: Poll
+    lumps: Lumps
 
 
 class FoundClusters(NamedTuple):
-    spec: Spec  # of the cells' fit
     model: Model  # whose layer 2 holds the clusters, largest first
-    criteria: pd.DataFrame
+    linkage: np.ndarray
+    selection: pd.DataFrame
     stability: np.ndarray
+    importance: np.ndarray  # (columns,) by place
     typical: np.ndarray  # each cluster's median surprise
     noise_level: float
     rows: Data  # that count as evidence
 
 
-class _Labelled(NamedTuple):
-    labels: np.ndarray  # (rows,)
-    typical: np.ndarray  # (clusters,) median surprises
-    is_usual: np.ndarray  # (rows,) whether a row is no outlier
+def take_poll(data: Data, options: ClusterOptions, random: np.random.Generator) -> Polled:
+    prepared = prepare(data, options.covariance_type, options.rule, random)
+    poll = Poll(prepared.sample, options.given, options.warp, options.rule, random)
+    return Polled(prepared, poll, Lumps(poll, options.warp))
 
 
-def find_clusters(
-    data: Data, given: int | None, warp: bool, backend: str, random: np.random.Generator
-) -> FoundClusters:
-    """`given` is the count, if the user knows it. The pool runs on NumPy, and the final fits on this back end."""
-    all_columns = counted_rows(data, _WILDNESS)
-    counted = without_sparse_columns(all_columns)
-    tame = without_ties(counted, _SPREAD, random)
-    pool = Pool(pool_views(tame, warp, random), given or 1, random)
-    pool.fill()
-    count, consensus, criteria = choose_count(pool, given)
+def cells_and_chooser(
+    data: Data, polled: Polled, options: ClusterOptions, random: np.random.Generator
+) -> tuple[Model, Chooser]:
+    """Return a flat mixture of the telling columns, and what chooses clusters of its cells."""
+    (sample, rows, _), poll, lumps = polled
+    is_too_wide = options.covariance_type == "auto" and data.schema.continuous > _WIDEST_FULL
+    rows = rows.with_covariance_type("diag" if is_too_wide else sample.schema.covariance_type)
+    ballots = cast_ballots(poll.trials, poll.exact, sample.row_weights, options.rule)
+    model, cells = agreed_cells(ballots, rows, options.given, options.rule, options.backend, random)
+    (centres,) = model.schema.family.locate(model.layers[0].cells)
+    return model, Chooser(poll, lumps, neighbourhoods(leading_view(ballots).data), cells, centres, options.rule)
 
-    best = consensus.members[0]
-    sample, schema = best.view.data, best.view.data.schema
-    assert best.candidate.spec.strength is not None
-    joined = join(sample, best.responsibilities, best.candidate.spec.strength, consensus.cut(count), backend)
-    if given:
-        joined = with_all_clusters(joined, sample, pool, count)
 
-    numbers = schema.warp(counted.numbers)
-    level = noise_level(tame.rows, len(schema.columns))
+def find_clusters(data: Data, options: ClusterOptions, random: np.random.Generator) -> FoundClusters:
+    polled = take_poll(data, options, random)
+    model, chooser = cells_and_chooser(data, polled, options, random)
+    choice = chooser.on_all_rows()
+    clusters = choice.clusters(options.given)
+    resampled = [chooser.on_a_resample(random) for _ in range(RESAMPLES)]
 
-    def label_all_rows(joined: Joined) -> _Labelled:
-        labels, surprise = joined.labels(numbers), surprises(joined.cells.mixture, numbers)
-        typical = typical_surprises(surprise, labels, counted.row_weights, joined.parents.shape[1])
-        return _Labelled(labels, typical, surprise - typical[labels] <= level)
+    counted = counted_rows(data, WILDNESS)
+    some = counted.at_most(_MOST_ROWS, random).with_covariance_type(model.schema.covariance_type)
+    model = with_all_columns(model, without_ties(some, SPREAD, random), polled.prepared.is_telling, options.warp)
 
-    # The final fit also sees the rows that the pool did not, but none that is an outlier.
-    final = tame.take(label_all_rows(joined).is_usual).at_most(_MOST_FINAL_ROWS, random)
-    if final.rows > sample.rows:
-        joined = joined._replace(spec=replace(joined.spec, max_iter=min(joined.spec.max_iter, _FINAL_ITERATIONS)))
-    joined = joined.refitted(sample.with_rows(schema.warp(final.numbers[0]), final.row_weights))
+    # Clusters are numbered by the rows that they get, and the cells by their clusters and then by weight.
+    numbers = model.schema.warp(counted.numbers)
+    labels = likeliest_clusters(model, clusters, numbers)
+    sizes = np.bincount(labels, counted.row_weights, clusters.max() + 1)
+    new_numbers = np.argsort(np.argsort(-sizes, kind="stable"))
+    clusters, labels, (cell_weights,) = new_numbers[clusters], new_numbers[labels], model.layers[0].weights
+    order = np.lexsort((-cell_weights, clusters))
+    linkage = choice.linkage.copy()
+    linkage[:, :2] = np.append(np.argsort(order), len(order) + np.arange(len(linkage)))[linkage[:, :2].astype(int)]
 
-    labels, typical, is_usual = label_all_rows(joined)
-    sizes = np.bincount(labels, counted.row_weights * is_usual)
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    stable = stability(pool, consensus, joined.labels(sample.numbers)[:, None] == order)
-    model, typical = joined.model(order), typical[order]
-    if counted is not all_columns:
-        model = with_all_columns(model, all_columns)
-        numbers = model.schema.warp(all_columns.numbers)
-        labels = (model.mixture.responsibilities(numbers)[0] @ model.links[0][0]).argmax(1)
-        typical = typical_surprises(surprises(model.mixture, numbers), labels, counted.row_weights, len(order))
-    return FoundClusters(joined.spec, model, criteria, stable, typical, level, all_columns)
+    every = np.s_[:: counted.rows // _MOST_ROWS + 1]
+    return FoundClusters(
+        model=with_clusters(take_cells(model, order), clusters[order]),
+        linkage=linkage,
+        selection=selection_table(choice, len(sizes), resampled, polled.poll),
+        stability=stability(clusters, resampled, options.given, cell_weights),
+        importance=column_importance(counted.numbers[0, every], labels[every], counted.row_weights[every]),
+        typical=typical_surprises(surprises(model.mixture, numbers), labels, counted.row_weights, len(sizes)),
+        noise_level=noise_level(counted.rows, len(data.schema.columns)),
+        rows=counted,
+    )

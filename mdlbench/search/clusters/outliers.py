@@ -1,4 +1,8 @@
-"""How strange each row is to a network of clusters."""
+"""How strange each row is to a network of clusters.
+
+A row's *surprise* is minus its log-density. It is an outlier if that far exceeds the median, or *typical*, one of its
+cluster.
+"""
 
 import numpy as np
 from scipy.special import chdtri

@@ -5,20 +5,9 @@ from mdlbench.engine.assigning import layer_weights
 from mdlbench.engine.links.conjugate.sweep import Falling, in_float64, learned_of
 from mdlbench.engine.plan import Plan
 from mdlbench.engine.state import State, in_use
-from mdlbench.families.base.conjugate import Belief, Conjugate
+from mdlbench.families.base.conjugate import PRIOR_ROWS_A_CELL, Belief, Conjugate, weights_price
 from mdlbench.families.base.geometry import Cells
 from mdlbench.model.model import Layer, Learned, LinksBelow, Predictive
-
-_PRIOR_ROWS_A_CELL = 0.5  # of Jeffreys' Dirichlet prior on a layer's weights
-
-
-def _weights_price(mass: Array, is_used: Array) -> Array:
-    """`(fits,)`: the log-likelihood of these masses at their own shares, less their log marginal likelihood."""
-    xp, gammaln = namespace(mass), kernels(mass).gammaln
-    total, prior_total = mass.sum(-1), _PRIOR_ROWS_A_CELL * is_used.sum(-1)
-    at_shares = (mass * xp.log(xp.where(mass > 0, mass / total[:, None], 1))).sum(-1)
-    of_cells = (gammaln(mass + _PRIOR_ROWS_A_CELL) - gammaln(_PRIOR_ROWS_A_CELL)).sum(-1)
-    return at_shares - of_cells + gammaln(total + prior_total) - gammaln(prior_total)
 
 
 def _layer(weights: Array, cells: Cells, falling: Falling, price: Array) -> Layer:
@@ -33,7 +22,7 @@ def upper_layer(
     plan: Plan, state: State, conjugate: Conjugate, depth: int, links: LinksBelow, own: Belief, falling: Falling
 ) -> Layer:
     mass, is_used = links.damped.sum(-1), in_use(plan, state.settings, depth)
-    price = _weights_price(mass, is_used) if plan.learns_upper_weights else 0 * mass[:, 0]
+    price = weights_price(mass, is_used) if plan.learns_upper_weights else 0 * mass[:, 0]
     cells = conjugate.centre(trees.total(own, falling.prior))
     return _layer(layer_weights(plan, state.settings, depth, mass), cells, falling, price)._replace(links=links)
 
@@ -46,13 +35,13 @@ def first_layer(plan: Plan, state: State, conjugate: Conjugate, mass: Array, row
 
     # The rows' cost is at these cells, so the price takes their likelihood there back out (Cheeseman and Stutz).
     is_used = in_use(plan, state.settings, 0)
-    price = conjugate.log_likelihood(mass, rows, cells).sum(-1) + _weights_price(mass, is_used)
+    price = conjugate.log_likelihood(mass, rows, cells).sum(-1) + weights_price(mass, is_used)
     price += family.row_dimension / 2 * xp.log1p(mass).sum(-1)
     filled = xp.minimum(mass, 1).sum(-1)
     price += conjugate.table_price(filled)
     price -= kernels(mass).gammaln(1 + filled)  # the filled cells could come in any order
     layer = _layer(layer_weights(plan, state.settings, 0, mass), cells, falling, price)
 
-    weights = layer_weights(plan, state.settings, 0, mass + _PRIOR_ROWS_A_CELL * is_used)
+    weights = layer_weights(plan, state.settings, 0, mass + PRIOR_ROWS_A_CELL * is_used)
     learned = learned_of(layer)._replace(rows=family.bare(rows), predictive=Predictive(weights, predictive))
     return layer._replace(learned=learned)

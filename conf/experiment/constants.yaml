@@ -1,0 +1,3 @@
+# @package _global_
+# The ablation of ClusterN's constants, on generated tables
+studies: [constants]

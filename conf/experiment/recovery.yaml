@@ -1,0 +1,3 @@
+# @package _global_
+# How well clusterers recover generated groups, as each property of the table changes
+studies: [recovery]

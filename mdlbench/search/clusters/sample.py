@@ -1,0 +1,83 @@
+"""The rows and columns that the voters see: a sample of the table, without what would pass for groups or hide them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mdlbench.data.data import Data
+from mdlbench.data.options import WIDEST_FULL
+from mdlbench.data.rounding import Spread, dequantize
+from mdlbench.search.clusters.columns import distinct_columns, telling_columns
+from mdlbench.search.clusters.rule import Rule
+from mdlbench.search.rows import affordable_rows, counted_rows, wild_rows
+
+# Clusters need a wider spread than a density does. Above all, a value that very many rows share, such as a spend of 0,
+# would otherwise decide them alone.
+SPREAD = Spread(step_quantile=0.5, dominant_width=0.5)
+WILDNESS = 1
+_MOST_ROWS = 2**18  # of the last fit
+_FEWEST_ROWS = 1000  # of the sample of a wide table
+_ROWS_A_FULL_COLUMN = 2  # with fewer, correlations cannot be learned
+_MOST_NEAR_COPIES = 12  # more rows in one place are a group
+_ROWS_EXAMINED = 200  # for whether a table has near-copies
+
+
+class Prepared(NamedTuple):
+    sample: Data  # for the voters
+    rows: Data  # for the last fit
+    is_telling: np.ndarray  # (columns of the table,) by place: which of them those two have
+
+
+def embedded_rows(data: Data) -> np.ndarray:
+    """`(rows, features)` points in scaled units, as k-means would see them. A gap counts as the column's mean."""
+    (points,) = data.schema.family.embed(data.scaling.apply(data.numbers.mT))
+    is_gap = np.isnan(points)
+    means = np.nansum(points, 1, keepdims=True) / np.maximum((~is_gap).sum(1, keepdims=True), 1)
+    return np.where(is_gap, 0, points - means).T
+
+
+def _near_copies(points: np.ndarray, rows: np.ndarray, isolation: float) -> list[np.ndarray]:
+    """For each of these rows of the points, itself and its near-copies."""
+    distances = cdist(points[rows], points)
+    nearest = np.argsort(distances, 1)[:, : _MOST_NEAR_COPIES + 1]
+    to_others = np.take_along_axis(distances, nearest, 1)[:, 1:]
+    mean_within = to_others.cumsum(1) / np.arange(1, to_others.shape[1] + 1)
+    is_edge = to_others[:, 1:] > isolation * mean_within[:, :-1]
+    sizes = (is_edge * np.arange(2, to_others.shape[1] + 1)).max(1, initial=1)
+    return [neighbours[:size] for neighbours, size in zip(nearest, sizes, strict=True)]
+
+
+def without_near_copies(data: Data, isolation: float) -> Data:
+    """If most rows have near-copies, keep one row of each set. Chance leaves only a few so close."""
+    if not data.schema.continuous or data.rows <= 2 * _MOST_NEAR_COPIES:
+        return data
+    points = embedded_rows(data)
+    examined = _near_copies(points, np.arange(0, data.rows, data.rows // _ROWS_EXAMINED + 1), isolation)
+    if np.median(list(map(len, examined))) < 2:
+        return data
+    sets = _near_copies(points, np.arange(data.rows), isolation)
+    return data.take(np.unique([rows.min() for rows in sets]))
+
+
+def prepare(data: Data, covariance_type: str, rule: Rule, random: np.random.Generator) -> Prepared:
+    """The covariance type "auto" is full if the telling columns allow it."""
+    is_distinct = distinct_columns(data)
+    rows = counted_rows(data.take_columns(is_distinct), WILDNESS)
+    rows = dequantize(rows.at_most(_MOST_ROWS, random), SPREAD, random)
+    if rows.schema.continuous:  # a measured row that stands for thousands is still one draw
+        rows = rows.reweighted(rows.weights / rows.weights.mean())
+
+    sample = rows.at_most(affordable_rows(rows.schema.family.dimension, _FEWEST_ROWS), random)
+    if sample.rows < rows.rows:  # of a rare far group, the sample may hold only a row or two
+        sample = sample.take(~wild_rows(sample, WILDNESS))
+    sample = without_near_copies(sample, rule.copy_isolation)
+    is_kept = telling_columns(sample, rule.noise_columns)
+    sample, rows = sample.take_columns(is_kept), rows.take_columns(is_kept)
+
+    if covariance_type == "auto":
+        is_narrow = sample.schema.continuous <= min(WIDEST_FULL, sample.rows / _ROWS_A_FULL_COLUMN)
+        covariance_type = "full" if is_narrow else "diag"
+    is_telling = is_distinct.copy()
+    is_telling[is_distinct] = is_kept
+    return Prepared(sample.with_covariance_type(covariance_type).rescaled(), rows, is_telling)

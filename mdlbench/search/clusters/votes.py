@@ -1,0 +1,102 @@
+"""From the poll to the co-association of rows: how much two of them share a cell, on average over the ballots.
+
+Think of a step from a row to one of its cells, and on to one of that cell's rows. The *flow* between two sets of rows
+is how many rows would step from the one to the other. No array of rows by rows is ever made.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+from sklearn.neighbors import kneighbors_graph
+from sklearn.utils.extmath import randomized_svd
+
+from mdlbench.arrays.backends import NUMPY
+from mdlbench.data.data import Data
+from mdlbench.engine.kmeans import kmeans, seeding_trials
+from mdlbench.search.clusters.rule import Rule
+from mdlbench.search.clusters.sample import embedded_rows
+from mdlbench.search.clusters.voters import NEGLIGIBLE_VOTE, nats_a_vote
+from mdlbench.search.evidence import EvidenceTrial
+from mdlbench.search.search import View
+
+_NEIGHBOURS = 10
+_POSITIONS_SAY = 0.05
+_TINY = 1e-9
+
+
+class Ballot(NamedTuple):
+    trial: EvidenceTrial
+    vote: float  # those of all ballots sum to 1
+
+
+def cast_ballots(
+    trials: Sequence[EvidenceTrial], exact: Sequence[EvidenceTrial], weights: np.ndarray, rule: Rule
+) -> list[Ballot]:
+    """Each voter's best divisions of rows that have these weights, with the largest vote first."""
+    scores = {trial: trial.score_under(weights) for trial in (*trials, *exact)}
+    cast: Counter[View] = Counter()
+    chosen = []
+    for trial in sorted(trials, key=lambda trial: -scores[trial]):
+        if trial.filled_cells > 1 and cast[trial.view] < rule.ballots:
+            cast[trial.view] += 1
+            chosen.append(trial)
+    if not chosen:  # no fit could divide the rows
+        return [Ballot(max(trials, key=scores.__getitem__), 1.0)]
+
+    scale = nats_a_vote(chosen[0].view.data, rule)
+    votes = softmax([scores[trial] / scale for trial in chosen])
+    if exact:
+        leads = np.array([scores[trial] - scores[chosen[0]] for trial in exact]) / scale
+        votes = np.append(votes, rule.given_say * np.exp(min(leads.max(), 0)) * softmax(leads))
+        chosen += exact
+    kept = [i for i in np.argsort(-votes, kind="stable") if votes[i] > NEGLIGIBLE_VOTE * votes.max()]
+    return [Ballot(chosen[i], votes[i] / votes[kept].sum()) for i in kept]
+
+
+def neighbourhoods(data: Data) -> csr_array:
+    """`(rows, rows)` responsibilities of a voter that is no mixture: each row has a cell, which its neighbours share.
+
+    It keeps a thin curve whole where the mixtures would all break it at one chance gap.
+    """
+    count = min(_NEIGHBOURS, data.rows)
+    return csr_array(kneighbors_graph(embedded_rows(data), count, include_self=True) / count)
+
+
+def flows(responsibilities: np.ndarray | csr_array, parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`(parts, parts)` through one voter's cells, given each row's part. A row of it sums to its part's weight."""
+    members = csr_array((weights.astype(responsibilities.dtype), (parts, np.arange(len(parts)))))
+    shared = (members @ responsibilities).astype(float)  # (parts, cells)
+    between = (shared / np.maximum(shared.sum(0), _TINY)) @ shared.T
+    return between if isinstance(between, np.ndarray) else between.toarray()
+
+
+def leading_view(ballots: Sequence[Ballot]) -> View:
+    """That of the best evidence. Its warps are the network's."""
+    return max((trial for trial, _ in ballots), key=lambda trial: trial.score).view
+
+
+def agreed_parts(ballots: Sequence[Ballot], data: Data, count: int, random: np.random.Generator) -> np.ndarray:
+    """`(rows, count or fewer)` indicators of parts that the ballots seldom divide: a spectral clustering."""
+    weights = data.row_weights
+    scaled = np.hstack(
+        [
+            trial.responsibilities * np.sqrt(vote / (weights @ trial.responsibilities)).astype(np.float32)
+            for trial, vote in ballots
+        ]
+    )
+    roots = np.sqrt(weights, dtype=np.float32)[:, None]
+    _, _, axes = randomized_svd(
+        roots * scaled, min(count, *scaled.shape), n_iter=3, random_state=random.integers(2**31)
+    )
+    points = axes @ scaled.T
+    points = points / np.maximum(np.linalg.norm(points, axis=0), _TINY)
+    # Where all ballots agree, the rows' positions decide how a cell is divided, and not rounding errors.
+    positions = embedded_rows(data).T
+    points = np.vstack([points, _POSITIONS_SAY * positions / max(np.linalg.norm(positions, axis=0).mean(), _TINY)])
+    draws = random.random((1, count, seeding_trials(count)))
+    (members,) = NUMPY.run(kmeans, (), draws, points[None], weights[None], np.array([count]))
+    return np.sign(members[members.any(1)].T)
