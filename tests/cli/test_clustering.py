@@ -1,12 +1,18 @@
 """ClusterN's report on one table, and the comparison of clusterers."""
 
+import dataclasses
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
+
+from mdlbench.bench.studies import constants, recovery
+from mdlbench.datasets.problems import suites
+from mdlbench.search.clusters.rule import Rule
 
 
 def test_the_report_holds_what_a_client_asks(command, base, truth):
@@ -26,6 +32,7 @@ def test_the_report_holds_what_a_client_asks(command, base, truth):
     np.testing.assert_allclose(profiles[profiles["column"] == "'=y"]["estimate"], means, atol=1e-3)
     page = Path("fit/report.html").read_text(encoding="utf-8")
     assert (page.count("← chosen"), "<b>" in page, "&lt;b&gt;" in page) == (1, False, True)
+    assert Path("fit/figures/tree.png").exists()
     assert command("task=apply", *words, "model_file=fit/model.npz", "out=applied")[0] == 0
     pd.testing.assert_frame_equal(pd.read_csv("applied/rows.csv"), rows)
 
@@ -61,3 +68,22 @@ def test_a_model_with_only_fit_predict_joins_the_comparison(command, base, truth
     assert (ward["wins"], ward["losses"]) == (own > ward["ari"] + 0.02, own < ward["ari"] - 0.02)
     assert "holds CSV files" in command(*words, "tables=own/model")[2]
     assert "experiment=clustering" in command("--config-dir", "own", "dataset=iris", "model=ward")[2]
+
+
+def test_the_studies_on_generated_groups_run_and_refuse_unknown_names(command, monkeypatch):
+    monkeypatch.setitem(suites.SWEEPS, "rows", (60,))
+    monkeypatch.setattr(recovery, "_PEERS", ("kmeans_silhouette",))
+    monkeypatch.setitem(constants.RIVALS, "clear_jump", (1.3,))
+    with joblib.parallel_config("sequential"):
+        assert command("experiment=recovery", "recovery.factors=[rows]", "recovery.draws=1", "out=out")[0] == 0
+        assert (
+            command("experiment=constants", "constants.names=[clear_jump]", "constants.problems=1", "out=out")[0] == 0
+        )
+    indices = pd.read_csv("out/recovery.csv").set_index("model")["ari"]
+    assert set(indices.index) == {"bayes", "clustern", "kmeans_silhouette"} and indices.min() > 0.3
+    assert pd.read_csv("out/constants.csv")["constant"].tolist() == ["in use", "clear_jump"]
+    assert "'noise_columns'" in command("experiment=recovery", "recovery.factors=[noise]", "out=out")[2]
+
+
+def test_every_constant_of_the_rule_has_an_ablation():
+    assert set(constants.RIVALS) == {field.name for field in dataclasses.fields(Rule)}

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.cluster import hierarchy
 from sklearn.datasets import load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import estimator_checks_generator
@@ -47,6 +48,8 @@ def test_a_file_and_a_pickle_keep_everything(fitted, tmp_path):
     for again in (load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(fitted))):
         assert again.get_params() == fitted.get_params()
         pd.testing.assert_frame_equal(again.selection_, fitted.selection_)
+        pd.testing.assert_series_equal(again.column_importance_, fitted.column_importance_)
+        np.testing.assert_array_equal(again.predict(ROWS, n_clusters=5), fitted.predict(ROWS, n_clusters=5))
         np.testing.assert_array_equal(again.outlier_scores(ROWS), fitted.outlier_scores_)
         pd.testing.assert_frame_equal(again.bootstrap(ROWS, n_resamples=5), fitted.bootstrap(ROWS, n_resamples=5))
 
@@ -77,7 +80,7 @@ def test_two_seeds_agree_on_iris():
     assert adjusted_rand_score(species, first) > 0.85
 
 
-@pytest.mark.parametrize("kind", ["blob", "box", "one factor", "coins"])
+@pytest.mark.parametrize("kind", ["blob", "box", "one factor", "coins", "skewed"])
 def test_rows_without_groups_are_one_cluster(kind):
     random = np.random.default_rng(0)
     tables = {
@@ -85,6 +88,7 @@ def test_rows_without_groups_are_one_cluster(kind):
         "box": random.random((200, 2)),
         "one factor": random.normal(size=(60, 10)) + random.normal(size=(60, 1)),
         "coins": random.random((300, 6)) < 0.4,
+        "skewed": random.exponential(size=(200, 2)),
     }
     assert cluster(tables[kind]).n_clusters_ == 1
 
@@ -148,3 +152,73 @@ def test_scikit_learns_checks_of_clusterers_and_of_input():
     for model, check in chosen:
         check(model)
     assert len(chosen) >= 6
+
+
+def test_other_cuts_nest_and_are_scipys_cuts_of_the_tree(fitted):
+    cells = fitted.predict(ROWS, layer=1)
+    assert hierarchy.is_valid_linkage(fitted.linkage_) and hierarchy.is_monotonic(fitted.linkage_)
+    coarser = np.zeros(len(ROWS), int)
+    for count in range(1, len(fitted.weights_) + 1):
+        labels, probabilities = fitted.predict(ROWS, n_clusters=count), fitted.predict_proba(ROWS, n_clusters=count)
+        assert len(set(labels)) == len(set(zip(labels, coarser, strict=True))) == probabilities.shape[1] == count
+        assert adjusted_rand_score(hierarchy.fcluster(fitted.linkage_, count, "maxclust")[cells], labels) > 0.9
+        assert np.mean(probabilities.argmax(1) == labels) > 0.95
+        coarser = labels
+    assert count >= 5
+    np.testing.assert_array_equal(fitted.predict(ROWS, n_clusters=3), TRUTH)
+    for wrong in (0, count + 1, 2.5):
+        with pytest.raises(InputError, match=f"a tree of {count} cells"):
+            fitted.predict(ROWS, n_clusters=wrong)
+
+
+def test_support_is_a_distribution_and_a_stable_cluster_needs_a_stable_count(fitted):
+    assert fitted.selection_["support"].sum() == pytest.approx(1)
+    assert fitted.selection_.query("chosen")["support"].item() > 0.9
+    doubtful = cluster(load_iris().data)  # whose two similar species are often joined
+    support = doubtful.selection_.set_index("n_clusters")["support"]
+    assert min(support[2], support[3]) > 0.1
+    assert doubtful.stability_.min() <= 1 - support.drop(doubtful.n_clusters_).max() < doubtful.stability_.max()
+
+
+def test_columns_without_information_change_nothing_and_have_no_importance(fitted):
+    noise = np.random.default_rng(1).normal(size=(230, 100))
+    table = pd.DataFrame(noise).add_prefix("noise").assign(same=1.0, x=ROWS[:, 0], y=ROWS[:, 1], copy=ROWS[:, 0])
+    with pytest.warns(DataWarning):
+        model = cluster(table)
+    np.testing.assert_array_equal(model.labels_, TRUTH)
+    shuffled = table.assign(**{f"noise{i}": noise[::-1, i] for i in range(100)})
+    np.testing.assert_array_equal(model.predict(shuffled), TRUTH)
+    assert model.column_importance_[["x", "y", "copy"]].min() > 0.7 > 0.1 > model.column_importance_[:101].max()
+
+
+@pytest.mark.filterwarnings("ignore::mdlbench.errors.DataWarning")
+def test_a_copied_column_takes_no_part_in_the_search_and_stays_a_copy(fitted):
+    model = cluster(np.column_stack([ROWS, ROWS[:, 0]]))
+    np.testing.assert_allclose(model.linkage_, fitted.linkage_, atol=1e-6)
+    np.testing.assert_allclose(model.impute(np.column_stack([ROWS, np.full(230, np.nan)]))[:, 2], ROWS[:, 0], atol=0.1)
+
+
+def test_near_copies_are_no_groups():
+    random = np.random.default_rng(0)
+    rows = ROWS[::4].repeat(8, 0)
+    np.testing.assert_array_equal(cluster(rows + 0.01 * random.normal(size=rows.shape)).labels_, TRUTH[::4].repeat(8))
+
+
+def test_groups_that_overlap_without_a_dip():
+    truth = np.arange(400) % 2
+    crossed = np.random.default_rng(0).normal(size=(400, 2)) * np.where(truth[:, None], [3, 0.4], [0.4, 3])
+    bayes = np.abs(crossed[:, 0]) > np.abs(crossed[:, 1])
+    assert adjusted_rand_score(truth, cluster(crossed).labels_) > adjusted_rand_score(truth, bayes) - 0.05
+
+
+def test_many_groups():
+    truth = np.arange(36).repeat(16)
+    rows = 10 * np.column_stack(np.divmod(truth, 6)) + np.random.default_rng(0).normal(size=(len(truth), 2))
+    assert adjusted_rand_score(truth, cluster(rows, warp=False).labels_) == 1
+
+
+def test_a_rare_far_group_that_the_sample_misses_is_not_hidden():
+    groups = np.repeat([0, 1, 2], [20_000, 20_000, 20])
+    rows = np.array([[0, 0], [8, 8], [-30, 30]])[groups] + np.random.default_rng(0).normal(size=(len(groups), 2))
+    labels = cluster(rows, noise=True).labels_
+    assert not set(labels[groups == 2]) & set(labels[groups < 2])

@@ -168,3 +168,10 @@ def test_a_strength_that_the_link_cannot_have(base, arguments, cause):
 def test_degenerate_tables_give_finite_answers(rows):
     net = learned((5, 2, 1)).fit(rows)
     assert np.isfinite([net.score(rows), net.score(rows + 0.5), net.mdl(rows)]).all()
+
+
+def test_many_cells_that_are_all_alike_are_no_shorter_than_one():
+    coins = np.random.default_rng(1).random((300, 6)) < 0.4
+    options = {"family": "bernoulli", "link": "conjugate", "strength": "auto", "n_init": 1, "random_state": 0}
+    one, many = (SoftN((cells, 1), **options).fit(coins).mdl(coins) for cells in (1, 50))
+    assert one < many

@@ -13,10 +13,9 @@ from mdlbench.search.clusters.network import fit_cells, take_cells
 from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
 from mdlbench.search.clusters.rule import Rule
 from mdlbench.search.clusters.sample import embedded_rows
-from mdlbench.search.clusters.votes import Ballot, agreed_parts, leading_view
+from mdlbench.search.clusters.votes import FEWEST_ROWS, Ballot, agreed_parts, leading_view
 
 _FEWEST_CELLS = 8  # so that even a plain table has a tree with other cuts
-_FEWEST_ROWS = 4  # a cell, on average
 _SETTLING_ITERATIONS = 3  # many would let the cells drift across the boundaries
 _SHARPNESS = 2  # the log-odds between the halves of a cell, one standard deviation from its middle
 
@@ -45,10 +44,9 @@ def _split_to(count: int, responsibilities: np.ndarray, data: Data) -> np.ndarra
     return responsibilities
 
 
-def _without_idle_cells(model: Model, data: Data, fewest_rows: float = 1) -> Model:
-    """A cell is idle if it is the likeliest of fewer of these rows."""
-    cells, rows = np.unique(model.mixture.likeliest(data.numbers), return_counts=True)
-    return take_cells(model, cells[rows >= fewest_rows])
+def _without_idle_cells(model: Model, data: Data) -> Model:
+    """A cell is idle if it is the likeliest of none of these rows."""
+    return take_cells(model, np.unique(model.mixture.likeliest(data.numbers)))
 
 
 def agreed_cells(
@@ -56,13 +54,11 @@ def agreed_cells(
 ) -> tuple[Model, np.ndarray]:
     """Return a flat mixture that has seen all these rows but the outliers, and the cell of each row of the poll."""
     sample = leading_view(ballots).data.with_covariance_type(rows.schema.covariance_type).rescaled()
-    most = max(sample.rows // _FEWEST_ROWS, given or 1, min(sample.rows, 2))
+    most = max(sample.rows // FEWEST_ROWS, given or 1, min(sample.rows, 2))
     average_width = sum(vote * trial.filled_cells for trial, vote in ballots)
     count = min(round(rule.leaves * max(average_width, given or 1)), most)
     parts = agreed_parts(ballots, sample, count, random)
-    model = fit_cells(sample, parts, _SETTLING_ITERATIONS, backend)
-    # A cell of a row or two is one that the ballots disagree on. Its rows are better placed by the other cells.
-    model = _without_idle_cells(model, sample, min(_FEWEST_ROWS, sample.rows / count / 2))
+    model = _without_idle_cells(fit_cells(sample, parts, _SETTLING_ITERATIONS, backend), sample)
 
     rows = _usual_rows(model, sample.with_rows(sample.schema.warp(rows.numbers[0]), rows.row_weights))
     (responsibilities,) = model.mixture.responsibilities(rows.numbers)

@@ -37,27 +37,28 @@ def embedded_rows(data: Data) -> np.ndarray:
     return np.where(is_gap, 0, points - means).T
 
 
-def _near_copies(points: np.ndarray, rows: np.ndarray, isolation: float) -> list[np.ndarray]:
-    """For each of these rows of the points, itself and its near-copies."""
-    distances = cdist(points[rows], points)
-    nearest = np.argsort(distances, 1)[:, : _MOST_NEAR_COPIES + 1]
-    to_others = np.take_along_axis(distances, nearest, 1)[:, 1:]
-    mean_within = to_others.cumsum(1) / np.arange(1, to_others.shape[1] + 1)
-    is_edge = to_others[:, 1:] > isolation * mean_within[:, :-1]
-    sizes = (is_edge * np.arange(2, to_others.shape[1] + 1)).max(1, initial=1)
-    return [neighbours[:size] for neighbours, size in zip(nearest, sizes, strict=True)]
+def _copy_radius(points: np.ndarray, isolation: float) -> float:
+    """The typical distance from a row to the farthest of its near-copies; 0 unless most rows have some."""
+    examined = points[:: len(points) // _ROWS_EXAMINED + 1]
+    to_others = np.sort(cdist(examined, points), 1)[:, 1 : _MOST_NEAR_COPIES + 1]
+    mean_within = to_others.cumsum(1) / np.arange(1, _MOST_NEAR_COPIES + 1)
+    is_last_copy = to_others[:, 1:] > isolation * mean_within[:, :-1]
+    return np.median((is_last_copy * to_others[:, :-1]).max(1))
 
 
 def without_near_copies(data: Data, isolation: float) -> Data:
-    """If most rows have near-copies, keep one row of each set. Chance leaves only a few so close."""
+    """Keep one row of each set of near-copies."""
     if not data.schema.continuous or data.rows <= 2 * _MOST_NEAR_COPIES:
         return data
     points = embedded_rows(data)
-    examined = _near_copies(points, np.arange(0, data.rows, data.rows // _ROWS_EXAMINED + 1), isolation)
-    if np.median(list(map(len, examined))) < 2:
+    radius = _copy_radius(points, isolation)
+    if not radius:
         return data
-    sets = _near_copies(points, np.arange(data.rows), isolation)
-    return data.take(np.unique([rows.min() for rows in sets]))
+    is_kept = np.ones(data.rows, bool)
+    for row in range(data.rows):
+        if is_kept[row]:
+            is_kept[row + 1 :] &= cdist(points[[row]], points[row + 1 :])[0] > 2 * radius
+    return data.take(is_kept)
 
 
 def prepare(data: Data, covariance_type: str, rule: Rule, random: np.random.Generator) -> Prepared:

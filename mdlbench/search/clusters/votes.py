@@ -23,6 +23,7 @@ from mdlbench.search.clusters.voters import NEGLIGIBLE_VOTE, nats_a_vote
 from mdlbench.search.evidence import EvidenceTrial
 from mdlbench.search.search import View
 
+FEWEST_ROWS = 4  # of a part
 _NEIGHBOURS = 10
 _POSITIONS_SAY = 0.05
 _TINY = 1e-9
@@ -99,4 +100,11 @@ def agreed_parts(ballots: Sequence[Ballot], data: Data, count: int, random: np.r
     points = np.vstack([points, _POSITIONS_SAY * positions / max(np.linalg.norm(positions, axis=0).mean(), _TINY)])
     draws = random.random((1, count, seeding_trials(count)))
     (members,) = NUMPY.run(kmeans, (), draws, points[None], weights[None], np.array([count]))
-    return np.sign(members[members.any(1)].T)
+    parts = np.sign(members.T)
+
+    # A part of a row or two is one that the ballots disagree on. Its rows go where most of their flow does.
+    is_kept = parts.sum(0) >= min(FEWEST_ROWS, data.rows / count / 2)
+    parts, is_loose = parts[:, is_kept], parts[:, ~is_kept].any(1)
+    to_parts = scaled[is_loose] @ (scaled.T * weights @ parts)
+    parts[np.flatnonzero(is_loose), to_parts.argmax(1)] = 1
+    return parts

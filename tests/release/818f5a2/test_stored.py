@@ -44,6 +44,13 @@ def test_models_and_pickles_open_whole_and_are_stored_again(name, tmp_path):
         assert_answers(pickle.loads(pickle.dumps(mdlbench.load(tmp_path / "again.npz"))), name)
 
 
+def test_a_stored_clustern_says_to_refit_for_the_tree_that_it_never_had():
+    for model in (mdlbench.load(HERE / "clusters.npz"), pickle.loads((HERE / "clusters.pickle").read_bytes())):
+        assert model.linkage_ is model.column_importance_ is None
+        with pytest.raises(ValueError, match="Fit it again"):
+            model.predict(made["table"](made["MODELS"]["clusters"][2]), n_clusters=2)
+
+
 def test_the_stored_models_have_the_parts_that_they_stand_for():
     stack, wide = (mdlbench.load(HERE / f"{name}.npz").cv_results_ for name in ("stack", "stack_of_factors"))
     assert stack["share"][stack["warped"] & stack["fitted_tails"]].sum() > 0.1
