@@ -70,7 +70,7 @@ def cells_and_chooser(
     data: Data, polled: Polled, options: ClusterOptions, random: np.random.Generator
 ) -> tuple[Model, Chooser]:
     """Return a flat mixture of the telling columns, and what chooses clusters of its cells."""
-    (sample, rows, _), poll, lumps = polled
+    (sample, rows, *_), poll, lumps = polled
     is_too_wide = options.covariance_type == "auto" and data.schema.continuous > _WIDEST_FULL
     rows = rows.with_covariance_type("diag" if is_too_wide else sample.schema.covariance_type)
     ballots = cast_ballots(poll.trials, poll.exact, sample.row_weights, options.rule)
@@ -86,9 +86,10 @@ def find_clusters(data: Data, options: ClusterOptions, random: np.random.Generat
     clusters = choice.clusters(options.given)
     resampled = [chooser.on_a_resample(random) for _ in range(RESAMPLES)]
 
+    _, _, is_telling, is_noise = polled.prepared
     counted = counted_rows(data, WILDNESS)
     some = counted.at_most(_MOST_ROWS, random).with_covariance_type(model.schema.covariance_type)
-    model = with_all_columns(model, without_ties(some, SPREAD, random), polled.prepared.is_telling, options.warp)
+    model = with_all_columns(model, without_ties(some, SPREAD, random), is_telling, is_noise & options.warp)
 
     # Clusters are numbered by the rows that they get, and the cells by their clusters and then by weight.
     numbers = model.schema.warp(counted.numbers)

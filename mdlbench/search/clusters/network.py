@@ -15,6 +15,8 @@ from mdlbench.families.base.geometry import Cells
 from mdlbench.families.gaussian.normal import Normal
 from mdlbench.model.model import Layer, Model
 
+_TABLE_ITERATIONS = 10  # of the one cell of the whole table, which learns how far to trust its correlations
+
 
 def cells_spec(cells: int, iterations: int, backend: str = "numpy") -> Spec:
     return Spec((cells, 1), link="conjugate", strength=None, max_iter=iterations, backend=backend)
@@ -74,16 +76,16 @@ def _known_entries(schema: Schema, is_known: np.ndarray) -> list[np.ndarray]:
     return [is_known[places[(part.start <= places) & (places < part.stop)]] for part in schema.family.columns]
 
 
-def with_all_columns(model: Model, data: Data, is_known: np.ndarray, warp: bool) -> Model:
-    """Give a flat mixture of the flagged columns the others too, so that they say nothing about its cells."""
+def with_all_columns(model: Model, data: Data, is_known: np.ndarray, may_warp: np.ndarray) -> Model:
+    """Give a flat mixture of the known columns the others too, so that they say nothing about its cells."""
     if is_known.all():
         return model
     known_places = np.flatnonzero(is_known).tolist()
-    warps = {place: each for place, each in (learn_warps(data) if warp else {}).items() if not is_known[place]}
+    warps = {place: each for place, each in learn_warps(data).items() if may_warp[place]} if may_warp.any() else {}
     data = data.warped(warps | {known_places[place]: each for place, each in model.schema.warps.items()})
     scaling = trees.apply(np.copy, data.scaling)
     scaling.centre[:, is_known], scaling.scale[:, is_known] = model.scaling
-    table = fit_cells(replace(data, scaling=scaling), np.ones((data.rows, 1)), 10, "numpy")
+    table = fit_cells(replace(data, scaling=scaling), np.ones((data.rows, 1)), _TABLE_ITERATIONS, "numpy")
 
     (layer,), family = model.layers, data.schema.family
     parts = []

@@ -27,6 +27,7 @@ class Prepared(NamedTuple):
     sample: Data  # for the voters
     rows: Data  # for the last fit
     is_telling: np.ndarray  # (columns of the table,) by place: which of them those two have
+    is_noise: np.ndarray  # those that they lack for being noise, and not constant or determined by others
 
 
 def embedded_rows(data: Data) -> np.ndarray:
@@ -42,8 +43,9 @@ def _copy_radius(points: np.ndarray, isolation: float) -> float:
     examined = points[:: len(points) // _ROWS_EXAMINED + 1]
     to_others = np.sort(cdist(examined, points), 1)[:, 1 : _MOST_NEAR_COPIES + 1]
     mean_within = to_others.cumsum(1) / np.arange(1, _MOST_NEAR_COPIES + 1)
-    is_last_copy = to_others[:, 1:] > isolation * mean_within[:, :-1]
-    return np.median((is_last_copy * to_others[:, :-1]).max(1))
+    isolations = to_others[:, 1:] / np.maximum(mean_within[:, :-1], np.finfo(float).eps)
+    to_last_copy = to_others[np.arange(len(examined)), isolations.argmax(1)]
+    return np.median(np.where(isolations.max(1) > isolation, to_last_copy, 0))
 
 
 def without_near_copies(data: Data, isolation: float) -> Data:
@@ -81,4 +83,6 @@ def prepare(data: Data, covariance_type: str, rule: Rule, random: np.random.Gene
         covariance_type = "full" if is_narrow else "diag"
     is_telling = is_distinct.copy()
     is_telling[is_distinct] = is_kept
-    return Prepared(sample.with_covariance_type(covariance_type).rescaled(), rows, is_telling)
+    return Prepared(
+        sample.with_covariance_type(covariance_type).rescaled(), rows, is_telling, is_distinct & ~is_telling
+    )
