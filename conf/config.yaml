@@ -37,10 +37,10 @@ consistency:
   repeats: 20
 recovery:
   factors: null  # all of them
-  draws: 4  # tables for each value of a factor
+  draws: 2  # tables for each value of a factor
 constants:
   names: null  # all of them
-  problems: 180
+  problems: 90
 speed:
   cases: null  # all of them
   scale: 1.0  # multiplies the row and fit counts

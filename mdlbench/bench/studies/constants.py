@@ -31,7 +31,7 @@ RIVALS: dict[str, tuple] = {
     "copy_isolation": (np.inf,),
     "voters": (("student",), ("full", "tied", "spherical")),
     "patience": (0.0,),
-    "ballots": (3,),
+    "ballots": (1, 6),
     "temperature": (0.005, 0.08),
     "neighbours_say": (0.0, 0.3),
     "given_say": (0.0, 4.0),
