@@ -40,7 +40,7 @@ recovery:
   draws: 2  # tables for each value of a factor
 constants:
   names: null  # all of them
-  problems: 90
+  problems: 120
 speed:
   cases: null  # all of them
   scale: 1.0  # multiplies the row and fit counts

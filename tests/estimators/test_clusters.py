@@ -66,6 +66,11 @@ def test_mistyped_rows_head_the_scores_and_move_no_other():
     assert model.outlier_scores_[:230].max() < model.noise_level_ < model.outlier_scores_[230:].min()
 
 
+def test_a_row_that_is_far_out_in_every_column_hides_none_of_them():
+    corners = ROWS - np.array([[16, 0], [0, 0], [0, 8]])[TRUTH]  # which no column alone tells apart
+    np.testing.assert_array_equal(cluster(np.vstack([corners, [1e12, 1e12]])).labels_[:-1], TRUTH)
+
+
 def test_a_ring_takes_many_cells_and_is_one_cluster():
     rows, truth = make_circles(300, noise=0.04, factor=0.4, random_state=0)
     model = cluster(rows)

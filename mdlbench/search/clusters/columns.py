@@ -10,11 +10,14 @@ from scipy.stats import rankdata
 
 from mdlbench.data.data import Data
 from mdlbench.data.relations import dependent_columns
+from mdlbench.search.rows import wild_rows
 
 _ROWS_A_BIN = 4  # on average, in the finest histogram or contingency table
 _MOST_BINS = 16  # on a side of a contingency table
 _MOST_INDICATORS = 4096  # of all columns' bins together, which bounds the memory
 _SHUFFLES = 5
+_ROWS_EXAMINED = 2048  # for exact relations between columns
+_WILDNESS = 50
 
 
 def p_of_one_peak(values: np.ndarray) -> float:
@@ -65,7 +68,10 @@ def _p_of_independence(numbers: np.ndarray) -> np.ndarray:
 def distinct_columns(data: Data) -> np.ndarray:
     """Flag the columns that vary, and that no others determine; or all, if none does."""
     is_distinct = data.varying[0].copy()
-    is_distinct[list(dependent_columns(data.numbers[0, :, : data.schema.continuous]))] = False
+    some = data.take(np.s_[:: data.rows // _ROWS_EXAMINED + 1])
+    # One row that is far out in several columns would make them all seem copies of each other.
+    tame = some.numbers[0, ~wild_rows(some, _WILDNESS), : data.schema.continuous]
+    is_distinct[list(dependent_columns(tame))] = False
     return is_distinct | ~is_distinct.any()
 
 
