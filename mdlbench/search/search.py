@@ -151,15 +151,11 @@ class Search(Generic[Scored]):
         self.trials = self.trials + self.latest
 
     def fit_and_score(
-        self,
-        candidates: Sequence[Candidate],
-        starts: Sequence[CandidateStart] | None = None,
-        weights: np.ndarray | None = None,
+        self, candidates: Sequence[Candidate], starts: Sequence[CandidateStart] | None = None
     ) -> list[Scored | None]:
         """Return each candidate's trial, and record nothing. None stands for one that broke down.
 
-        Without `starts`, each fit begins as its spec says, from a fresh seed. `(candidates, rows)` weights take the
-        place of the scorer's.
+        Without `starts`, each fit begins as its spec says, from a fresh seed.
         """
         shape = len(candidates), self.scorer.fits_each
         seeds = self.random.integers(2**62, size=shape) if starts is None else np.zeros(shape, int)
@@ -167,7 +163,6 @@ class Search(Generic[Scored]):
         def batch_of(indices: list[int]) -> FitBatch:
             some = [candidates[i] for i in indices]
             data = self.scorer.rows_to_fit(some[0].view, len(some))
-            data = data if weights is None else data.reweighted(weights[indices])
             given = None if starts is None else self._responsibilities(some, [starts[i] for i in indices])
             return FitBatch(some, data, Starts(seeds[indices].ravel(), given))
 

@@ -55,9 +55,9 @@ def _completed_normals(cells: Normal, table: Normal, is_known: np.ndarray) -> No
         return _completed_entries(cells, table, is_known)
     of_known = covariance[np.ix_(is_known, is_known)]
     regression = np.linalg.solve(of_known, covariance[is_known])
-    own = cells.covariance if cells.covariance.ndim == 4 else cells.covariance[..., None] * np.eye(len(of_known))
     return Normal(
-        mean + (cells.mean - mean[is_known]) @ regression, covariance + regression.T @ (own - of_known) @ regression
+        mean + (cells.mean - mean[is_known]) @ regression,
+        covariance + regression.T @ (cells.covariance - of_known) @ regression,
     )
 
 
