@@ -49,13 +49,18 @@ class Domain:
         spans = pd.Series(self.levels, self.quantiles, float).groupby(level=0).agg(np.ptp)
         return self if (spans >= _LARGE_SPIKE).any() else replace(self, levels=(), quantiles=())
 
-    def drawn(self, values: np.ndarray, reference: np.ndarray) -> np.ndarray:
-        """Map a density's draws into the column, in their order. `reference` holds many more draws of that density."""
-        if self.levels:
-            knots = np.quantile(reference, self.levels)
-            below = np.minimum(values - knots[0], 0) * (self.levels[0] > 0)
-            above = np.maximum(values - knots[-1], 0) * (self.levels[-1] < 1)
-            values = np.interp(values, knots, self.quantiles) + below + above
+    def with_spikes(self, values: np.ndarray, many_draws: np.ndarray) -> np.ndarray:
+        """Map values from the quantiles of a density, which made the `many_draws`, to those of the column."""
+        if not self.levels:
+            return values
+        knots = np.quantile(many_draws, self.levels)
+        below = np.minimum(values - knots[0], 0) * (self.levels[0] > 0)
+        above = np.maximum(values - knots[-1], 0) * (self.levels[-1] < 1)
+        return np.interp(values, knots, self.quantiles) + below + above
+
+    def drawn(self, values: np.ndarray, many_draws: np.ndarray) -> np.ndarray:
+        """Map a density's draws into the column, in their order. `many_draws` holds many more of that density."""
+        values = self.with_spikes(values, many_draws)
         # Clipping would make a spike on the limit.
         if self.low is not None:
             values = np.where(values < self.low, 2 * self.low - values, values)
@@ -139,11 +144,15 @@ class Domains:
         return cls(tuple(domains))
 
     def typed(self, frame: pd.DataFrame, columns: tuple[Column, ...]) -> pd.DataFrame:
-        """Give complete rows the types of the training table."""
+        """Give complete rows the types of the training table. A fraction that the user gave stays one."""
 
-        def dtype_of(domain: Domain, column: Column, present: Any) -> Any:
+        def dtype_of(domain: Domain, column: Column, values: pd.Series) -> Any:
+            present = values.dtype
+            if present.kind == "f" and pd.api.types.is_integer_dtype(domain.dtype) and (values % 1).any():
+                return present
             if domain.dtype in ("category", "ordered"):
                 return pd.CategoricalDtype(column.levels, domain.dtype == "ordered") if column.levels else present
             return domain.dtype if column.levels or pd.api.types.is_numeric_dtype(domain.dtype) else present
 
-        return frame.astype(dict(zip(frame, map(dtype_of, self.columns, columns, frame.dtypes), strict=True)))
+        dtypes = map(dtype_of, self.columns, columns, (values for _, values in frame.items()))
+        return frame.astype(dict(zip(frame, dtypes, strict=True)))

@@ -32,3 +32,13 @@ def at_nearest_levels(frame: pd.DataFrame, guessed: Mapping[int, Column]) -> pd.
             nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, numbers)]
             frame.isetitem(position, np.where(between, nearest, values.astype(object)))
     return frame
+
+
+def steps_beyond_levels(frame: pd.DataFrame, guessed: Mapping[int, Column]) -> np.ndarray:
+    """`(rows, columns)`: by how many of its mean steps each number lies outside its column's guessed levels."""
+    steps = np.zeros(frame.shape)
+    for position, column in guessed.items():
+        numbers = pd.to_numeric(frame.iloc[:, position], errors="coerce").to_numpy(float, na_value=np.nan)
+        low, high = min(column.levels), max(column.levels)
+        steps[:, position] = np.fmax(np.maximum(low - numbers, numbers - high), 0) * (len(column.levels) - 1) / (high - low)
+    return steps

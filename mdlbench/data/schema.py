@@ -157,11 +157,12 @@ class Schema:
 
     def write(self, values: np.ndarray) -> pd.DataFrame:
         """Undo `read`, for values of which none is missing."""
-        by_place = values.T.copy()
-        for place, mark in self.spikes.items():
-            by_place[place, by_place[mark] == 1] = 0
-        pairs = zip(self.shown, by_place[self.places], strict=False)
+        pairs = zip(self.shown, (self.column_values(values, place) for place in self.places), strict=False)
         return pd.DataFrame({column.name: FAMILIES[column.kind].decode(column, codes) for column, codes in pairs})
+
+    def column_values(self, values: np.ndarray, place: int) -> np.ndarray:
+        """One column of `(rows, columns)` values, with its zeros in place if it is zero-inflated."""
+        return np.where(values[:, self.spikes[place]] == 1, 0, values[:, place]) if place in self.spikes else values[:, place]
 
     def is_missing(self, values: np.ndarray) -> np.ndarray:
         """The zero of a zero-inflated column is NaN too, but it is not missing."""
@@ -184,6 +185,10 @@ class Schema:
     def warp(self, numbers: np.ndarray) -> np.ndarray:
         """Apply the warps to numbers that were encoded without them."""
         return _map_columns({place: warp.forward for place, warp in self.warps.items()}, numbers)
+
+    def unwarp(self, numbers: np.ndarray) -> np.ndarray:
+        """Undo `warp`."""
+        return _map_columns({place: warp.back for place, warp in self.warps.items()}, numbers)
 
     def log_jacobian(self, numbers: np.ndarray) -> np.ndarray | float:
         """What each row's log-density gains on the way from numbers back to values."""

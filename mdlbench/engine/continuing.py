@@ -1,4 +1,4 @@
-"""Taking a fitted model further: its state again, the statistics of more rows, and a step of online learning."""
+"""Taking a fitted model further: its state again, the statistics of more rows, an online step, and refits."""
 
 from dataclasses import replace
 from functools import reduce
@@ -10,15 +10,17 @@ from mdlbench.arrays.backends import NUMPY, choose_backend
 from mdlbench.arrays.protocol import Backend
 from mdlbench.data.blocks import lay_out
 from mdlbench.data.data import Data
-from mdlbench.engine.converge import to_model
-from mdlbench.engine.iteration import collect_all, link_cells, merge, update
+from mdlbench.engine.converge import batch_size, to_model
+from mdlbench.engine.iteration import collect_all, link_cells, merge, step, update
 from mdlbench.engine.links import LINKS
 from mdlbench.engine.plan import Plan, Settings, plan_for, settings_for
 from mdlbench.engine.spec import Spec
 from mdlbench.engine.state import State, Statistics
+from mdlbench.families.base.family import Blur
+from mdlbench.families.base.geometry import Cells
 from mdlbench.families.base.rows import Rows
-from mdlbench.model.mixture import cancels
-from mdlbench.model.model import Continuation, Model
+from mdlbench.model.mixture import Mixture, cancels
+from mdlbench.model.model import Continuation, Layer, Model
 
 _ROWS_A_CELL = 256  # what a model counts for, if it does not say
 # Online, rows count in proportion to this power of their place in the stream, less 1. More would forget a poor start
@@ -31,36 +33,46 @@ def rows_so_far(model: Model) -> float:
     return model.continuation.mass.item() if model.continuation else _ROWS_A_CELL * model.widths[0]
 
 
+def _blur_for(mixture: Mixture, settings: Settings) -> Blur:
+    """That of a start from a lone mixture's own draws."""
+    cells = mixture.width
+    counts = np.full(cells, _ROWS_A_CELL)
+    drawn = mixture.scaling.apply(mixture.sample(counts, np.random.default_rng(0)).T[None])
+    responsibilities = (mixture.weights.T * np.eye(cells) * cells).repeat(counts, 1)
+    return NUMPY.run(mixture.schema.family.start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)[1]
+
+
 def continuation_of(model: Model, settings: Settings) -> Continuation:
     """A model from given parameters, or from a file that holds none, gets one from draws of its own."""
     if model.continuation is not None:
         return model.continuation
-    cells = model.widths[0]
-    counts = np.full(cells, _ROWS_A_CELL)
-    drawn = model.scaling.apply(model.mixture.sample(counts, np.random.default_rng(0)).T[None])
-    responsibilities = (model.layers[0].weights.T * np.eye(cells) * cells).repeat(counts, 1)
-    _, blur = NUMPY.run(model.schema.family.start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)
     ones = np.ones_like(model.scaling.scale)
-    return Continuation(blur, ones, ones > 0, np.array([float(counts.sum())]))
+    return Continuation(_blur_for(model.mixture, settings), ones, ones > 0, np.array([float(rows_so_far(model))]))
 
 
-def to_state(plan: Plan, model: Model, settings: Settings) -> tuple[Plan, State]:
-    """Return the plan for a lone model's next iteration, and its state. Dropout belongs to the start, and is over."""
-    assert model.continuation is not None
-    plan = replace(plan, has_dropout=False, history=0)
-    (first, *upper), all_links, continuation = trees.cast((model.layers, model.links, model.continuation), plan.dtype)
+def _resumed(plan: Plan, settings: Settings, blur: Blur, layers: tuple[Layer, ...]) -> tuple[Plan, State]:
+    """The state of a lone fit that has these layers, and the plan with the arithmetic that its cells need."""
+    first, *upper = layers
     cells = plan.family.prepare(first.cells)
     if np.any(cancels(plan.family, cells, plan.dtype)):
         plan = plan.precise()
-    state = State(
-        settings=settings._replace(unit_variance=continuation.unit_variance),
-        blur=continuation.blur,
+    return plan, State(
+        settings=settings,
+        blur=blur,
         layers=(first._replace(cells=plan.family.prepare_for_rows(cells)), *upper),
         cost=np.full(1, np.inf, plan.dtype),
         iterations=np.zeros(1, int),
         converged=np.zeros(1, bool),
         history=np.zeros((1, 0), plan.dtype),
     )
+
+
+def to_state(plan: Plan, model: Model, settings: Settings) -> tuple[Plan, State]:
+    """Return the plan for a lone model's next iteration, and its state. Dropout belongs to the start, and is over."""
+    assert model.continuation is not None
+    plan = replace(plan, has_dropout=False, history=0)
+    layers, all_links, continuation = trees.cast((model.layers, model.links, model.continuation), plan.dtype)
+    plan, state = _resumed(plan, settings._replace(unit_variance=continuation.unit_variance), continuation.blur, layers)
     return plan, state._replace(layers=LINKS[plan.link].resume(plan, state, tuple(links.mT for links in all_links)))
 
 
@@ -105,3 +117,22 @@ def online_step(spec: Spec, model: Model, numbers: np.ndarray, weights: np.ndarr
     state = update(plan, statistics, state, np.full_like(statistics.mass, rate))
     model = model.with_outcome(history=state.cost[None], iterations=state.iterations, converged=state.converged)
     return moved_to(plan, state, model)
+
+
+def refit_flat(mixture: Mixture, data: Data, iterations: int) -> tuple[np.ndarray, Cells]:
+    """Go on from a lone mixture by plain EM, once for each row of the data's weights. Return the weights and cells."""
+    spec = Spec((mixture.width,), keeps_history=False)
+    plan, settings = plan_for([spec], mixture.schema), settings_for([spec], data, np.zeros(1, int))
+    layer = Layer(mixture.weights, mixture.cells)
+    plan, lone = NUMPY.run(_resumed, (plan,), settings, _blur_for(mixture.without_tails(), settings), (layer,))
+
+    def refit(weights: np.ndarray) -> tuple[np.ndarray, Cells]:
+        blocks = lay_out(data.reweighted(weights), plan.dtype, NUMPY)
+        state = trees.take(lone, np.zeros(len(weights), int))
+        for _ in range(iterations):
+            state = NUMPY.run(step, (plan,), blocks, state)
+        return state.layers[0].weights, plan.family.bare(state.layers[0].cells)
+
+    size = batch_size(plan, data.rows, extra_numbers=0, shares_rows=False)
+    batches = [data.weights[first : first + size] for first in range(0, len(data.weights), size)]
+    return trees.join(list(NUMPY.each(refit, batches)))

@@ -175,10 +175,13 @@ class AutoN(MixtureEstimator):
             raise InputError("AutoN needs at least 2 rows of positive weight, to hold one out.")
         options = self._options(spec, data.schema)
         find = find_by_description_length if self.criterion == "mdl" else find_by_held_out_error
+        seed = seed_from(self.random_state)
         with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
-            found = find(data, options, np.random.default_rng(seed_from(self.random_state)), progress)
+            found = find(data, options, np.random.default_rng(seed), progress)
         network, model = self._as_estimator(found.readable, Domains.of(X, found.rows)), found.readable.model
         self._show_search(network, found.stack, found.results)
+        # With distant groups, only the readable network covers all rows by itself.
+        self.note_rows(data, seed, density=(model.predictive,) if found.has_distant_groups else ())
         for warning in findings(found.rows.warped(model.schema.warps), network.model_, network.link, for_auton=True)[0]:
             warnings.warn(warning, stacklevel=2)
         return self

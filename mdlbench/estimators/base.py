@@ -12,16 +12,15 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from mdlbench import migrations
-from mdlbench.data.columns import as_frame, only_numbers, plain_table
 from mdlbench.data.data import Data
 from mdlbench.data.weights import as_counts
 from mdlbench.engine.bootstrap import bootstrap_intervals
 from mdlbench.engine.spec import Spec
 from mdlbench.errors import InputError, check_format, check_number
-from mdlbench.estimators.inputs import Seed, TableEstimator, TableLike, seed_from
+from mdlbench.estimators.drawing import DrawingMixin
+from mdlbench.estimators.inputs import TableLike, seed_from
 from mdlbench.families import FAMILIES
-from mdlbench.limits import check_limit
-from mdlbench.model import saving
+from mdlbench.model import reference, saving
 from mdlbench.model.description import describe_layers, family_attributes, learned_strengths
 from mdlbench.model.model import Model
 
@@ -33,7 +32,7 @@ _SHOWN = {"weights_", "means_", "covariances_", "probabilities_", "layers_", "fa
 _SHOWN.update(*(family.attribute_names for family in FAMILIES.values()))
 
 
-class MixtureEstimator(DensityMixin, TableEstimator):
+class MixtureEstimator(DensityMixin, DrawingMixin):
     def __setattr__(self, name: str, value: object) -> None:
         if name in _SHOWN and hasattr(self, "model_"):
             raise AttributeError(f"{name} only shows the fitted model, and setting it would change nothing. Fit again.")
@@ -274,92 +273,6 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         random = np.random.default_rng(seed_from(self.random_state))
         return bootstrap_intervals(self.model_, spec, groups, data, n_resamples, confidence, random)
 
-    def impute(
-        self, X: TableLike, draws: int | None = None, random_state: Seed | np.random.Generator = None
-    ) -> np.ndarray | pd.DataFrame | list[pd.DataFrame]:
-        """Put conditional means in place of missing numbers, and modes in place of missing categories; or draw them.
-
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_rows, n_columns)
-        draws : int, optional
-            Make this many copies instead, each with an independent draw of every row's missing values.
-        random_state : int, RandomState or Generator, optional
-            For the draws. Without it, each call gives fresh ones.
-
-        Returns
-        -------
-        ndarray or DataFrame of shape (n_rows, n_columns)
-            A filled copy. With `draws`, a list of DataFrames, or an array of shape (draws, n_rows, n_columns).
-        """
-        values = self._values(X)
-        if draws is None:
-            return self._filled(X, self.model_.best_guesses(values))
-        check_number("draws", draws, 1, kind=Integral)
-        check_limit("imputed cells", int(draws) * values.size)
-        copies = self.model_.conditional_draws(values, draws, np.random.default_rng(seed_from(random_state)))
-        tables = [self._filled(X, each) for each in copies]
-        return tables if isinstance(X, pd.DataFrame) else np.stack(tables)
-
-    def _filled(self, X: TableLike, values: np.ndarray) -> np.ndarray | pd.DataFrame:
-        """Copy the table, with these completed values where it lacks its own."""
-        filled = self.model_.schema.write(values)
-        for position in self.guessed_columns():  # where an observed number may have been read as its nearest level
-            observed = pd.to_numeric(as_frame(plain_table(X)).iloc[:, position]).to_numpy(float, na_value=np.nan)
-            if (np.abs(observed - filled.iloc[:, position]) > 0).any():
-                filled.isetitem(position, np.where(np.isnan(observed), filled.iloc[:, position], observed))
-        domains = self.model_.domains
-        if not isinstance(X, pd.DataFrame):
-            is_float32 = domains and getattr(X, "dtype", None) == np.float32
-            return filled.to_numpy(np.float32 if is_float32 else None)
-        result = X.copy()
-        for position, column in enumerate(self.model_.schema.shown):
-            old, new = X.iloc[:, position], filled.iloc[:, position]
-            if not old.hasnans:
-                continue
-            if isinstance(old.dtype, pd.CategoricalDtype):
-                if set(new) <= set(column.levels):
-                    new = new.astype(pd.CategoricalDtype(column.levels, old.cat.ordered))
-            elif domains and domains.columns[position].dtype == str(old.dtype):
-                new = new.astype(old.dtype)
-            result.isetitem(position, new.array)
-        return result
-
-    def sample(
-        self, n_samples: int = 1, random_state: Seed | np.random.Generator = None
-    ) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
-        """Draw new rows.
-
-        Parameters
-        ----------
-        n_samples : int, default=1
-        random_state : int, RandomState or Generator, optional
-            Without it, each call gives fresh rows. The estimator's own seed decides only its fit.
-
-        Returns
-        -------
-        rows : ndarray or DataFrame of shape (n_samples, n_columns)
-            A DataFrame if a column holds text.
-        cells : ndarray of int, of shape (n_samples,)
-            The cell of layer 1 that each came from; for AutoN, its likeliest; for ClusterN, its cluster.
-        """
-        check_is_fitted(self)
-        check_number("n_samples", n_samples, 1, kind=Integral)
-        values, cells = self.model_.sample(n_samples, np.random.default_rng(seed_from(random_state)))
-        frame = self.model_.schema.write(values)
-        labels = self._sampled_labels(frame, cells)
-        if not self.model_.domains:
-            return frame.to_numpy(float) if only_numbers(frame) else frame, labels
-        typed = self.model_.domains.typed(frame, self.model_.schema.shown)
-        if not only_numbers(frame):
-            return typed, labels
-        dtype, *others = set(typed.dtypes)
-        return frame.to_numpy(float if others or not isinstance(dtype, np.dtype) else dtype), labels
-
-    def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:
-        """What `sample` says of rows that came from these cells of the density."""
-        return cells
-
     def to_numpyro(self) -> "Distribution":
         """Give the density as a NumPyro distribution, for use under `jit`, `grad` and `vmap`.
 
@@ -381,6 +294,12 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         names = [name for name in kind().get_params() if name != "backend"]
         return {"class": kind.__name__, "arguments": {name: saving.to_json(getattr(self, name)) for name in names}}
 
+    def _model_arrays(self) -> tuple[saving.Header, saving.Arrays]:
+        """The model and its reference, which is learned now if no question has needed it yet."""
+        header, arrays = saving.to_arrays(self.model_)
+        more_header, more_arrays = reference.to_arrays(self._reference.whole()) if self._reference else ({}, {})
+        return header | more_header, arrays | more_arrays
+
     def _saved(self) -> tuple[saving.Header, saving.Arrays]:
         """What a file holds besides the model."""
         return {"network": self.describe_arguments()}, {}
@@ -393,7 +312,7 @@ class MixtureEstimator(DensityMixin, TableEstimator):
         path : str or Path
         """
         check_is_fitted(self)
-        header, arrays = saving.to_arrays(self.model_)
+        header, arrays = self._model_arrays()
         more_header, more_arrays = self._saved()
         header |= more_header
         header |= {"named": self._is_named, "backend": self.backend}
@@ -402,9 +321,10 @@ class MixtureEstimator(DensityMixin, TableEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Versioned arrays stand in for our own classes, which are then free to move."""
-        state = {name: value for name, value in super().__getstate__().items() if name not in ("layers_", "model_")}
+        own_classes = ("layers_", "model_", "_reference")
+        state = {name: value for name, value in super().__getstate__().items() if name not in own_classes}
         if hasattr(self, "model_"):
-            state["_model"] = saving.to_arrays(self.model_)
+            state["_model"] = self._model_arrays()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -416,3 +336,4 @@ class MixtureEstimator(DensityMixin, TableEstimator):
             header, arrays = stored
             check_format(header["format"], migrations.MODEL_FORMAT, "This pickle")
             self._show(saving.from_arrays(header, arrays))
+            self.set_reference(reference.from_arrays(header, arrays, self.model_.schema))

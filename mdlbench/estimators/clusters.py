@@ -88,6 +88,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
     """
 
     standardize, dtype = True, "float64"
+    cluster_layer = 2
 
     def __init__(
         self,
@@ -129,10 +130,12 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         if count and count > data.rows:
             raise InputError(f"n_clusters={count} is more than the {data.rows} rows. Ask for fewer.")
         options = ClusterOptions(count, self.covariance_type, self.warp, self.backend)
-        found = find_clusters(data, options, np.random.default_rng(seed_from(self.random_state)))
+        seed = seed_from(self.random_state)
+        found = find_clusters(data, options, np.random.default_rng(seed))
         network = self._as_estimator(found.model._replace(domains=Domains.of(X, found.rows)))
         self._show_clusters(network, found.selection, found.stability, found.typical, found.noise_level)
         self._show_tree(found.linkage, found.importance[data.schema.places])
+        self.note_rows(data, seed)
         clusters = self.predict_proba(X).argmax(1)
         self.outlier_scores_ = self._scores_within(X, clusters)
         self.labels_ = self._with_noise(clusters, self.outlier_scores_) if self.noise else clusters

@@ -14,7 +14,7 @@ from mdlbench.estimators.auto import AutoN
 from mdlbench.estimators.clusters import ClusterN
 from mdlbench.estimators.networks import HardN, SoftN
 from mdlbench.limits import check_unpacked_size
-from mdlbench.model import saving
+from mdlbench.model import reference, saving
 from mdlbench.model.model import Model
 from mdlbench.model.validity import check_model
 
@@ -45,6 +45,9 @@ def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | Au
     if "search" in header:
         estimator = _estimator(header, "search", model)
         estimator.restore_search(network, arrays)
+    if stored := reference.from_arrays(header, arrays, model.schema):
+        reference.check_reference(stored, model.schema)
+    estimator.set_reference(stored)
     estimator.read_options_ = dict(header["read_options"])
     estimator.durations_in_seconds_ = bool(header["durations_in_seconds"])
     return estimator

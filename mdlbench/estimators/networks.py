@@ -21,14 +21,15 @@ from mdlbench.data.stream import Piece, Stream
 from mdlbench.data.survey import Survey, survey, survey_of_all
 from mdlbench.engine.fit import fit, fit_one, require_sound
 from mdlbench.engine.links import LINKS
+from mdlbench.engine.plan import plan_for
 from mdlbench.engine.shapes import check_layers
 from mdlbench.engine.spec import Restarts, Spec, Starts, Strength
 from mdlbench.engine.streams.batches import StreamFit
 from mdlbench.engine.streams.checkpoints import read_checkpoint
-from mdlbench.engine.streams.memory import Memory
+from mdlbench.engine.streams.memory import Memory, memory_size
 from mdlbench.engine.streams.message_forms import SURVEY
 from mdlbench.engine.streams.messages import plain_form
-from mdlbench.engine.streams.online import OnlineLearner
+from mdlbench.engine.streams.online import Learned, OnlineLearner
 from mdlbench.engine.streams.team import Team
 from mdlbench.errors import InputError, check_choice, check_number
 from mdlbench.estimators.base import MixtureEstimator
@@ -39,6 +40,7 @@ from mdlbench.model.description import FittedLayer as FittedLayer  # where the o
 from mdlbench.model.given import given_model
 from mdlbench.model.model import Model
 from mdlbench.model.numbering import numbered_by_size
+from mdlbench.search.reference.pending import PendingReference, TrainingSample
 
 
 class Network(MixtureEstimator):
@@ -223,7 +225,9 @@ class Network(MixtureEstimator):
         names = list(means.columns) if isinstance(means, pd.DataFrame) else None
         model = given_model(weights, means, covariances, covariance_type, names)
         network = cls(model.widths[0], covariance_type=model.schema.covariance_type)
-        return network.set_model(model, named=names is not None and all(isinstance(name, str) for name in names))
+        network.set_model(model, named=names is not None and all(isinstance(name, str) for name in names))
+        network.set_reference(PendingReference(model, partial(TrainingSample.drawn_from, model), seed=0))
+        return network
 
     def _check_settings(self) -> None:
         self._check_shared_settings("factor")
@@ -333,6 +337,7 @@ class Network(MixtureEstimator):
             starts = Starts.lone(seed, self._given_start(is_kept, spec.layers[0]), soften=False)
             model = require_sound(fit(spec, data, starts), spec)
         self._show(model)
+        self.note_rows(data, seed)
         self._warn(data)
         return self
 
@@ -404,6 +409,7 @@ class Network(MixtureEstimator):
         self._check_solver(sample.schema)
         model = StreamFit(spec, stream, surveyed, sample, seed, team).run(checkpoint, self._stream_arguments())
         self._show(numbered_by_size(model))
+        self.note_rows(sample, seed, surveyed.rows)
         self._warn(sample)
         return self
 
@@ -441,9 +447,17 @@ class Network(MixtureEstimator):
         self._check_solver(learned.model.schema)
         self._show(learned.model)
         self._memory = learned.memory
+        self._reference = PendingReference(learned.model, partial(self._sample_of, learned, spec), learned.memory.seed)
         if learned.final_start is not None:  # an earlier start's faults may pass, so they are not told
             self._warn(learned.final_start)
         return self
+
+    def _sample_of(self, learned: Learned, spec: Spec) -> TrainingSample:
+        """Of the rows that `partial_fit` remembers, as its model reads them."""
+        schema, memory = learned.model.schema.with_warps({}), learned.memory
+        rows = memory.condensed(self.family, memory_size(plan_for([spec], schema))).standing_for_all()
+        data = Data.of(schema, schema.encode(rows.frame)[None], rows.weights)
+        return TrainingSample.of(data, memory.seed, memory.rows + memory.count_scale * memory.earlier_weight)
 
     def _suits_model(self, spec: Spec) -> bool:
         schema, cells = self.model_.schema, self.model_.mixture.gaussian_cells()

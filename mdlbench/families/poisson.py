@@ -6,11 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from mdlbench.arrays import Array, kernels, namespace, trees
 from mdlbench.families.base.column import Column
 from mdlbench.families.base.family import EStep, Moments, NumPyroForm
 from mdlbench.families.base.independent import Independent, interior
+from mdlbench.families.base.laws import CountLaw
 from mdlbench.families.base.rows import Rows
 
 _KNEE = 10  # nats a column: about what it costs to state a rate outright
@@ -123,6 +125,15 @@ class Poisson(Independent):
         shape = count, self.width
         factors = 1.0 if cell.dispersion is None else random.gamma(cell.dispersion, 1 / cell.dispersion, shape)
         return random.poisson(cell.mean * factors, shape)
+
+    def count_law(self, cells: Counts) -> CountLaw:
+        mean, dispersion = interior(cells.mean), cells.dispersion
+        if dispersion is None:
+            return CountLaw(stats.poisson, (mean,))
+        return CountLaw(stats.nbinom, (dispersion, dispersion / (dispersion + mean)))
+
+    def moved_alike(self, cells: Counts, start: Counts, end: Counts, share: float) -> Counts:
+        return super().moved_alike(cells, start, end, share)._replace(dispersion=cells.dispersion)
 
     def moments(self, cells: Counts, centre: np.ndarray, scale: np.ndarray) -> Moments:
         excess = 0 if cells.dispersion is None else cells.mean**2 / cells.dispersion

@@ -4,6 +4,7 @@ Functions here take and give the `(rows, columns)` values of `Schema.read`.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,6 +44,13 @@ def sample(density: Density, count: int, random: np.random.Generator) -> tuple[n
         if mixture_counts.any()
     ]
     return np.vstack(values), np.arange(len(counts)).repeat(counts)
+
+
+def networks_of(density: Density) -> Iterator[Mixture]:
+    """The networks of a stack, each with weights that sum to its share."""
+    for mixture in density:
+        firsts = [0] if mixture.firsts is None else np.flatnonzero(mixture.firsts[0]).tolist()
+        yield from (mixture.take_cells(np.s_[first:end]) for first, end in pairwise([*firsts, mixture.width]))
 
 
 def merged(mixtures: Iterable[Mixture]) -> Density:

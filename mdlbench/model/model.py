@@ -1,6 +1,7 @@
 """The one record of a fit, which estimators, searches, streams, files and plots all hold."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,13 +20,15 @@ from mdlbench.families.base.warp import PARAMETERS_A_WARP
 from mdlbench.geometry.prior import novelty
 from mdlbench.model import conditioning, density
 from mdlbench.model.density import Density
+from mdlbench.model.drift import Bins, Census
 from mdlbench.model.mixture import Mixture
 
 if TYPE_CHECKING:
     from numpyro.distributions import Distribution
 
 SAME_OPTIMUM = 2e-3  # nats a row: starts whose costs differ by less have found the same optimum
-_REFERENCE_DRAWS = 2**14  # from which a density's own quantiles are found
+_QUANTILE_DRAWS = 2**14  # from which a density's own quantiles are found
+_ROWS_AT_A_TIME = 2**15
 
 
 def free_parameters(family: Geometry, cells: int) -> int:
@@ -201,38 +204,74 @@ class Model(NamedTuple):
             responsibilities = responsibilities @ links
         return responsibilities
 
+    def census(self, values: np.ndarray, weights: np.ndarray, bins: Bins, layer: int) -> Census:
+        """Count the rows in these bins, and in the cells of this layer."""
+        schema = self.schema.with_warps({})
+
+        def of_piece(first: int) -> Census:
+            rows = np.s_[first : first + _ROWS_AT_A_TIME]
+            labels = self.responsibilities(values[rows], layer).argmax(1)
+            return Census.of(schema, bins, schema.to_numbers(values[rows]), weights[rows], labels, self.widths[layer - 1])
+
+        return trees.total(*map(of_piece, range(0, len(values), _ROWS_AT_A_TIME)))
+
     # Conditioning and sampling.
 
     def conditional_means(self, values: np.ndarray) -> np.ndarray:
         """Copy the values, with the conditional mean of each missing number, and the mode of each missing category."""
         return conditioning.conditional_means(self.density, values)
 
-    def conditional_draws(self, values: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-        """`(count, rows, columns)` copies, whose missing values are drawn given the rest of each row."""
-        drawn = conditioning.conditional_draws(self.density, values, count, random)
-        domains = {place: domain.for_imputing() for place, domain in self.gaussian_domains().items()}
-        return np.where(self.schema.is_missing(values), self._mapped(drawn, domains), drawn)
+    def completions(
+        self, values: np.ndarray, densities: Sequence[Density], count: int, random: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """So many copies of the values, with their gaps drawn given the rest of each row by each density in turn."""
+        held, is_missing = self._holding(for_imputing=True), self.schema.is_missing(values)
+        for its_density, turns in zip(densities, np.bincount(np.arange(count) % len(densities)), strict=False):
+            copies, _ = conditioning.conditional_draws(its_density, values, turns, random)
+            yield from np.where(is_missing, held(copies), copies)
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `(count, columns)` values. Also return the cell of the density that each row came from."""
         values, cells = density.sample(self.density, count, random)
-        return self._mapped(values, self.gaussian_domains()), cells
+        return self._holding(for_imputing=False)(values), cells
+
+    def sample_given(self, row: np.ndarray, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """As `sample`, but keep the observed values of this `(1, columns)` row, and draw the others given them."""
+        copies, cells = conditioning.conditional_draws(self.density, row, count, random)
+        if not (is_missing := self.schema.is_missing(row)).any():
+            cells[:] = conditioning.log_joint(self.density, row).argmax()
+        return np.where(is_missing, self._holding(for_imputing=True)(copies[:, 0]), row), cells[:, 0]
 
     def gaussian_domains(self) -> dict[int, Domain]:
         """By place."""
         positions = self.schema.order[: self.schema.continuous]
         return dict(enumerate(self.domains.columns[position] for position in positions)) if self.domains else {}
 
-    def _mapped(self, drawn: np.ndarray, domains: dict[int, Domain]) -> np.ndarray:
-        """Map `(..., columns)` draws of the density to values that their columns can hold."""
-        if not domains:
+    def _many_draws(self, domains: Iterable[Domain]) -> np.ndarray:
+        """`(draws, columns)` values of the density, if any of these domains needs its quantiles."""
+        if not any(domain.levels for domain in domains):
+            return np.empty((0, len(self.schema.columns)))
+        return density.sample(self.density, _QUANTILE_DRAWS, np.random.default_rng(0))[0]
+
+    def _holding(self, for_imputing: bool) -> Callable[[np.ndarray], np.ndarray]:
+        """The map from `(..., columns)` draws of the density to values that their columns can hold."""
+        domains = {place: each.for_imputing() if for_imputing else each for place, each in self.gaussian_domains().items()}
+        many = self._many_draws(domains.values())
+
+        def held(drawn: np.ndarray) -> np.ndarray:
+            drawn = drawn.copy() if domains else drawn
+            for place, domain in domains.items():
+                drawn[..., place] = domain.drawn(drawn[..., place], many[:, place])
             return drawn
-        reference, drawn = drawn, drawn.copy()
-        if any(domain.levels for domain in domains.values()):
-            reference, _ = density.sample(self.density, _REFERENCE_DRAWS, np.random.default_rng(0))
-        for place, domain in domains.items():
-            drawn[..., place] = domain.drawn(drawn[..., place], reference[..., place])
-        return drawn
+
+        return held
+
+    def held_quantiles(self, quantiles: np.ndarray, place: int) -> np.ndarray:
+        """Map the density's conditional quantiles of one column to values that it can hold, as its draws are."""
+        if place not in (domains := self.gaussian_domains()):
+            return quantiles
+        domain = domains[place].for_imputing()
+        return domain.nearest(domain.with_spikes(quantiles, self._many_draws([domain])[:, place]))
 
     def best_guesses(self, values: np.ndarray) -> np.ndarray:
         """`conditional_means`, each at the nearest value that its column can hold."""

@@ -77,12 +77,12 @@ def _column(
     return Column(name, kind, tuple(levels), Warp(*warp) if warp else None, Bounds(*bounds) if bounds else None, marks)
 
 
-def _schema_header(schema: Schema) -> Header:
+def schema_header(schema: Schema) -> Header:
     columns = list(map(_column_header, schema.columns))
     return {"columns": columns, "covariance_type": schema.covariance_type, "factors": schema.factors}
 
 
-def _schema(header: Header) -> Schema:
+def schema_from(header: Header) -> Schema:
     return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header["factors"])
 
 
@@ -140,11 +140,11 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
     header = {
         "format": MODEL_FORMAT,
         "mdlbench": __version__,
-        **_schema_header(model.schema),
+        **schema_header(model.schema),
         "depth": len(model.layers),
         "converged": bool(outcome.converged),
         "domains": model.domains and [astuple(domain) for domain in model.domains.columns],
-        "views": [_schema_header(mixture.schema) for mixture in model.stack],
+        "views": [schema_header(mixture.schema) for mixture in model.stack],
     }
     arrays = {
         **model.scaling._asdict(),
@@ -172,11 +172,11 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
 def from_arrays(header: Header, arrays: Arrays) -> Model:
     """Open this format or any earlier one."""
     header = upgrade_model(header, arrays)
-    schema = _schema(header)
+    schema = schema_from(header)
     scaling = Scaling(arrays["centre"], arrays["scale"])
 
-    def stack_mixture(index: int, schema_header: Header) -> Mixture:
-        its_schema, its_arrays = _schema(schema_header), under(_stack_name(index), arrays)
+    def stack_mixture(index: int, its_header: Header) -> Mixture:
+        its_schema, its_arrays = schema_from(its_header), under(_stack_name(index), arrays)
         its_scaling = Scaling(its_arrays["centre"], its_arrays["scale"]) if "centre" in its_arrays else scaling
         cells = its_schema.family.from_arrays(its_arrays)
         return Mixture(its_schema, its_scaling, its_arrays["weights"], cells, its_arrays.get("firsts"))

@@ -16,7 +16,7 @@ from mdlbench.model.mixture import Mixture
 from mdlbench.model.model import Model
 
 
-def _require(holds: bool | np.bool_, fault: str) -> None:
+def require(holds: bool | np.bool_, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
 
@@ -36,16 +36,16 @@ def _check_cells(schema: Schema, weights: np.ndarray, cells: Cells, is_first_lay
         raise ValueError(fault)
 
 
-def _check_mixture(mixture: Mixture, model_schema: Schema) -> None:
+def check_mixture(mixture: Mixture, model_schema: Schema) -> None:
     schema, (centre, scale) = mixture.schema, mixture.scaling
-    _require(schema.with_warps({}).columns == model_schema.with_warps({}).columns, "the columns disagree")
-    _require(all(place < schema.continuous <= mark for place, mark in schema.spikes.items()), "the columns disagree")
-    _require(centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all(), "the units are wrong")
-    _require(all(map(_has_valid_map, schema.mapped_columns.values())), "a warp or a bound is impossible")
+    require(schema.with_warps({}).columns == model_schema.with_warps({}).columns, "the columns disagree")
+    require(all(place < schema.continuous <= mark for place, mark in schema.spikes.items()), "the columns disagree")
+    require(centre.shape == scale.shape == (len(schema.columns),) and (scale > 0).all(), "the units are wrong")
+    require(all(map(_has_valid_map, schema.mapped_columns.values())), "a warp or a bound is impossible")
     _check_cells(schema, mixture.weights, mixture.cells, is_first_layer=True)
     if mixture.firsts is not None:
         are_marked = mixture.firsts.shape == mixture.weights.shape and mixture.firsts[0]
-        _require(are_marked, "the stack's networks are not marked")
+        require(are_marked, "the stack's networks are not marked")
 
 
 def check_model(model: Model) -> None:
@@ -53,20 +53,20 @@ def check_model(model: Model) -> None:
     model = trees.take(model, 0)
     all_weights = [layer.weights for layer in model.layers]
     all_weights.append(np.concatenate([mixture.weights for mixture in model.density]))
-    _require(all(weights.ndim == 1 and are_shares(weights) for weights in all_weights), "weights do not sum to 1")
+    require(all(weights.ndim == 1 and are_shares(weights) for weights in all_weights), "weights do not sum to 1")
     for links, (children, parents) in zip(model.links, pairwise(model.layers), strict=True):
         has_shape = links.shape == (len(children.weights), len(parents.weights))
-        _require(has_shape and are_shares(links), "links do not sum to 1")
+        require(has_shape and are_shares(links), "links do not sum to 1")
     for mixture in (model.mixture, *model.density):
-        _check_mixture(mixture, model.schema)
+        check_mixture(mixture, model.schema)
     if model.domains:
-        _require(len(model.domains.columns) == len(model.schema.shown), "the columns disagree")
-        _require(
+        require(len(model.domains.columns) == len(model.schema.shown), "the columns disagree")
+        require(
             all(len(each.levels) == len(each.quantiles) for each in model.domains.columns), "a domain is impossible"
         )
     for layer in model.layers:
         if learned := layer.learned:
             has_shapes = all(len(leaf) == len(layer.weights) for leaf in trees.leaves(learned))
-            _require(has_shapes and (learned.strength > 0).all(), "a learned prior is impossible")
+            require(has_shapes and (learned.strength > 0).all(), "a learned prior is impossible")
     for layer in model.layers[1:]:
         _check_cells(model.schema, layer.weights, layer.cells, is_first_layer=False)

@@ -16,6 +16,7 @@ from mdlbench.arrays import Array, trees
 from mdlbench.families.base.column import Column
 from mdlbench.families.base.conjugate import Belief, Conjugate
 from mdlbench.families.base.geometry import Cells, Geometry, Side
+from mdlbench.families.base.laws import CountLaw
 from mdlbench.families.base.rows import Rows
 
 # Trees of arrays, with a leading axis of fits, that only their own family can read.
@@ -225,6 +226,14 @@ class Family(Geometry):
     @abstractmethod
     def fill(self, rows: Rows, cells: Cells, responsibilities: Array) -> Array:
         """`(fits, columns, rows)`: each missing value's conditional mean, or its mode if it is a category."""
+
+    def count_law(self, cells: Cells) -> CountLaw:
+        """The `(cells, columns)` law of one fit's cells. Only a family of whole numbers needs it."""
+        raise NotImplementedError(f"The {self.name} family gives no conditional distributions.")
+
+    @abstractmethod
+    def moved_alike(self, cells: Cells, start: Cells, end: Cells, share: float) -> Cells:
+        """Move the cells by this share of the way from `start` to `end`, so that they stay inside the family."""
 
     def extra_parameters(self, cells: Cells) -> int:
         """How many free parameters layer 1 has beyond those that `dimension` counts."""

@@ -188,6 +188,9 @@ class Independent(Family):
     def fill(self, rows: Rows, cells: Cells, responsibilities: Array) -> Array:
         return self.best_guess(matmul(responsibilities.mT, self.expectation(cells))).mT
 
+    def moved_alike(self, cells: Cells, start: Cells, end: Cells, share: float) -> Cells:
+        return self.from_natural(self.natural(cells) + share * (self.natural(end) - self.natural(start)))
+
     def scale_blur(self, blur: Array, factors: Array) -> Array:
         return blur * factors.mean(-1)
 

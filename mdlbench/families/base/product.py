@@ -206,6 +206,9 @@ class Product(Geometry):
     def fill(self, rows: Rows, cells: tuple, responsibilities: Array) -> Array:
         return trees.join(list(self._each("fill", self.split(rows), cells, responsibilities=responsibilities)), -2)
 
+    def moved_alike(self, cells: tuple, start: tuple, end: tuple, share: float) -> tuple:
+        return self._each("moved_alike", cells, start, end, share=share)
+
     def extra_parameters(self, cells: tuple) -> int:
         return sum(self._each("extra_parameters", cells))
 

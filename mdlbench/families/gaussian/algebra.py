@@ -76,6 +76,9 @@ class GaussianGeometry(Geometry):
     def log_determinant_of(self, matrix: Array) -> Array:
         return self.invert(matrix)[1]
 
+    def transposed(self, matrix: Array) -> Array:
+        return matrix
+
     def symmetrised(self, matrix: Array) -> Array:
         """A product that should be symmetric, without its rounding errors."""
         return matrix

@@ -171,6 +171,19 @@ class Gaussian(GaussianGeometry, Family):
         means, _ = self.conditional(rows, cells)
         return namespace(responsibilities).einsum("...kdn,...kn->...dn", means, responsibilities)
 
+    def moved_alike(self, cells: Normal, start: Normal, end: Normal, share: float) -> Normal:
+        """The way is measured in the spread of `start`, and gone in that of the cells."""
+        whitener = self.compose(self.transposed(self.root(start.covariance)), self.precision(start))
+        carry = self.compose(self.root(cells.covariance), whitener)
+        carried = self.symmetrised(self.compose(carry, self.compose(end.covariance, self.transposed(carry))))
+        moved = cells._replace(
+            mean=cells.mean + share * self.apply(carry, end.mean - start.mean),
+            covariance=(1 - share) * cells.covariance + share * carried,
+        )
+        if cells.loadings is None:
+            return moved
+        return moved._replace(loadings=cells.loadings + share * trees.subtract(end.loadings, start.loadings))
+
     def extra_parameters(self, cells: Normal) -> int:
         return int(cells.dof is not None)
 

@@ -55,6 +55,9 @@ class FullGaussian(Gaussian):
     def log_determinant_of(self, matrix: Array) -> Array:
         return kernels(matrix).log_determinant(matrix)
 
+    def transposed(self, matrix: Array) -> Array:
+        return matrix.mT
+
     def symmetrised(self, matrix: Array) -> Array:
         return (matrix + matrix.mT) / 2
 

@@ -42,6 +42,7 @@ class FoundDensity(NamedTuple):
     stack: Density
     results: dict[str, np.ndarray]  # a column for each measure of the trials
     rows: Data  # that count as evidence
+    has_distant_groups: bool = False  # whether some networks of the stack serve a few far rows alone
 
 
 def find_by_held_out_error(
@@ -87,9 +88,8 @@ def find_by_held_out_error(
     alone = alone._replace(firsts=np.arange(alone.width)[None] == 0).with_share(_READABLE_SHARE)
     shares = dict(zip(stack.trials, (1 - _READABLE_SHARE) * stack.shares, strict=True))
     shares[best] = shares.get(best, 0) + _READABLE_SHARE
-    return FoundDensity(
-        readable, merged([*mixtures, alone]), _held_out_results(list(shares), list(shares.values())), data
-    )
+    results = _held_out_results(list(shares), list(shares.values()))
+    return FoundDensity(readable, merged([*mixtures, alone]), results, data, bool(distant))
 
 
 def find_by_description_length(
