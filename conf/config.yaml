@@ -25,6 +25,9 @@ model_file: null
 stream: auto  # whether task=fit reads its table piece by piece; auto does for a folder or a large file
 unseen: error  # or missing: what task=apply makes of a category that the model has not seen
 absent: error  # or missing: what it makes of a column that the file lacks
+rows: 1000  # that task=sample writes
+given: null  # values that all those rows have, as in {region: North}
+draws: null  # how many completed copies task=impute writes; null writes one of best guesses
 
 # What an experiment is made of
 sweeps: []
@@ -38,6 +41,10 @@ consistency:
 recovery:
   factors: null  # all of them
   draws: 2  # tables for each value of a factor
+pooling:
+  models: [softn, auton, clustern]
+  rows: 300
+  tables: 100  # for each problem, and each way for values to go missing
 constants:
   names: null  # all of them
   problems: 120

@@ -20,6 +20,8 @@ LIMITS = {
     "categories in a column of a stream": (10_000, "Leave the column out, or pool its rare values."),
     "bytes in a message between processes": (2 * 10**9, "Use fewer columns or cells, or diagonal covariances."),
     "imputed cells": (5 * 10**8, "Ask for fewer draws, or pass only the rows that have gaps."),
+    "completed copies of a file": (200, "Ask for fewer draws; 20 to 50 are enough to pool."),
+    "sampled values": (10**10, "Ask for fewer rows."),
     "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
     "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),
     "candidates to tune": (10_000, "List fewer values, or search with the Optuna sweeper."),

@@ -43,7 +43,7 @@ KEYS_FOR_TUNING = ("tune_folds", "tune")
 # Keys of a model's and a dataset's config that are not for its target.
 READ_BY_US = {
     "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING),
-    "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group"),
+    "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group", "outcomes"),
 }
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 

@@ -28,6 +28,7 @@ def print_columns(sample: Sample, rows: int | None = None) -> None:
     parts = (f"{len(sample.roles.rows_of(part)):,} for {name}" for part, name in PART_NAMES.items())
     print(f"Read {rows or len(sample.values):,} rows{'' if sample.parts is None else ': ' + ', '.join(parts)}.")
     print_uses(sample.families or dict.fromkeys(sample.names, GAUSSIAN), sample.left_out)
+    _print_groups("Kept out of the fit, as {}", dict.fromkeys(sample.outcomes, "outcomes"))
     if names := sample.ordinal_looking:
         _print_groups("These look {}", dict.fromkeys(names, ORDINAL))
         print(f"    To model one so, add 'dataset.family={{{names[0]}:ordinal}}'; or all, dataset.family=ordinal.")

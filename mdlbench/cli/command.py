@@ -19,7 +19,9 @@ TASKS = {
     "report": "rebuild the tables, figures and page in out=DIR from its stored results",
     "check": "test that a model is a true density or mass, repeatable, and leaves its input alone",
     "fit": "fit all rows of a table; save the model, each row's clusters and a report",
-    "apply": "score new rows with the model saved in model_file",
+    "apply": "score new rows with the model saved in model_file, and say if they have drifted",
+    "sample": "write rows=N synthetic rows from the model saved in model_file",
+    "impute": "write a copy of a file with its gaps filled by the model in model_file; draws=M writes M draws",
 }
 
 # Any of these sets of files shows what a folder is used for.
@@ -28,7 +30,10 @@ _MARKS: dict[str, list[tuple[str, ...]]] = {
     "bench": [("report.json",), ("store",)],
     "apply": [("rows.csv",)],
 }
-_WRITES = {"fit": ("model.npz", "rows.csv", "cells.csv", "clusters.csv", "selection.csv"), "apply": ("rows.csv",)}
+_WRITES = {
+    "fit": ("model.npz", "rows.csv", "cells.csv", "clusters.csv", "selection.csv", "outcomes.csv"),
+    "apply": ("rows.csv", "drift.csv"),
+}
 
 
 def _task_that_wrote(out: Path) -> str | None:

@@ -110,7 +110,7 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
     if not configs.is_search(config):
         configs.parse_sweep(arguments.overrides)  # only to refuse intervals, which need a search
     if point.get("dataset") == "file" and len(paths := sweep.get("dataset.path", [])) == 1:
-        may_stream = config.task == "apply" or (config.task == "fit" and config.stream is not False)
+        may_stream = config.task in ("apply", "impute") or (config.task == "fit" and config.stream is not False)
         _check_file(configs.parse(f"dataset.path={paths[0]}").value(), not may_stream)
     if config.model_file is not None:
         check_unpacked_size(str(config.model_file))

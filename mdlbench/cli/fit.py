@@ -27,6 +27,7 @@ from mdlbench.datasets.source import open_source
 from mdlbench.datasets.splits import TRAIN
 from mdlbench.errors import InputError
 from mdlbench.estimators.clusters import ClusterN
+from mdlbench.estimators.networks import Network
 from mdlbench.report.fitted import report_fit
 from mdlbench.report.spreadsheets import writing_csv
 from mdlbench.report.tally import Tally
@@ -101,12 +102,14 @@ def _pieces(sample: Sample, source: StreamedTable | None) -> Iterator[Piece]:
         yield Piece(values, places_of(source, file, table), carried_columns(table), table.labels, weights)
 
 
-def _write_rows(model: Estimator, pieces: Iterator[Piece], path: Path) -> Tally:
+def _write_rows(model: Estimator, pieces: Iterator[Piece], outcomes: list[str], path: Path) -> Tally:
     tally: Tally | None = None
     with writing_csv(path) as add:
         for values, places, carried, labels, weights in pieces:
             add(rows := describe_rows(model, values, places, carried, tally.rows if tally else 0))
-            own = Tally.of(model, rows, places, labels, weights)
+            own = Tally.of(
+                model, rows, places, labels, weights, carried[outcomes] if outcomes and carried is not None else None
+            )
             tally = tally.then(own) if tally else own
     return cast(Tally, tally)
 
@@ -127,12 +130,14 @@ def run(command: Command) -> int:
             else:
                 model, sample = _whole(config, clusters)
         _note_reading(model, config, sample)
+        table = pd.DataFrame(sample.values, columns=sample.names)
+        if isinstance(model, Network):  # so that task=sample and task=impute write what the columns can hold
+            model.note_domains(table, sample.weights)
         with replacing_together(out, MODEL, list(earlier_files(out))) as new:
             model.save(new / MODEL)
-            tally = _write_rows(model, _pieces(sample, source), new / "rows.csv")
-            table = pd.DataFrame(sample.values, columns=sample.names)
+            tally = _write_rows(model, _pieces(sample, source), list(sample.outcomes), new / "rows.csv")
             report_fit(new, config["dataset_name"], model, table, tally, sample, notes, sampled)
     command.leave_record(out, f"Fitted {config['model_name']} to {tally.rows:,} rows")
-    own = "clusters.csv, selection.csv, " * clusters
+    own = "clusters.csv, selection.csv, " * clusters + "outcomes.csv, " * bool(sample.outcomes)
     print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")
     return 0

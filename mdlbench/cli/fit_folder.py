@@ -8,8 +8,12 @@ from mdlbench.engine.streams.checkpoints import read_checkpoint
 from mdlbench.errors import InputError
 
 MODEL, CHECKPOINT = "model.npz", "checkpoint.npz"
-# Only ClusterN writes these, and a user's own files of such names begin otherwise.
-_BEGINNINGS = {"clusters.csv": b"cluster,quantity,column,level,", "selection.csv": b"n_clusters,"}
+# Not every fit writes these, and a user's own files of such names begin otherwise.
+_BEGINNINGS = {
+    "clusters.csv": b"cluster,quantity,column,level,",
+    "selection.csv": b"n_clusters,",
+    "outcomes.csv": b"outcome,level,cluster,",
+}
 
 
 def earlier_files(out: Path) -> Iterator[Path]:
@@ -19,7 +23,9 @@ def earlier_files(out: Path) -> Iterator[Path]:
             if file.read(len(beginning)) == beginning:
                 yield out / name
     if (out / "cells.csv").exists():
-        yield from (out / "figures" / f"{name}.{kind}" for name in ("layers", "tree") for kind in ("png", "pdf"))
+        yield from (
+            out / "figures" / f"{name}.{kind}" for name in ("layers", "tree", "outcomes") for kind in ("png", "pdf")
+        )
     with suppress(InputError):
         if read_checkpoint(out / CHECKPOINT):
             yield out / CHECKPOINT

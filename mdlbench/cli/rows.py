@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mdlbench.data.checks import renumbering
@@ -9,6 +10,7 @@ from mdlbench.datasets.files import Table
 from mdlbench.datasets.files.streamed import StreamedTable
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clusters import ClusterN
+from mdlbench.report.odd_rows import reasons
 
 
 def places_of(source: StreamedTable, file: Path, table: Table) -> pd.DataFrame:
@@ -35,6 +37,10 @@ def describe_rows(
         strangeness = -(model.score_samples(model.impute(table)) if table.isna().any(axis=None) else scores)
     found |= {"probability": memberships.max(1), "log_density": scores}
     found |= {"outlier_score": strangeness, **{f"probability_{i}": own for i, own in enumerate(memberships.T)}}
+    if model.has_reference:
+        found["outlier_pvalue"] = model.outlier_pvalues(table)
+        is_outlier = strangeness > getattr(model, "noise_level_", np.inf)
+        found["outlier_reason"] = reasons(model, table, found["outlier_pvalue"], is_outlier)
     if carried is not None:  # the user's own column called "cluster" must not be lost, nor mistaken for ours
         carried = carried.rename(columns=lambda name: f"input_{name}" if name in found or name in places else name)
     return pd.concat([places, carried, pd.DataFrame(found)], axis=1)

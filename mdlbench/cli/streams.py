@@ -76,12 +76,13 @@ def fit_stream(
     stream = Stream(batches, None if source.first.weights is None else _WEIGHT)
     found = survey_of_all([survey(stream, family, np.random.default_rng([config["seed"], 0]), digests=True)], family)
     kept = replace(source.first, frame=found.piece.frame, labels=None, weights=None, row_numbers=None, groups=None)
+    outcomes = () if kept.outcomes is None else tuple(kept.outcomes)
     with renumbering(found.piece.positions.item):
-        sample = as_sample(replace(kept, identifiers=kept.frame[[]]), family, find_ordinals=clusters)
+        sample = as_sample(replace(kept, identifiers=kept.frame[[]], outcomes=None), family, find_ordinals=clusters)
     names = list(sample.names)
     found = found._replace(piece=found.piece._replace(frame=pd.DataFrame(sample.values, columns=names)))
     drawn = found.drawn()
-    sample = replace(sample.take(np.flatnonzero(found.is_drawn)), weights=drawn.sample_weight)
+    sample = replace(sample.take(np.flatnonzero(found.is_drawn)), weights=drawn.sample_weight, outcomes=outcomes)
     print_columns(sample, stream.rows)
     if isinstance(model := make(sample), Network):
         return model.fit_surveyed(stream, found, seed_from(model.random_state), out / CHECKPOINT, Team()), sample, None

@@ -40,5 +40,7 @@ def steps_beyond_levels(frame: pd.DataFrame, guessed: Mapping[int, Column]) -> n
     for position, column in guessed.items():
         numbers = pd.to_numeric(frame.iloc[:, position], errors="coerce").to_numpy(float, na_value=np.nan)
         low, high = min(column.levels), max(column.levels)
-        steps[:, position] = np.fmax(np.maximum(low - numbers, numbers - high), 0) * (len(column.levels) - 1) / (high - low)
+        steps[:, position] = (
+            np.fmax(np.maximum(low - numbers, numbers - high), 0) * (len(column.levels) - 1) / (high - low)
+        )
     return steps

@@ -162,7 +162,11 @@ class Schema:
 
     def column_values(self, values: np.ndarray, place: int) -> np.ndarray:
         """One column of `(rows, columns)` values, with its zeros in place if it is zero-inflated."""
-        return np.where(values[:, self.spikes[place]] == 1, 0, values[:, place]) if place in self.spikes else values[:, place]
+        return (
+            np.where(values[:, self.spikes[place]] == 1, 0, values[:, place])
+            if place in self.spikes
+            else values[:, place]
+        )
 
     def is_missing(self, values: np.ndarray) -> np.ndarray:
         """The zero of a zero-inflated column is NaN too, but it is not missing."""

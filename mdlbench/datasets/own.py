@@ -24,7 +24,7 @@ def _joined(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     own: dict[str, Any] = {"frame": joined_frames([table.frame for table in tables])}
-    for name in ("labels", "identifiers", "weights", "groups"):
+    for name in ("labels", "identifiers", "weights", "groups", "outcomes"):
         each = [getattr(table, name) for table in tables]
         own[name] = None if any(one is None for one in each) else pd.concat(each, ignore_index=True)
     numbers = [table.row_numbers for table in tables if table.row_numbers is not None]
@@ -111,13 +111,17 @@ def as_sample(
         ordinal_looking=ordinal,
         classes=tuple(map(str, classes)),
         units=None if table.groups is None else _units(table.groups[kept]),
+        outcomes=() if table.outcomes is None else tuple(table.outcomes),
         parts=parts[kept] if len(tables) > 1 else None,
     )
 
 
 def carried_columns(table: Table) -> pd.DataFrame:
     groups = None if table.groups is None or table.groups.equals(table.labels) else table.groups
-    return pd.concat([table.identifiers, table.labels, table.weights, groups], axis=1)
+    carried = pd.concat([table.identifiers, table.labels, table.weights, groups], axis=1)
+    if table.outcomes is None:
+        return carried
+    return pd.concat([carried.drop(columns=list(table.outcomes), errors="ignore"), table.outcomes], axis=1)
 
 
 def check_file_keys(path: object, options: dict[str, Any]) -> None:

@@ -55,6 +55,8 @@ class Sample:
     """Where each row is in its file."""
     guessed: tuple[str, ...] = ()
     """Columns whose family neither the user nor the file has stated."""
+    outcomes: tuple[str, ...] = ()
+    """Those of the carried columns that are to be compared across clusters."""
 
     @property
     def discrete(self) -> list[str]:

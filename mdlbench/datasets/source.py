@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ DEFAULTS_FOR_RUNS = ("layers", "train_size", "max_repeats", "covariance_type", "
 _PUBLIC_TARGETS = re.compile(
     r"mdlbench\.datasets\.(public|synthetic)\.\w+|sklearn\.datasets\.(make_\w+|load_(iris|wine|digits|breast_cancer))"
 )
+_ROLES = ("group", "outcomes")  # of columns, which a file's reader takes itself
 _PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
 
 
@@ -45,6 +46,14 @@ class Source:
 
 def _is_table(loaded: Any) -> bool:
     return not isinstance(loaded, tuple | Mapping) and np.ndim(loaded) == 2
+
+
+def _with_outcomes(table: Table, outcomes: str | list[str] | None) -> Table:
+    """Take these columns out of those that are modelled."""
+    names = [outcomes] if isinstance(outcomes, str) else list(outcomes or ())
+    for name in names:
+        check_choice("Each of dataset.outcomes", name, list(table.frame))
+    return replace(table, frame=table.frame.drop(columns=names), outcomes=table.frame[names]) if names else table
 
 
 def _as_table(loaded: Any, group: str | None) -> Table:
@@ -79,12 +88,15 @@ def _by_part(loaded: Any) -> dict[int, Any]:
     return dict(zip((TRAIN, TEST) if len(loaded) == 2 else (TRAIN, VALIDATION, TEST), loaded, strict=True))
 
 
-def _as_sample(loaded: Any, group: str | None, options: dict[str, Any]) -> Sample:
+def _as_sample(loaded: Any, group: str | None, outcomes: list[str] | None, options: dict[str, Any]) -> Sample:
     if isinstance(loaded, Sample):
+        if outcomes:
+            raise InputError("This dataset generates only the columns to model. Remove dataset.outcomes.")
         return loaded
     if isinstance(loaded.get(TRAIN) if isinstance(loaded, dict) else loaded, Table):
-        return as_sample(loaded, **options)
-    tables = {part: _as_table(own, group) for part, own in _by_part(loaded).items()}
+        tables = loaded if isinstance(loaded, dict) else {TRAIN: loaded}
+        return as_sample({part: _with_outcomes(table, outcomes) for part, table in tables.items()}, **options)
+    tables = {part: _with_outcomes(_as_table(own, group), outcomes) for part, own in _by_part(loaded).items()}
     if len(columns := {frozenset(table.frame) for table in tables.values()}) > 1:
         odd = sorted(map(str, frozenset.union(*columns) - frozenset.intersection(*columns)))
         raise InputError(f"The parts of the split differ in their columns: {odd[:10]}. Labels must have one axis.")
@@ -103,17 +115,17 @@ def target_config(config: Mapping[str, Any]) -> dict[str, Any]:
 def open_source(config: Mapping[str, Any]) -> Source:
     """A target with a `random_state` argument that the config leaves open is a generator."""
     options, target = {key: config[key] for key in COLUMN_OPTIONS if key in config}, target_config(config)
-    group = target.pop("group") if "group" in target and not takes(target, "group") else None
+    group, outcomes = (target.pop(key) if key in target and not takes(target, key) else None for key in _ROLES)
     load = build(target)
     if lacking := lacking_arguments(load, "random_state"):
         raise InputError(
             f"{target['_target_']} needs {', '.join(lacking)}. Give each a key in the dataset's YAML file."
         )
     if "random_state" in target or not accepts(load, "random_state"):
-        table = _as_sample(load(), group, options)
+        table = _as_sample(load(), group, outcomes, options)
         return Source(lambda random: table, table)
 
     def draw(random: np.random.Generator) -> Sample:
-        return _as_sample(load(random_state=int(random.integers(2**32))), group, options)
+        return _as_sample(load(random_state=int(random.integers(2**32))), group, outcomes, options)
 
     return Source(draw, draw(np.random.default_rng(0)), generated=True)

@@ -1,7 +1,10 @@
 """Bootstrap intervals for the sizes and means of a model's cells or clusters."""
 
 import math
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,30 +19,56 @@ from mdlbench.families import FAMILIES, ORDINAL
 from mdlbench.model.model import Model
 
 _MOST_ROWS = 4096
+_DIGITS = 12
 
 
-def _quantities(schema: Schema, numbers: np.ndarray) -> tuple[list[tuple], np.ndarray]:
-    """Name what has a mean, and give its `(rows, quantities)` values: a number, or a category's indicator."""
-    names, columns = [], []
-    for column, values in zip(schema.columns, schema.to_values(numbers).T[schema.places], strict=True):
-        family, values = FAMILIES[column.kind], values[:, None]
-        entries = family.entries(column)
-        if column.levels:
-            codes = np.arange(len(column.levels))[-len(entries) :]
-            values = np.where(np.isnan(values), np.nan, values == codes)
-        if column.kind == ORDINAL:  # which has a mean level
-            values, entries = np.reshape(family.column_mean(column, values), (-1, 1)), (None,)
-        names += [("mean" if level is None else "share", column.name, level) for level in entries]
-        columns.append(values)
-    return names, np.hstack(columns)
+class _Quantities(NamedTuple):
+    """What is estimated of each group besides its size: means and shares, and then any medians."""
+
+    names: list[tuple]  # of each: its kind, its column and its level
+    values: np.ndarray  # (rows, means and shares): a number, or a category's indicator
+    for_medians: np.ndarray  # (medians, rows)
+
+    @classmethod
+    def of(cls, schema: Schema, numbers: np.ndarray, medians: Sequence[int]) -> "_Quantities":
+        """`medians` are the positions of columns of numbers."""
+        names, columns, by_position = [], [], schema.to_values(numbers).T[schema.places]
+        for column, values in zip(schema.columns, by_position, strict=True):
+            family, values = FAMILIES[column.kind], values[:, None]
+            entries = family.entries(column)
+            if column.levels:
+                codes = np.arange(len(column.levels))[-len(entries) :]
+                values = np.where(np.isnan(values), np.nan, values == codes)
+            if column.kind == ORDINAL:  # which has a mean level
+                values, entries = np.reshape(family.column_mean(column, values), (-1, 1)), (None,)
+            names += [("mean" if level is None else "share", column.name, level) for level in entries]
+            columns.append(values)
+        names += [("median", schema.columns[position].name, None) for position in medians]
+        for_medians = by_position[list(medians)]
+        # A value that has been through a warp and back must be itself again, above all if it was 0.
+        units = 10 ** np.ceil(np.log10(np.nanmean(np.abs(for_medians), 1, keepdims=True) + np.finfo(float).tiny))
+        return cls(names, np.hstack(columns), (for_medians / units).round(_DIGITS) * units)
+
+    def estimates(self, memberships: np.ndarray) -> np.ndarray:
+        """`(..., groups, 1 + quantities)`, with the size first, from weighted `(..., groups, rows)` shares."""
+        sizes = memberships.sum(-1, keepdims=True)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            means = memberships @ np.nan_to_num(self.values) / (memberships @ ~np.isnan(self.values))
+        medians = (_median(values, memberships) for values in self.for_medians)
+        return np.concatenate([sizes / sizes.sum(-2, keepdims=True), means, *medians], -1)
+
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value that the size and each quantity could have."""
+        values = np.hstack([self.values, self.for_medians.T])
+        return np.append(0, np.fmin.reduce(values)), np.append(1, np.fmax.reduce(values))
 
 
-def _estimates(memberships: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Each group's size and means, as `(..., groups, 1 + quantities)`, from weighted `(..., groups, rows)` shares."""
-    sizes = memberships.sum(-1, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means = memberships @ np.nan_to_num(values) / (memberships @ ~np.isnan(values))
-    return np.concatenate([sizes / sizes.sum(-2, keepdims=True), means], -1)
+def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`(..., 1)` for `(..., rows)` weights."""
+    order = np.argsort(values)
+    cumulative = (weights[..., order] * ~np.isnan(values[order])).cumsum(-1)
+    total = cumulative[..., -1:]
+    return np.where(total > 0, values[order][(cumulative < total / 2).sum(-1, keepdims=True)], np.nan)
 
 
 def matched_groups(memberships: np.ndarray, original: np.ndarray) -> np.ndarray:
@@ -56,18 +85,20 @@ def bootstrap_intervals(
     resamples: int,
     confidence: float,
     random: np.random.Generator,
+    medians: Sequence[int] = (),
 ) -> pd.DataFrame:
     """Refit the model's cells by this spec, and measure the groups that they have these `(cells, groups)` links to.
 
     Resamples weigh the rows at random, as in Rubin's Bayesian bootstrap. Of a long table they see a sample, and their
-    spread is then narrowed to that of all rows.
+    spread is then narrowed to that of all rows. Refits run on from the model and so lie to one side of it, which says
+    nothing of its error. Only their spread about their own median counts.
     """
-    names, all_values = _quantities(model.schema, data.numbers[0])
+    of_all_rows = _Quantities.of(model.schema, data.numbers[0], medians)
     all_memberships = (model.mixture.responsibilities(data.numbers)[0] @ groups).T
-    estimate = _estimates(all_memberships * data.row_weights, all_values)
+    estimate = of_all_rows.estimates(all_memberships * data.row_weights).clip(*of_all_rows.limits())
 
     sample = data.at_most(_MOST_ROWS, random).rescaled()
-    _, values = _quantities(model.schema, sample.numbers[0])
+    quantities = _Quantities.of(model.schema, sample.numbers[0], medians)
     (responsibilities,) = model.mixture.responsibilities(sample.numbers)
     original = groups.T @ responsibilities.T * sample.row_weights
     start = Starts.lone(0, responsibilities, soften=False)
@@ -78,16 +109,18 @@ def bootstrap_intervals(
         is_sound = refits.outcome.sound
         memberships = groups.T @ refits.mixture.responsibilities(sample.numbers)[is_sound].mT
         matched = np.array([matched_groups(each, original) for each in memberships]).reshape(memberships.shape)
-        return _estimates(matched * weights[is_sound, None], values)
+        return quantities.estimates(matched * weights[is_sound, None])
 
     weights = random.gamma(sample.row_weights, size=(resamples, sample.rows))
     batches = np.array_split(weights, math.ceil(resamples / fit_batch_size(spec, model.schema, sample.rows)))
     resampled = np.concatenate(list(NUMPY.each(estimates_of, batches)))
-    ends = np.quantile(resampled, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a group that no refit has
+        centre, *ends = np.nanquantile(resampled, [0.5, (1 - confidence) / 2, (1 + confidence) / 2], axis=0)
     narrowing = np.sqrt(sample.weights.sum() / data.weights.sum())
-    low, high = estimate + (ends - _estimates(original, values)) * narrowing
+    low, high = np.clip(estimate + (ends - centre) * narrowing, *of_all_rows.limits())
 
-    names = [("size", None, None), *names]
+    names = [("size", None, None), *of_all_rows.names]
     table = pd.DataFrame(names * len(estimate), columns=["quantity", "column", "level"], dtype=object)
     table.insert(0, "cluster", np.arange(len(estimate)).repeat(len(names)))
-    return table.assign(estimate=estimate.ravel(), low=low.ravel(), high=high.ravel())
+    overall = np.tile(of_all_rows.estimates(data.weights).ravel(), len(estimate))
+    return table.assign(estimate=estimate.ravel(), low=low.ravel(), high=high.ravel(), overall=overall)

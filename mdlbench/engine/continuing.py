@@ -39,7 +39,9 @@ def _blur_for(mixture: Mixture, settings: Settings) -> Blur:
     counts = np.full(cells, _ROWS_A_CELL)
     drawn = mixture.scaling.apply(mixture.sample(counts, np.random.default_rng(0)).T[None])
     responsibilities = (mixture.weights.T * np.eye(cells) * cells).repeat(counts, 1)
-    return NUMPY.run(mixture.schema.family.start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)[1]
+    return NUMPY.run(mixture.schema.family.start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)[
+        1
+    ]
 
 
 def continuation_of(model: Model, settings: Settings) -> Continuation:
@@ -119,8 +121,8 @@ def online_step(spec: Spec, model: Model, numbers: np.ndarray, weights: np.ndarr
     return moved_to(plan, state, model)
 
 
-def refit_flat(mixture: Mixture, data: Data, iterations: int) -> tuple[np.ndarray, Cells]:
-    """Go on from a lone mixture by plain EM, once for each row of the data's weights. Return the weights and cells."""
+def refit_flat(mixture: Mixture, data: Data, iterations: int) -> Mixture:
+    """Go on from a lone mixture by plain EM, once for each row of the data's weights."""
     spec = Spec((mixture.width,), keeps_history=False)
     plan, settings = plan_for([spec], mixture.schema), settings_for([spec], data, np.zeros(1, int))
     layer = Layer(mixture.weights, mixture.cells)
@@ -135,4 +137,5 @@ def refit_flat(mixture: Mixture, data: Data, iterations: int) -> tuple[np.ndarra
 
     size = batch_size(plan, data.rows, extra_numbers=0, shares_rows=False)
     batches = [data.weights[first : first + size] for first in range(0, len(data.weights), size)]
-    return trees.join(list(NUMPY.each(refit, batches)))
+    weights, cells = trees.join(list(NUMPY.each(refit, batches)))
+    return mixture._replace(weights=weights, cells=cells)

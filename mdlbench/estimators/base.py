@@ -1,5 +1,6 @@
 """What every estimator here answers from its fitted model."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -242,9 +243,14 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         return True
 
     def bootstrap(
-        self, X: TableLike, sample_weight: ArrayLike | None = None, n_resamples: int = 200, confidence: float = 0.95
+        self,
+        X: TableLike,
+        sample_weight: ArrayLike | None = None,
+        n_resamples: int = 200,
+        confidence: float = 0.95,
+        medians: Sequence[str | int] = (),
     ) -> pd.DataFrame:
-        """Compute percentile intervals for the size and the means of each group that `predict` gives.
+        """Compute intervals for the size and the means of each group that `predict` gives.
 
         Each resample is refitted from the model's responsibilities, and its groups are matched to the model's.
 
@@ -255,23 +261,29 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         sample_weight : array-like of shape (n_rows,), optional
         n_resamples : int, default=200
         confidence : float, default=0.95
+        medians : sequence of str or int, default=()
+            Columns of numbers whose medians are wanted too.
 
         Returns
         -------
         DataFrame
-            `cluster`, `quantity` ("size", "mean", or a category's "share"), `column`, `level`, `estimate`, `low`
-            and `high`. Estimates weigh the observed values by each row's probability of belonging.
+            `cluster`, `quantity` ("size", "mean", "median", or a category's "share"), `column`, `level`, `estimate`,
+            `low`, `high`, and the `overall` value of all rows. Estimates weigh the observed values by each row's
+            probability of belonging.
         """
         check_number("n_resamples", n_resamples, 2, kind=Integral)
         check_number("confidence", confidence, 0, 1)
-        values = self._values(X)
+        values, positions = self._values(X), [self._position_of(column) for column in medians]
+        for column in (self.model_.schema.shown[position] for position in positions):
+            if column.levels:
+                raise InputError(f"medians names the column {column.name!r}, which holds categories.")
         weights = as_counts(sample_weight, len(values))
         weights = (np.ones(len(values)) if weights is None else weights) * self.is_usual(X)
         schema = self.model_.schema
         data = Data.of(schema, schema.to_numbers(values)[None, weights > 0], weights[weights > 0], self.standardize)
         spec, groups = self._refit()
         random = np.random.default_rng(seed_from(self.random_state))
-        return bootstrap_intervals(self.model_, spec, groups, data, n_resamples, confidence, random)
+        return bootstrap_intervals(self.model_, spec, groups, data, n_resamples, confidence, random, positions)
 
     def to_numpyro(self) -> "Distribution":
         """Give the density as a NumPyro distribution, for use under `jit`, `grad` and `vmap`.

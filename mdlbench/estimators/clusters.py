@@ -24,7 +24,7 @@ from mdlbench.model import saving
 from mdlbench.model.model import Model
 from mdlbench.search.clusters.find import ClusterOptions, find_clusters
 from mdlbench.search.clusters.network import cells_spec
-from mdlbench.search.clusters.outliers import surprises
+from mdlbench.search.clusters.outliers import surprises, with_far_values
 from mdlbench.search.clusters.tree import clusters_of_cells, descend
 
 # The size of a batch of the poll, by which memory is judged.
@@ -136,9 +136,10 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         self._show_clusters(network, found.selection, found.stability, found.typical, found.noise_level)
         self._show_tree(found.linkage, found.importance[data.schema.places])
         self.note_rows(data, seed)
-        clusters = self.predict_proba(X).argmax(1)
+        self.labels_ = clusters = self.predict_proba(X).argmax(1)
         self.outlier_scores_ = self._scores_within(X, clusters)
-        self.labels_ = self._with_noise(clusters, self.outlier_scores_) if self.noise else clusters
+        if self.noise:
+            self.labels_ = self._with_noise(clusters, self.outlier_scores_)
         for warning in column_findings(data, clusters[is_kept]):
             warnings.warn(warning, stacklevel=2)
         if count and (filled := len(np.unique(clusters))) < count:
@@ -183,8 +184,13 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         return self._scores_within(X, self.predict_proba(X).argmax(1))
 
     def _scores_within(self, X: TableLike, clusters: np.ndarray) -> np.ndarray:
-        numbers = self.model_.schema.to_numbers(self._values(X))
-        return surprises(self.model_.mixture, numbers[None]) - self._typical[clusters]
+        schema, values = self.model_.schema, self._values(X)
+        scores = surprises(self.model_.mixture, schema.to_numbers(values)[None]) - self._typical[clusters]
+        if self._reference is None:
+            return scores
+        unwarped = schema.with_warps({})
+        log_p = self._reference.margins.log_p(unwarped, unwarped.to_numbers(values))
+        return with_far_values(scores, self.noise_level_, log_p, len(self.labels_))
 
     def _with_noise(self, clusters: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return np.where(scores <= self.noise_level_, clusters, -1)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mdlbench.data.guesses import at_nearest_levels
 from mdlbench.errors import InputError
 from mdlbench.families import BERNOULLI, FAMILIES, ORDINAL
-from mdlbench.model.given_rest import GivenRest, LevelsGivenRest, NumbersGivenRest, given_rest
+from mdlbench.model.given_rest import GivenRest, LevelsGivenRest, NumbersGivenRest, ask_given_rest
 from mdlbench.model.model import Model
 
 
@@ -25,12 +25,13 @@ class Conditional:
         return f"<Conditional of the {self._column.kind} column {self._column.name!r}, for {len(self._index):,} rows>"
 
     def _ask(self, question: Callable[[slice, GivenRest], np.ndarray], values: np.ndarray | None = None) -> np.ndarray:
-        pieces = given_rest(self._model.density, self._values if values is None else values, self._place)
-        return np.concatenate([question(rows, distribution) for rows, distribution in pieces])
+        return ask_given_rest(self._model.density, self._values if values is None else values, self._place, question)
 
     def _refuse_unordered(self, what: str) -> None:
         if self._column.levels and self._column.kind not in (BERNOULLI, ORDINAL):
-            raise InputError(f"Column {self._column.name!r} holds categories, so it has no {what}. Use probabilities().")
+            raise InputError(
+                f"Column {self._column.name!r} holds categories, so it has no {what}. Use probabilities()."
+            )
 
     def mean(self) -> np.ndarray:
         """Compute each row's mean, which is not rounded.
@@ -68,7 +69,12 @@ class Conditional:
         """
         self._refuse_unordered("quantiles")
         levels = np.asarray(q)
-        if levels.dtype.kind not in "iuf" or levels.ndim > 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
+        if (
+            levels.dtype.kind not in "iuf"
+            or levels.ndim > 1
+            or not levels.size
+            or not ((levels > 0) & (levels < 1)).all()
+        ):
             raise InputError(f"q must be a number, or a list of numbers, above 0 and below 1; got {q!r}.")
         found = self._ask(lambda rows, given: np.column_stack([given.quantile(level) for level in levels.ravel()]))
         found = self._model.held_quantiles(found, self._place)

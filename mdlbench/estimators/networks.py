@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from mdlbench.data.checks import renumbering
 from mdlbench.data.data import Data
+from mdlbench.data.domains import Domains
 from mdlbench.data.options import Bounding, TableOptions
 from mdlbench.data.schema import Schema
 from mdlbench.data.stream import Piece, Stream
@@ -340,6 +341,14 @@ class Network(MixtureEstimator):
         self.note_rows(data, seed)
         self._warn(data)
         return self
+
+    def note_domains(self, X: TableLike, weights: np.ndarray | None) -> None:
+        """Have samples and imputations keep to what the columns of the training table hold, as AutoN's do."""
+        schema, counts = self.model_.schema.with_warps({}), np.s_[:] if weights is None else weights > 0
+        data = Data.of(
+            schema, schema.to_numbers(self._values(X))[None, counts], None if weights is None else weights[counts]
+        )
+        self._show(self.model_._replace(domains=Domains.of(X, data)))
 
     def _warn(self, data: Data) -> None:
         """Tell the caller of a fit what is doubtful in its model of these unwarped rows."""

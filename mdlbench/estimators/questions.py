@@ -1,4 +1,4 @@
-"""What any fitted estimator says about rows: what a column should be, which rows are odd and why, and what has moved."""
+"""What a fitted estimator says of rows: what a column should be, which rows are odd and why, and what has moved."""
 
 from collections.abc import Hashable
 from difflib import get_close_matches

@@ -18,6 +18,7 @@ from mdlbench.families.base.column import Column
 _LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)  # of the quantiles, on each side of which lies a cut
 _BESIDE = 1e-4  # in scaled units: how far a cut is from its quantile, so that rounding moves no tied values across it
 _LEAST_SPREAD = 1e-9  # in scaled units
+_FALSE_ALARMS = 0.01  # at most this share of the files that have not moved is said to have
 CUTS = 2 * len(_LEVELS)
 
 
@@ -66,12 +67,16 @@ class Census(NamedTuple):
     ) -> "Census":
         """For unwarped numbers, and each row's cluster."""
         counts, deviations = [], []
-        for column, place, (cuts, centre, spread) in zip(schema.shown, schema.places, zip(*bins, strict=True), strict=False):
+        for column, place, (cuts, centre, spread) in zip(
+            schema.shown, schema.places, zip(*bins, strict=True), strict=False
+        ):
             values = schema.column_values(numbers, place)
             codes = np.where(np.isnan(values), -1, values if column.levels else cuts.searchsorted(values))
             counts.append(np.bincount(codes.astype(int) + 1, weights, 1 + bin_count(column)))
             deviations.append(np.nan_to_num((values - centre) / spread) @ weights)
-        return cls(tuple(counts), np.bincount(labels, weights, clusters), np.array(deviations), np.array(weights @ weights))
+        return cls(
+            tuple(counts), np.bincount(labels, weights, clusters), np.array(deviations), np.array(weights @ weights)
+        )
 
     def as_rows(self, counts: np.ndarray) -> np.ndarray:
         """Weights as the number of equally weighted rows that would be as precise (Kish)."""
@@ -113,7 +118,9 @@ def _surest_change(before: _Answers, after: _Answers, questions: list[str], shif
 
 
 def _total_variation(before: np.ndarray, after: np.ndarray) -> float:
-    return float(np.abs(after / after.sum() - before / before.sum()).sum() / 2) if before.any() and after.any() else np.nan
+    return (
+        float(np.abs(after / after.sum() - before / before.sum()).sum() / 2) if before.any() and after.any() else np.nan
+    )
 
 
 def _answers(counts: np.ndarray, is_ordered: bool) -> _Answers:
@@ -126,7 +133,10 @@ def _answers(counts: np.ndarray, is_ordered: bool) -> _Answers:
 def _questions(column: Column, cuts: np.ndarray) -> list[str]:
     if column.kind == ORDINAL:
         return ["missing", *(f"above {level!r}" for level in column.levels[:-1])]
-    return ["missing", *(map(repr, column.levels) if column.levels else (f"above {cut:.4g}" for cut in column.back(cuts)))]
+    return [
+        "missing",
+        *(map(repr, column.levels) if column.levels else (f"above {cut:.4g}" for cut in column.back(cuts))),
+    ]
 
 
 def column_changes(schema: Schema, bins: Bins, before: Census, after: Census) -> list[Change]:
@@ -147,3 +157,8 @@ def cluster_change(before: Census, after: Census) -> Change:
     old, new = (_answers(np.append(0, census.as_rows(census.clusters)), False) for census in (before, after))
     questions = ["", *(f"in cluster {cluster}" for cluster in range(len(before.clusters)))]
     return _surest_change(old, new, questions, _total_variation(before.clusters, after.clusters))
+
+
+def has_moved(p_values: np.ndarray) -> np.ndarray:
+    """Flag the changes that are beyond chance, among all that were tested in one file."""
+    return p_values < _FALSE_ALARMS / len(p_values)

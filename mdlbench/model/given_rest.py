@@ -4,7 +4,7 @@ The column is blanked, so the rest of a row alone decides the cells' responsibil
 mixture of the cells' laws, and a column of categories has the mean of the cells' probabilities.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,19 @@ from scipy.optimize.elementwise import find_root
 from scipy.special import log_softmax, logsumexp
 
 from mdlbench.arrays import trees
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.families import FAMILIES, ORDINAL
 from mdlbench.families.base.laws import CountLaw, Law, LogTails
 from mdlbench.model.conditioning import NEGLIGIBLE, NUMBERS_AT_A_TIME, GaussianConditionals, log_joint
 from mdlbench.model.density import Density, in_pieces
 from mdlbench.model.mixture import Mixture
 
-_PRECISION = 1e-9  # of a quantile: in probability, or as a share of the span in which it is sought
-_NUMBERS_A_TERM = 32  # that the arithmetic holds for one row under one cell
+# A stack has thousands of cells, and most matter little to any one row. A cell is left out if its responsibility is
+# less than this share of the tail's probability.
+_PRECISION = 1e-5
+_USUAL_TAIL = 1e-2  # a row whose tail proves thinner is worked out again, with all cells
+_NUMBERS_A_TERM = 12  # that the arithmetic holds for one row under one cell
+_MOST_ROWS = 2**14
 
 
 def _two_sided(tails: LogTails) -> np.ndarray:
@@ -37,14 +42,15 @@ class _Terms(NamedTuple):
 class NumbersGivenRest(NamedTuple):
     """For each mixture of the density, `(cells, rows)` arrays."""
 
-    log_responsibilities: list[np.ndarray]
-    laws: list[Law]
+    log_responsibilities: tuple[np.ndarray, ...]
+    laws: tuple[Law, ...]
 
     @property
     def rows(self) -> int:
         return self.log_responsibilities[0].shape[1]
 
-    def _log_mean(self, logarithms: list[np.ndarray]) -> np.ndarray:
+    def log_mean(self, logarithms: Sequence[np.ndarray]) -> np.ndarray:
+        """`(rows,)`: the logarithm of the mean over the cells of some quantity, from its logarithms."""
         return logsumexp(np.vstack(self.log_responsibilities) + np.vstack(logarithms), 0)
 
     def _terms(self, least: float) -> Iterator[_Terms]:
@@ -53,12 +59,19 @@ class NumbersGivenRest(NamedTuple):
             yield _Terms(rows, np.exp(log_responsibilities[cells, rows]), trees.take(law, pairs))
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
-        return self._log_mean([law.log_density(values) for law in self.laws])
+        return self.log_mean([law.log_density(values) for law in self.laws])
 
     def log_tail_probability(self, values: np.ndarray) -> np.ndarray:
         """Twice the lesser tail."""
-        belows, aboves = zip(*(law.log_tails(values) for law in self.laws), strict=True)
-        return _two_sided(LogTails(self._log_mean(list(belows)), self._log_mean(list(aboves))))
+        tails = np.zeros((2, self.rows))
+        for rows, shares, law in self._terms(_PRECISION * _USUAL_TAIL):
+            tails += [np.bincount(rows, shares * np.exp(side), self.rows) for side in law.log_tails(values[rows])]
+        is_thin = tails.min(0) < _USUAL_TAIL
+        thin = trees.take(self, np.s_[:, is_thin])
+        of_cells = zip(*(law.log_tails(values[is_thin]) for law in thin.laws), strict=True)
+        log_tails = np.log(np.maximum(tails, _USUAL_TAIL))
+        log_tails[:, is_thin] = [thin.log_mean(side) for side in of_cells]
+        return _two_sided(LogTails(*log_tails))
 
     def mean(self) -> np.ndarray:
         terms = self._terms(NEGLIGIBLE)
@@ -85,7 +98,7 @@ class NumbersGivenRest(NamedTuple):
 
         if isinstance(self.laws[0], CountLaw):
             return _least_count(excess, low - 1, high)
-        return _least_number(excess, low, high, beyond * _PRECISION, has_spike=self.laws[0].zero is not None)
+        return _least_number(excess, low, high, beyond * _PRECISION / 10, has_spike=self.laws[0].zero is not None)
 
 
 Excess = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -164,35 +177,41 @@ def _level_probabilities(mixture: Mixture, place: int) -> np.ndarray:
     return probabilities
 
 
-def given_rest(density: Density, values: np.ndarray, place: int) -> Iterator[tuple[slice, GivenRest]]:
-    """For some rows at a time, give their slice and the distribution of the column at this place."""
+def ask_given_rest(
+    density: Density, values: np.ndarray, place: int, question: Callable[[slice, GivenRest], np.ndarray]
+) -> np.ndarray:
+    """Ask about the column at this place, for a slice of the rows at a time, and join the answers."""
     density = tuple(in_pieces(density))
     schema, widths = density[0].schema, [mixture.width for mixture in density]
     column = schema.by_place[place]
-    numbers_a_row = max(_NUMBERS_A_TERM * sum(widths), 3 * max(widths) * schema.continuous, len(column.levels))
-    size = NUMBERS_AT_A_TIME // numbers_a_row + 1
+    numbers_a_row = max(_NUMBERS_A_TERM * sum(widths), max(widths) * len(schema.columns), len(column.levels))
+    size = min(NUMBERS_AT_A_TIME // numbers_a_row + 1, _MOST_ROWS)
     of_cells = np.vstack([_level_probabilities(mixture, place) for mixture in density]) if column.levels else None
-    for first in range(0, len(values), size):
-        rows = np.s_[first : first + size]
+
+    def answer(rows: slice) -> np.ndarray:
         rest = values[rows].astype(float)
         rest[:, [place, schema.spikes.get(place, place)]] = np.nan
         log_responsibilities = log_softmax(log_joint(density, rest), 0)
-        if of_cells is None:
-            by_mixture = np.split(log_responsibilities, np.cumsum(widths)[:-1])
-            yield rows, NumbersGivenRest(by_mixture, [_law(mixture, rest, place) for mixture in density])
-        else:
-            yield rows, LevelsGivenRest(np.exp(log_responsibilities).T @ of_cells, column.kind == ORDINAL)
+        if of_cells is not None:
+            return question(rows, LevelsGivenRest(np.exp(log_responsibilities).T @ of_cells, column.kind == ORDINAL))
+        by_mixture = tuple(np.split(log_responsibilities, np.cumsum(widths)[:-1]))
+        return question(rows, NumbersGivenRest(by_mixture, tuple(_law(mixture, rest, place) for mixture in density)))
+
+    return np.concatenate(
+        list(NUMPY.each(answer, [np.s_[first : first + size] for first in range(0, len(values), size)]))
+    )
 
 
 def log_tail_probabilities(density: Density, values: np.ndarray) -> np.ndarray:
     """`(rows, the table's columns)`: that of each value, given the rest of its row. NaN where it is missing."""
     schema = density[0].schema
-    found = np.full((len(values), len(schema.shown)), np.nan)
-    for position, place in enumerate(schema.places[: len(schema.shown)].tolist()):
-        own = schema.column_values(values, place)
-        if np.isnan(own).all():
-            continue
-        for rows, distribution in given_rest(density, values, place):
-            found[rows, position] = distribution.log_tail_probability(np.nan_to_num(own[rows]))
-        found[np.isnan(own), position] = np.nan
-    return found
+
+    def of_column(place: int) -> np.ndarray:
+        own = schema.column_values(values, place).astype(float)
+        if (is_missing := np.isnan(own)).all():
+            return own
+        known = np.nan_to_num(own)
+        found = ask_given_rest(density, values, place, lambda rows, given: given.log_tail_probability(known[rows]))
+        return np.where(is_missing, np.nan, found)
+
+    return np.column_stack([of_column(place) for place in schema.places[: len(schema.shown)].tolist()])

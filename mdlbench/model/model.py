@@ -211,7 +211,9 @@ class Model(NamedTuple):
         def of_piece(first: int) -> Census:
             rows = np.s_[first : first + _ROWS_AT_A_TIME]
             labels = self.responsibilities(values[rows], layer).argmax(1)
-            return Census.of(schema, bins, schema.to_numbers(values[rows]), weights[rows], labels, self.widths[layer - 1])
+            return Census.of(
+                schema, bins, schema.to_numbers(values[rows]), weights[rows], labels, self.widths[layer - 1]
+            )
 
         return trees.total(*map(of_piece, range(0, len(values), _ROWS_AT_A_TIME)))
 
@@ -255,7 +257,9 @@ class Model(NamedTuple):
 
     def _holding(self, for_imputing: bool) -> Callable[[np.ndarray], np.ndarray]:
         """The map from `(..., columns)` draws of the density to values that their columns can hold."""
-        domains = {place: each.for_imputing() if for_imputing else each for place, each in self.gaussian_domains().items()}
+        domains = {
+            place: each.for_imputing() if for_imputing else each for place, each in self.gaussian_domains().items()
+        }
         many = self._many_draws(domains.values())
 
         def held(drawn: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from mdlbench.families.base.geometry import Cells
 from mdlbench.families.base.product import Product
 from mdlbench.families.base.rows import Rows
 from mdlbench.families.gaussian.common import Gaussian
-from mdlbench.families.gaussian.tails import squared_distances
 from mdlbench.geometry.assignment import assign, best_parent, log_sum_exp
 
 
@@ -70,7 +69,7 @@ def gaussian_conditionals(family: Product, mixture: Parameters, rows: Rows) -> A
     centre, scale = (each[:, None, family.columns_of(GAUSSIAN), None] for each in mixture.scaling)
     xp = namespace(cells.mean)
     means, variances = gaussian.conditional(rows, cells)
-    distances = squared_distances(gaussian.normal_e_step(rows, cells, 0 * cells.mean[..., 0], None))
+    distances = gaussian.observed_distances(rows, cells, means)
     return xp.stack(xp.broadcast_arrays(centre + scale * means, scale * xp.sqrt(variances), distances[:, :, None]), 1)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from matplotlib.figure import Figure
 
 from mdlbench.atomic import replacing
 
+_MOST_LINES = 10
 _NO_GLYPH = "The figures' font lacks some characters of your text, and draws boxes. The tables show them."
 
 # From the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. No palette keeps twenty colours
@@ -69,6 +71,12 @@ def plain(text: object, longest: int = 60) -> str:
     text = str(text)
     text = text if len(text) <= longest else text[: longest // 2] + "…" + text[-longest // 2 :]
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def wrapped(text: object, width: int) -> str:
+    """As `plain`, but on several lines instead of cut. Only a text that would fill the figure is shortened."""
+    lines = textwrap.wrap(str(text), width, max_lines=_MOST_LINES, placeholder="…")
+    return "\n".join(plain(line, width) for line in lines)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""What the report on a fit says of ClusterN's clusters: their sizes, stability and profiles, and why so many."""
+"""What the report on a fit says of ClusterN's clusters: what marks each, how sure they are, and why so many."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,19 +9,38 @@ import pandas as pd
 from mdlbench.estimators.clusters import ClusterN
 from mdlbench.plots import style
 from mdlbench.plots.tree import plot_tree
+from mdlbench.report import portraits
+from mdlbench.report.estimates import by_cluster, draw_estimates, entry_names, with_intervals
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
-from mdlbench.report.tables import in_short, number, short_number
+from mdlbench.report.tables import in_short, number
 from mdlbench.report.tally import Tally
 from mdlbench.search.clusters.choice import RESAMPLES
 
 _VERDICTS = ((0.85, "stable"), (0.6, "doubtful"), (0, "unstable"))
-_PANELS, _PROFILE_ROWS = 12, 200
+_PROFILE_ROWS = 200
+_LEVELS_SHOWN = 6  # of one column
 _NEIGHBOURING_COUNTS = 3
+_SKEWED = 1.0  # the skewness beyond which a column is shown by its median
 
 
 def _support(model: ClusterN) -> float:
     return model.selection_.loc[model.selection_["chosen"], "support"].item()
+
+
+def _verdict(share: float) -> str:
+    return next(word for least, word in _VERDICTS if share >= least)
+
+
+def _sureness(model: ClusterN) -> str:
+    support, others = _support(model), model.selection_[~model.selection_["chosen"]]
+    if model.n_clusters != "auto":
+        return f"Unaided, {support:.0%} of resamples find that number of clusters. "
+    text = f"That number is {_verdict(support)}: {support:.0%} of resamples find the same number of clusters"
+    if _verdict(support) == "stable" or not others["support"].any():
+        return f"{text}. "
+    rival = others.loc[others["support"].idxmax()]
+    return f"{text}, and {rival['support']:.0%} find {rival['n_clusters']}. "
 
 
 def headline(model: ClusterN, tally: Tally) -> str:
@@ -30,31 +49,24 @@ def headline(model: ClusterN, tally: Tally) -> str:
     text = f"The {rows:,} rows {verb} {model.n_clusters_} clusters. "
     if model.n_clusters_ == 1 and model.n_clusters == "auto":
         text = f"The {rows:,} rows form no separate groups: they are one cluster. "
+    text += _sureness(model)
     if outliers:
-        text += f"{outliers:,} {'is an outlier' if outliers == 1 else 'are outliers'}, left out of the estimates. "
-    if model.n_clusters == "auto":
-        text += f"{_support(model):.0%} of resamples find the same number of clusters. "
+        text += (
+            f"{outliers:,} {'row is an outlier' if outliers == 1 else 'rows are outliers'}, left out of the estimates. "
+        )
     return text
-
-
-def _with_intervals(estimates: pd.DataFrame) -> list[str]:
-    def text(quantity: str, *values: float) -> str:
-        middle, low, high = (short_number(value) if quantity == "mean" else f"{value:.0%}" for value in values)
-        return "" if np.isnan(values[0]) else f"{middle} [{low}, {high}]"
-
-    return [text(*row) for row in estimates[["quantity", "estimate", "low", "high"]].itertuples(index=False)]
 
 
 def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
     members = tally.by("cluster", model.n_clusters_)
     # A count that the user gave is not in question.
     of_count = _support(model) if model.n_clusters == "auto" else 1.0
-    verdicts = [next(word for least, word in _VERDICTS if min(share, of_count) >= least) for share in model.stability_]
+    verdicts = [_verdict(min(share, of_count)) for share in model.stability_]
     table = pd.DataFrame(
         {
             "cluster": members.index,
             "rows": members["rows"].map("{:,.0f}".format),
-            "share [95%]": _with_intervals(estimates[estimates["quantity"] == "size"]),
+            "share [95%]": with_intervals(estimates[estimates["quantity"] == "size"]),
             "certainty": (members["probability"] / members["rows"]).map("{:.0%}".format),
             "stability": [f"{share:.0%}" for share in model.stability_],
             "verdict": verdicts,
@@ -69,36 +81,33 @@ def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
     return Section("Sizes", text, table=in_short(table))
 
 
-def _draw_profiles(out: Path, profiles: pd.DataFrame) -> Path:
-    """The entries whose clusters differ most, against the width of their intervals."""
-    entries = profiles.assign(width=profiles["high"] - profiles["low"]).groupby("entry", sort=False)
-    in_widths = profiles["estimate"] / entries["width"].transform("mean")
-    telling = in_widths.groupby(profiles["entry"], sort=False).std().fillna(0).nlargest(_PANELS).index
-    shown, count = profiles[profiles["entry"].isin(telling)].groupby("entry", sort=False), profiles["cluster"].max() + 1
-    figure, axes = style.panels(len(shown), 2.6, 0.85 + 0.2 * count, across=4)
-    for ax, (entry, own) in zip(axes, shown, strict=True):
-        colours = list(map(style.cell_colour, own["cluster"]))
-        ax.hlines(own["cluster"], own["low"], own["high"], colours, linewidth=2)
-        ax.scatter(own["estimate"], own["cluster"], 18, colours, zorder=2)
-        ax.set(yticks=range(count), ylim=(count - 0.5, -0.5), title=style.plain(entry, 32))
-        ax.locator_params("x", nbins=4)
-    figure.supylabel("cluster", fontsize="medium")
-    return style.save(figure, out, "profiles")
-
-
-def _profiles(out: Path, estimates: pd.DataFrame) -> Section:
+def _shown_entries(model: ClusterN, estimates: pd.DataFrame) -> pd.DataFrame:
+    """Columns by falling importance. A median stands for its mean, and the most telling levels for all."""
     profiles = estimates[estimates["quantity"] != "size"]
-    pairs = zip(profiles["column"], profiles["level"], strict=True)
-    names = [str(column) if level is None else f"{column} = {str(level).removesuffix('.0')}" for column, level in pairs]
-    profiles = profiles.assign(entry=names, text=_with_intervals(profiles))
-    clusters = profiles.groupby("cluster")["text"]
-    table = pd.DataFrame({style.cluster_name(cluster): own.to_numpy() for cluster, own in clusters})
-    table.insert(0, "column", names[: len(table)])
-    text = (
-        "Each cluster's mean of each column, or share of each category, with its 95% bootstrap interval. The intervals "
-        "take the number of clusters as given. The figure shows the columns that tell the clusters apart best."
+    has_median = profiles["column"].isin(profiles.loc[profiles["quantity"] == "median", "column"])
+    profiles = profiles[~has_median | (profiles["quantity"] == "median")]
+    profiles = profiles.assign(entry=entry_names(profiles), importance=profiles["column"].map(model.column_importance_))
+    profiles = profiles.assign(strength=profiles["contrast"].abs().groupby(profiles["entry"]).transform("max"))
+    profiles = profiles.assign(position=pd.factorize(profiles["column"])[0])
+    profiles = profiles.sort_values(
+        ["importance", "position", "strength"], ascending=[False, True, False], kind="stable"
     )
-    return Section("Profiles", text, [_draw_profiles(out, profiles)], table[:_PROFILE_ROWS])
+    return profiles.groupby(["cluster", "position"]).head(_LEVELS_SHOWN)
+
+
+def _profiles(out: Path, model: ClusterN, estimates: pd.DataFrame) -> Section:
+    profiles = _shown_entries(model, estimates)
+    table, firsts = by_cluster(profiles), profiles.drop_duplicates("entry")
+    is_first_of_column = ~firsts["position"].duplicated().to_numpy()
+    table.insert(1, "importance", np.where(is_first_of_column, firsts["importance"].map("{:.0%}".format), ""))
+    text = (
+        "The columns, from the most important down. Importance is the share of the doubt about a row's cluster that "
+        "the column alone removes. Each has its mean, its median if it is skewed, or the shares of its most telling "
+        "categories, with a 95% interval that takes the number of clusters as given. clusters.csv has all of them. In "
+        "the figure, the dashed line is the value for all rows."
+    )
+    figure = draw_estimates(out, "profiles", profiles.groupby(["cluster", "position"]).head(1))
+    return Section("What tells the clusters apart", text, [figure], table[:_PROFILE_ROWS])
 
 
 def _counts(out: Path, model: ClusterN) -> Section:
@@ -123,12 +132,31 @@ def _counts(out: Path, model: ClusterN) -> Section:
     return Section("How many clusters", text, [style.save(figure, out, "tree")], table)
 
 
-def sections(
-    out: Path, model: ClusterN, table: pd.DataFrame, tally: Tally, weights: np.ndarray | None
-) -> Iterator[Section]:
-    estimates = model.bootstrap(table, weights)
+class ClusterParts(NamedTuple):
+    cautions: list[str]
+    sentences: list[str]
+    profiles: Section
+    sizes: Section
+    counts: Section
+
+
+def _skewed_columns(model: ClusterN, usual: pd.DataFrame) -> list:
+    numbers = [name for name in model.families_ if name not in model.probabilities_]
+    skewness = usual.set_axis(list(model.families_), axis=1)[numbers].astype(float).skew()
+    return list(skewness.index[skewness.abs() > _SKEWED])
+
+
+def parts(out: Path, model: ClusterN, table: pd.DataFrame, tally: Tally, weights: np.ndarray | None) -> ClusterParts:
+    row_weights = np.ones(len(table)) if weights is None else weights
+    counts = model.is_usual(table) & (row_weights > 0)
+    estimates = model.bootstrap(table, weights, medians=_skewed_columns(model, table[counts]))
     write_csv(estimates.assign(stability=model.stability_[estimates["cluster"]]), out / "clusters.csv")
     write_csv(model.selection_, out / "selection.csv")
-    yield _sizes(model, tally, estimates)
-    yield _profiles(out, estimates)
-    yield _counts(out, model)
+    estimates = portraits.with_contrasts(estimates, model, table[counts])
+    return ClusterParts(
+        list(portraits.cautions(model, table[counts], row_weights[counts])),
+        list(portraits.sentences(model, estimates)),
+        _profiles(out, model, estimates),
+        _sizes(model, tally, estimates),
+        _counts(out, model),
+    )

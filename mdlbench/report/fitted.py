@@ -7,14 +7,14 @@ import pandas as pd
 
 from mdlbench import __version__, plots
 from mdlbench.bench.measures import adjusted_rand
-from mdlbench.data.weights import count_scale
 from mdlbench.datasets.sample import Sample
 from mdlbench.engine.shapes import shape_text
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clusters import ClusterN
 from mdlbench.model.description import column_parameters
 from mdlbench.plots import style
-from mdlbench.report import clusters
+from mdlbench.report import clusters, odd_rows, outcomes
+from mdlbench.report.estimates import in_words
 from mdlbench.report.page import Section, write_page
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.tables import for_terminal, in_short, readable
@@ -52,9 +52,7 @@ def _headline(model: MixtureEstimator, tally: Tally, sampled: int | None) -> str
         text += f"The model itself is learned from a random sample of {sampled:,} of them. "
     if groups["label"].notna().any():
         labels, found = (pd.factorize(groups[name])[0][None] for name in ("label", "cluster"))
-        weights = groups["weight"].to_numpy()
-        counts = weights * count_scale(groups["rows"][weights > 0].sum(), weights.sum())
-        (agreement,) = adjusted_rand(labels, found, counts)
+        (agreement,) = adjusted_rand(labels, found, groups["weight"].to_numpy() * tally.count_scale)
         text += f"The adjusted Rand index against the labels is {agreement:.3f} (1 is a perfect match, 0 is chance)."
     return text.strip()
 
@@ -83,11 +81,23 @@ def _against_labels(tally: Tally) -> Iterator[Section]:
     yield Section("Labels", text, table=counts.reset_index())
 
 
-def _unusual(model: MixtureEstimator, tally: Tally) -> Section:
-    text = "The highest outlier scores. A row has its number in your file, and rows.csv has its identifiers."
-    if isinstance(model, ClusterN):
-        text += f" Above {model.noise_level_:.1f}, a row is an outlier: check it for a mistyped value."
-    return Section("Unusual rows", text, table=in_short(tally.unusual))
+def _picture(out: Path, model: MixtureEstimator, table: pd.DataFrame) -> Section:
+    figure, (ax,) = style.panels(1, 7.5, 5)
+    plots.plot_network(model, table, ax=ax)
+    text = "Each dot is a row, in the colour of its cluster."
+    if table.shape[1] > 2:
+        text += " Two directions stand for all the columns, so clusters can look more or less distinct than they are."
+    return Section("Picture", text, [style.save(figure, out, "network")])
+
+
+def _columns(model: MixtureEstimator, table: pd.DataFrame, sample: Sample) -> Section:
+    gaps = dict(zip(model.families_, table.isna().mean(), strict=True))
+    uses: dict = {**model.families_, **dict.fromkeys(sample.outcomes, "outcome, kept out of the fit")}
+    uses |= {column: f"left out: {why}" for column, why in sample.left_out.items()}
+    columns = readable(pd.DataFrame(uses.items(), columns=["column", "use"]))
+    if any(gaps.values()):
+        columns["missing"] = [in_words("share", gaps.get(name, float("nan"))) for name in uses]
+    return Section("Columns", "What each column was used as.", table=columns)
 
 
 def report_fit(
@@ -105,23 +115,25 @@ def report_fit(
     """
     cells, headline = _cells(model, tally), _headline(model, tally, sampled)
     write_csv(cells, out / "cells.csv")
+    summary = Section("Summary", headline, cautions=[f"Warning: {warning}" for warning in warnings])
     with style.theme():
-        figure, (ax,) = style.panels(1, 7.5, 5)
-        plots.plot_network(model, table, ax=ax)
-        picture = style.save(figure, out, "network")
+        of_outcomes, picture = list(outcomes.sections(out, tally)), _picture(out, model, table)
         if isinstance(model, ClusterN):
-            own = list(clusters.sections(out, model, table, tally, sample.weights))
+            parts = clusters.parts(out, model, table, tally, sample.weights)
+            summary.points, summary.cautions = parts.sentences, parts.cautions + summary.cautions
+            own, sizes = [parts.profiles, *of_outcomes, parts.sizes, parts.counts], parts.sizes.table
+            told = ["\n".join(parts.sentences), *parts.cautions]
         else:
-            own = list(_layers(out, model, cells))
-    uses: dict = {**model.families_, **{column: f"left out: {why}" for column, why in sample.left_out.items()}}
-    columns = readable(pd.DataFrame(uses.items(), columns=["column", "use"]))
+            layers = list(_layers(out, model, cells))
+            own, sizes, told = [*layers, *of_outcomes], layers[0].table, []
     sections = [
-        Section("Clusters", " ".join([headline, *(f"Warning: {warning}" for warning in warnings)]), [picture]),
+        summary,
         *own,
+        picture,
         *_against_labels(tally),
-        _unusual(model, tally),
-        Section("Columns", "What each column was used as.", table=columns),
+        odd_rows.section(model, tally),
+        _columns(model, table, sample),
     ]
     write_page(out, name, sections, [repr(model), f"mdlbench {__version__}"])
-    assert own[0].table is not None
-    print(f"\n{headline}\n\n{for_terminal(own[0].table.iloc[:, :_COLUMNS_PRINTED])}")
+    assert sizes is not None
+    print(f"\n{headline}", *told, for_terminal(sizes.iloc[:, :_COLUMNS_PRINTED]), sep="\n\n")

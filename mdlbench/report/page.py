@@ -20,6 +20,8 @@ class Section:
     table: pd.DataFrame | None = None  # of text
     bold: pd.DataFrame | None = None  # for each of its cells
     floats: list[str] = field(default_factory=list)  # the table in LaTeX, with its caption
+    points: list[str] = field(default_factory=list)  # a list, below the text
+    cautions: list[str] = field(default_factory=list)  # paragraphs that stand out
 
 
 def _embedded(path: Path) -> str:

@@ -12,7 +12,7 @@ from pyarrow import csv
 from mdlbench.atomic import replacing
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_SIGNED_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def _inert(frame: pd.DataFrame) -> pd.DataFrame:

@@ -101,7 +101,7 @@ def _interval(comparisons: pd.DataFrame, middle: str, name: str) -> list[str]:
     return [number(mid) + (f" [{number(low)}, {number(high)}]" if pd.notna(low) else "") for mid, low, high in ends]
 
 
-def _p_value(p: float) -> str:
+def p_value(p: float) -> str:
     if pd.isna(p):
         return ""
     return "< 0.001" if p < 1e-3 else f"{p:.3f}"
@@ -118,10 +118,10 @@ def comparison_table(comparisons: pd.DataFrame, labels: pd.Series) -> pd.DataFra
     table["reference"] = marked(table["reference"].map(labels), comparisons["reference_unmixed"])
     table["difference [95%]"] = _interval(comparisons, "difference", "difference") + failure_marks(comparisons)
     table["ratio [95%]"] = _interval(comparisons, "ratio", "ratio")
-    table["corrected p"] = comparisons["p_corrected"].map(_p_value)
+    table["corrected p"] = comparisons["p_corrected"].map(p_value)
     if (corrected := comparisons["nadeau_bengio_low"].notna()).any():
         table["Nadeau-Bengio [95%]"] = np.where(corrected, _interval(comparisons, "difference", "nadeau_bengio"), "")
-        table["Nadeau-Bengio p"] = comparisons["nadeau_bengio_p"].map(_p_value)
+        table["Nadeau-Bengio p"] = comparisons["nadeau_bengio_p"].map(p_value)
     return readable(table)
 
 

@@ -5,17 +5,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlbench.data.weights import count_scale
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.estimators.clusters import ClusterN
+from mdlbench.report.bch import OutcomeSums
 
+ODD = 0.01  # the p-value below which a row is odd
 _UNUSUAL_ROWS = 10
 _GROUPS = ["cell", "cluster", "label"]
 
 
 class Tally(NamedTuple):
     groups: pd.DataFrame  # for each cell, cluster and label: sums over its rows
-    unusual: pd.DataFrame  # the rows of highest outlier score, by their places alone: the report is passed around
+    unusual: pd.DataFrame  # the oddest rows, by their places alone: the report is passed around
     weighted: bool
+    outcomes: OutcomeSums | None
 
     @classmethod
     def of(
@@ -25,23 +29,37 @@ class Tally(NamedTuple):
         places: pd.DataFrame,
         labels: pd.Series | None,
         weights: np.ndarray | None,
+        outcomes: pd.DataFrame | None,
     ) -> "Tally":
         """`rows` is a part of `rows.csv`, and `places` are its first columns."""
-        clusters, scores = isinstance(model, ClusterN), rows["outlier_score"]
+        clusters = isinstance(model, ClusterN)
+        is_outlier = rows["outlier_score"] > getattr(model, "noise_level_", np.inf)
         weight = np.ones(len(rows)) if weights is None else weights
         each = {"cell": rows["cell" if clusters else "cluster"], "cluster": rows["cluster"], "label": labels, "rows": 1}
         each |= {"weight": weight, "log_density": weight * rows["log_density"], "probability": rows["probability"]}
-        each["outliers"] = scores > getattr(model, "noise_level_", np.inf)
-        unusual = pd.concat([places, rows[["cluster", "outlier_score"]]], axis=1)
-        return cls(_summed(pd.DataFrame(each)), _strangest(unusual), weights is not None)
+        each |= {"counted": weight > 0, "outliers": is_outlier, "odd": rows["outlier_pvalue"] < ODD}
+        unusual = pd.concat([places, rows[["cluster", "outlier_pvalue", "outlier_reason"]]], axis=1)
+        sums = None
+        if outcomes is not None:
+            memberships = rows[[f"probability_{i}" for i in range(model.model_.widths[model.cluster_layer - 1])]]
+            sums = OutcomeSums.of(outcomes, memberships.to_numpy(), weight * ~is_outlier.to_numpy())
+        return cls(
+            _summed(pd.DataFrame(each)), _strangest(unusual.assign(is_outlier=is_outlier)), weights is not None, sums
+        )
 
     @property
     def rows(self) -> int:
         return int(self.groups["rows"].sum())
 
+    @property
+    def count_scale(self) -> float:
+        """What makes counts of the rows' weights."""
+        return count_scale(self.groups["counted"].sum(), self.groups["weight"].sum())
+
     def then(self, later: "Tally") -> "Tally":
         groups, unusual = pd.concat([self.groups, later.groups]), pd.concat([self.unusual, later.unusual])
-        return Tally(_summed(groups), _strangest(unusual), self.weighted)
+        outcomes = self.outcomes and later.outcomes and self.outcomes.then(later.outcomes)
+        return Tally(_summed(groups), _strangest(unusual), self.weighted, outcomes)
 
     def by(self, name: str, count: int) -> pd.DataFrame:
         """The sums for each "cell" or "cluster"."""
@@ -49,7 +67,8 @@ class Tally(NamedTuple):
 
 
 def _strangest(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.reset_index(drop=True).nlargest(_UNUSUAL_ROWS, "outlier_score")
+    ordered = rows.sort_values(["is_outlier", "outlier_pvalue"], ascending=[False, True], kind="stable")
+    return ordered.head(_UNUSUAL_ROWS).reset_index(drop=True)
 
 
 def _summed(groups: pd.DataFrame) -> pd.DataFrame:

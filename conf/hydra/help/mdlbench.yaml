@@ -11,11 +11,13 @@ template: |
     python -m mdlbench experiment=figure5 dataset=iris
     python -m mdlbench task=fit dataset=file dataset.path=my.csv model=clustern out=fitted
     python -m mdlbench task=apply dataset=file dataset.path=new.csv model_file=fitted/model.npz
+    python -m mdlbench task=impute dataset=file dataset.path=my.csv model_file=fitted/model.npz draws=20
+    python -m mdlbench task=sample model_file=fitted/model.npz rows=1000
 
   keys (a list a,b,c sweeps one):
     train_size=0.3     a share or a count of the rows (default: the dataset's); all judges clusters instead
     folds=5            k-fold splits; stratify=true keeps the classes' shares in any split
-    tables=DIR         for experiment=clustering, a folder of CSV files with their classes in a column "label"
+    tables=DIR         for experiment=clustering or outliers, a folder of CSV files with their classes in a column "label"
     layers=[9,3,1]     cells in each layer; a flat model takes the first (default: the dataset's)
     repeats=100        splits; max_repeats=null lifts the limits of slow models and datasets
     seed=0             repeat r of a seed is the same split for every model
@@ -27,9 +29,11 @@ template: |
     model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
     +model.tune.KEY=[A,B]  values to choose from in each repeat, without the test rows
     dataset.KEY=VALUE  for a file: test_path, validation_path, group, columns, label and more; see docs/files.md
+    dataset.outcomes=[A,B]  in task=fit, columns to keep out of the fit and compare across its clusters
+    given={A:1}        in task=sample, values that all rows have
     stream=true        in task=fit, read the table piece by piece (default: for a folder or a large file)
-    unseen=missing     in task=apply, treat a category that the model has not seen as missing
-    absent=missing     in task=apply, treat a column that the file lacks as missing
+    unseen=missing     in task=apply or impute, treat a category that the model has not seen as missing
+    absent=missing     in task=apply or impute, treat a column that the file lacks as missing
     hydra/launcher=    joblib (default for sweeps), basic, submitit_local or submitit_slurm
 
   flags:

@@ -66,7 +66,9 @@ def opened(path: Path, whole: bool = True) -> Iterator[tuple[str, IO[bytes], int
     Text and Parquet may be of any length, unless they are to be read `whole`.
     """
     if path.is_dir():
-        raise InputError("This is a folder, which only task=apply, and task=fit without stream=false, can read.")
+        raise InputError(
+            "This is a folder, which only task=apply, task=impute, and task=fit without stream=false, can read."
+        )
     if not (size := path.stat().st_size):
         raise NoRowsError("The file is empty.")
     with path.open("rb") as file:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -38,6 +38,8 @@ class Table:
     """Where each row is in the file, counted from 1."""
     groups: pd.Series | None = None
     """The column that says which rows belong together, as text."""
+    outcomes: pd.DataFrame | None = None
+    """The columns that are kept out of the fit, to be compared across its clusters. They are read as `frame` is."""
 
 
 class Request(NamedTuple):
@@ -72,20 +74,20 @@ def _raw_column(grid: Grid, place: int, wanted: Request, missing: list[str], num
 def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions) -> Table:
     reading, roles, codes, has_no_codes = wanted
     names, index = grid.table.column_names, pd.RangeIndex(len(grid.table))
-    named = _locate(names, [name for own in roles.values() for name in own])
+    named = locate(names, [name for own in roles.values() for name in own])
     at = {role: {named[name]: name for name in own} for role, own in roles.items()}
-    codes_at = {place: codes[name] for name, place in _locate(names, list(codes)).items()}
+    codes_at = {place: codes[name] for name, place in locate(names, list(codes)).items()}
     apart, numeric = at["label"] | at["weight"] | at["group"], at["numeric"] | at["weight"]
     if both := at["categorical"].keys() & numeric:
         raise InputError(f"Column {names[min(both)]!r} cannot be both categorical and numeric.")
     if "used" not in at:
-        _locate(names, [name for name, count in Counter(names).items() if count > 1])
+        locate(names, [name for name, count in Counter(names).items() if count > 1])
     elif len(at["used"]) < len(roles["used"]):
         raise InputError("dataset.columns names a column twice.")
     elif both := at["used"].keys() & apart:
         role = next(role for role in ("label", "weight", "group") if min(both) in at[role])
         raise InputError(f"Column {names[min(both)]!r} is the {role}, so take it out of dataset.columns.")
-    candidates, asked = at.get("used", dict(enumerate(names))) | apart, set(named.values())
+    candidates, asked = at.get("used", dict(enumerate(names))) | at["outcomes"] | apart, set(named.values())
 
     used, left_out, identifiers, faults, doubted, series = {}, {}, {}, [], {}, {}
     for place in [*candidates, *sorted(set(range(len(names))) - set(candidates))]:
@@ -124,6 +126,10 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
             faults.append(str(error))
     if faults:
         raise InputError(" ".join(faults[:2]))
+    outcomes = {}
+    for place, name in at["outcomes"].items():  # which may have another role too, or be empty
+        own = [series[role] for role in series if place in at[role]]
+        outcomes[name] = own[0].to_numpy() if own else used.pop(name, np.full(len(index), np.nan))
     if not used:
         reasons = ", ".join(f"{name!r} ({reason})" for name, reason in list(left_out.items())[:10])
         raise InputError(
@@ -132,9 +138,8 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
         )
     decided.suspects.check(doubted, reading.missing, codes)
     frame, carried = _frame(used, index), _frame(identifiers, index)
-    return Table(
-        frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers, series.get("group")
-    )
+    table = Table(frame, series.get("label"), left_out, carried, series.get("weight"), grid.row_numbers)
+    return replace(table, groups=series.get("group"), outcomes=_frame(outcomes, index) if outcomes else None)
 
 
 def _frame(columns: Mapping[str, np.ndarray | pd.Categorical], index: pd.RangeIndex) -> pd.DataFrame:
@@ -142,7 +147,7 @@ def _frame(columns: Mapping[str, np.ndarray | pd.Categorical], index: pd.RangeIn
     return pd.DataFrame({name: pd.Series(v, index, v.dtype) for name, v in columns.items()}, index)
 
 
-def _locate(names: list[str], wanted: list[str]) -> dict[str, int]:
+def locate(names: list[str], wanted: list[str]) -> dict[str, int]:
     """Find each wanted column. An exact match wins over one in another letter case."""
     alike: dict[str, list[int]] = {}
     for place, name in enumerate(names):

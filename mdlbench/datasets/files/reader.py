@@ -26,6 +26,7 @@ def read_table(
     weight: str | None = None,
     skip: Iterable[int] | None = None,
     group: str | None = None,
+    outcomes: Iterable[str] | None = None,
 ) -> Table:
     """Read a table, or raise an `InputError` that names the fault and its mend.
 
@@ -52,6 +53,8 @@ def read_table(
         Rows to leave out, counted from 1.
     group : str, optional
         A column whose equal values mark rows that a split must keep together.
+    outcomes : list of str, optional
+        Columns that are kept apart, to be compared across clusters.
 
     Returns
     -------
@@ -65,7 +68,20 @@ def read_table(
     [31.0, 48.0]
     """
     asked = request(
-        columns, label, sep, decimal, encoding, sheet, header, categorical, numeric, missing, weight, skip, group
+        columns,
+        label,
+        sep,
+        decimal,
+        encoding,
+        sheet,
+        header,
+        categorical,
+        numeric,
+        missing,
+        weight,
+        skip,
+        group,
+        outcomes,
     )
     with naming(path):
         table = interpret(*read_grid(Path(path).expanduser(), asked.reading), asked, Decisions())
@@ -99,6 +115,7 @@ def request(
     weight: str | None,
     skip: Iterable[int] | None,
     group: str | None,
+    outcomes: Iterable[str] | None,
 ) -> Request:
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is {option('decimal', ',')} or {option('decimal', '.')}.")
@@ -107,6 +124,7 @@ def request(
     if not all(row.isdecimal() for row in _names(skip)):
         raise InputError(f"dataset.skip lists row numbers, as in {option('skip', [2, 3])}, not {skip!r}.")
     roles = {"label": label, "weight": weight, "group": group, "categorical": categorical, "numeric": numeric}
+    roles["outcomes"] = outcomes
     names = {role: _names(own) for role, own in roles.items()} | ({} if columns is None else {"used": _names(columns)})
     by_column = missing if isinstance(missing, Mapping) else {}
     codes = {str(name): _names(own) for name, own in by_column.items()}

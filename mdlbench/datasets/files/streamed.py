@@ -92,7 +92,8 @@ class StreamedTable:
                 break
         if not rows:
             raise InputError(f"{path}: The {'folder' if Path(path).is_dir() else 'file'} has no rows of data.")
-        self.first = self._table(found[0][0], found[0][1]._replace(grid=_joined(found)))
+        self._first_grid = _joined(found)
+        self.first = self._table(found[0][0], found[0][1]._replace(grid=self._first_grid))
         self._is_whole = len(self.files) == 1 and cut.share == 1
         while EMPTY in self.first.left_out.values() and (more := next(rest, None)):
             self.first = self._table(*more)
@@ -122,14 +123,18 @@ class StreamedTable:
 
     def tables(self, title: str | None = None) -> Iterator[tuple[Path, Table]]:
         """One pass, with each piece's file. With a title, a table of several pieces shows a progress bar."""
+        return ((file, table) for file, _, table in self.pieces(title))
+
+    def pieces(self, title: str | None = None) -> Iterator[tuple[Path, Grid, Table]]:
+        """As `tables`, with all the cells that each was read from."""
         if self._is_whole:
-            yield self.files[0], self.first
+            yield self.files[0], self._first_grid, self.first
             return
         self._decisions.suspects.rows.clear()
         before = dict(zip(self.files, np.cumsum([0, *self._sizes.values()]).tolist(), strict=False))
         with tqdm(desc=title, total=sum(self._sizes.values()), unit="B", unit_scale=True, disable=not title) as bar:
             for file, cut in self._cuts():
-                yield file, self._table(file, cut)
+                yield file, cut.grid, self._table(file, cut)
                 bar.update(before[file] + round(cut.share * self._sizes[file]) - bar.n)
 
     def row_name(self, position: int) -> str:

@@ -22,7 +22,7 @@ from mdlbench.limits import check_table_size
 
 PARQUET = (".parquet", ".pq")
 Declared = tuple[pd.DataFrame, dict[str, Declaration]]
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ATTRIBUTE = re.compile(r"""(?im)^\s*@attribute\s+('.*?(?<!\\)'|".*?(?<!\\)"|\S+)\s+(.*)""")
 
 
@@ -85,7 +85,7 @@ def _column(values: pd.Series, in_seconds: bool) -> pa.Array:
             return column.cast(pa.float64())
         if pa.types.is_duration(column.type):
             ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
-            return pc.divide(ticks, _TICKS_A_SECOND[column.type.unit]) if in_seconds else ticks
+            return pc.divide(ticks, TICKS_A_SECOND[column.type.unit]) if in_seconds else ticks
         return pc.utf8_trim_whitespace(column.cast(pa.string())).dictionary_encode()
     except (pa.ArrowException, TypeError):  # lists and records
         return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string())

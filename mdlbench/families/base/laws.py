@@ -7,7 +7,7 @@ so `trees.take` picks some of its elements.
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from mdlbench.families.base.column import Column
 
@@ -93,7 +93,8 @@ class StudentLaw(NamedTuple):
     def mean(self) -> np.ndarray:
         means = self.centre
         if self.column.bounds or self.column.warp:
-            node_weights = np.hypot(1, _NODES) * stats.t.pdf(_NODES, self.dof[..., None])
+            dof = self.dof[..., None]
+            node_weights = np.hypot(1, _NODES) * np.exp(-(dof + 1) / 2 * np.log1p(_NODES**2 / dof))
             numbers = self.centre[..., None] + np.where(node_weights > 0, self.scale[..., None] * _NODES, 0)
             means = np.average(self.column.back(numbers), -1, node_weights)
         return means if self.zero is None else means * (1 - self.zero)

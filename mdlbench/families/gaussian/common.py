@@ -21,7 +21,7 @@ from mdlbench.families.gaussian.conjugate import BLOCKS, Location, NormalBelief,
 from mdlbench.families.gaussian.export import normal_form
 from mdlbench.families.gaussian.normal import Normal, NormalBlur, Pair, is_positive_definite, stretched
 from mdlbench.families.gaussian.start import starting_moments
-from mdlbench.families.gaussian.tails import FIRST_DOF, next_dof, student_e_step
+from mdlbench.families.gaussian.tails import FIRST_DOF, next_dof, squared_distances, student_e_step
 
 _LEAST_MASS = 1e-6  # holds a tied cell that has neither rows nor parents in its place
 
@@ -51,6 +51,10 @@ class Gaussian(GaussianGeometry, Family):
 
         Both broadcast to `(fits, cells, columns, rows)`.
         """
+
+    def observed_distances(self, rows: Rows, cells: Normal, means: Array) -> Array:
+        """`(fits, cells, rows)`: the observed values' squared distances. `means` are those of `conditional`."""
+        return squared_distances(self.normal_e_step(rows, cells, 0 * cells.mean[..., 0], None))
 
     # The iteration.
 

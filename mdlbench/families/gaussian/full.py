@@ -132,6 +132,11 @@ class FullGaussian(Gaussian):
         scores = scores_of(self._packed(quadratic, linear, constant))
         return EStep(scores, lambda weights, hidden=None: sums_of(weights), sharp_peak)
 
+    def _distances(self, deviations: Array, cells: Normal) -> Array:
+        if cells.whitener is None:
+            return (deviations * matmul(self.precision(cells), deviations)).sum(-2)
+        return (matmul(cells.whitener, deviations) ** 2).sum(-2)
+
     def _centred_e_step(
         self, rows: Rows, cells: Normal, peak: Array, sharp_peak: Array, blur: NormalBlur | None
     ) -> EStep:
@@ -144,10 +149,6 @@ class FullGaussian(Gaussian):
             sharp_peak = sharp_peak + conditioned.peak_gain
         else:
             deviations = rows.values[:, None] - cells.mean[..., None]
-        if cells.whitener is None:
-            distances = (deviations * matmul(precision, deviations)).sum(-2)
-        else:
-            distances = (matmul(cells.whitener, deviations) ** 2).sum(-2)
 
         def collect(weights: Array, hidden: Array | None = None) -> Array:
             points = deviations if self.precise else deviations + cells.mean[..., None]
@@ -157,7 +158,7 @@ class FullGaussian(Gaussian):
                 second = second + conditioned.uncertainty(weights, hidden)
             return self._packed(second, weighted.sum(-1), weights.sum(-1, keepdims=True))
 
-        return EStep(peak - distances / 2, collect, sharp_peak)
+        return EStep(peak - self._distances(deviations, cells) / 2, collect, sharp_peak)
 
     def collapsed(self, cells: Normal, blur: NormalBlur, varying: np.ndarray) -> np.ndarray:
         excess = cells.covariance - 2 * self.from_variances(blur.variance[:, None])
@@ -171,3 +172,8 @@ class FullGaussian(Gaussian):
             return mean, 0 * mean
         conditioned = condition(rows, cells.mean, self.precision(cells), None)
         return conditioned.deviations + mean, conditioned.variances()
+
+    def observed_distances(self, rows: Rows, cells: Normal, means: Array) -> Array:
+        if not _lacks_any(rows):
+            return super().observed_distances(rows, cells, means)
+        return self._distances(means - cells.mean[..., None], cells)  # conditional means add nothing to them

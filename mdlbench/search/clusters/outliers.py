@@ -1,7 +1,7 @@
 """How strange each row is to a network of clusters.
 
 A row's *surprise* is minus its log-density. It is an outlier if that far exceeds the median, or *typical*, one of its
-cluster.
+cluster, or if it has a value far beyond all others of its column.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import chdtri
 from mdlbench.model.mixture import Mixture
 
 _FALSE_ALARMS = 1e-3
+_FAR_VALUES = 0.1  # so many are expected in a table whose columns have power-law tails, and fewer in any other
 
 
 def surprises(mixture: Mixture, numbers: np.ndarray) -> np.ndarray:
@@ -31,3 +32,12 @@ def typical_surprises(surprise: np.ndarray, labels: np.ndarray, weights: np.ndar
 def noise_level(rows: int, columns: int) -> float:
     """Twice the score that any of so many Gaussian rows passes in one table of a thousand: real tails are heavier."""
     return float(chdtri(columns, _FALSE_ALARMS / rows) - chdtri(columns, 0.5))
+
+
+def with_far_values(scores: np.ndarray, level: float, log_p: np.ndarray, rows: int) -> np.ndarray:
+    """Lift a score above the noise level if a warp, or a cell of its own, has hidden a far value.
+
+    `log_p` is the verdict of the margins, for a model of so many training rows.
+    """
+    farness = log_p / np.log(_FAR_VALUES / rows)
+    return np.where(farness > 1, np.maximum(scores, level * farness), scores)

@@ -74,7 +74,7 @@ def fit_panel(model: Model, rows: Data, untied: Data, random: np.random.Generato
     hashes = row_hashes(rows.scaling, rows.numbers[0])
     is_copy = np.ones(rows.rows, bool)
     is_copy[np.unique(hashes, return_index=True)[1]] = False
-    # A row is hidden from its judges, but its copies are not. Or no judge of a common row would ever have seen its like.
+    # A row is hidden from its judges, but its copies are not. Or no judge of a common row would have seen its like.
     may_learn = ~are_judges(hashes) | is_copy
 
     covariance_type = "full" if rows.schema.continuous <= WIDEST_FULL else "diag"

@@ -1,0 +1,83 @@
+"""Write completed copies of a file: its own columns and values, with a saved model's in its gaps."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlbench.atomic import check_replaceable, clear_leftovers, protecting
+from mdlbench.bench.configs import named_files
+from mdlbench.cli.command import Command
+from mdlbench.cli.completed import copies_of
+from mdlbench.cli.saved_model import FileForModel, check_model_and_file, load_model
+from mdlbench.cli.streams import naming_rows
+from mdlbench.data.checks import renumbering
+from mdlbench.errors import check_number
+from mdlbench.estimators.base import MixtureEstimator
+from mdlbench.limits import check_limit
+from mdlbench.model.density import Density
+
+_OWN_FILE = re.compile(r"imputed(_\d+)?\.(csv|parquet)")
+
+
+def _file_stems(draws: int | None) -> list[str]:
+    return [f"imputed_{number:0{len(str(draws))}}" for number in range(1, draws + 1)] if draws else ["imputed"]
+
+
+def _completions(
+    model: MixtureEstimator,
+    frame: pd.DataFrame,
+    densities: list[Density],
+    draws: int | None,
+    random: np.random.Generator,
+) -> Iterator[pd.DataFrame]:
+    yield from model.completions(frame, densities, draws, random) if draws else [model.impute(frame)]
+
+
+def _impute(config: dict[str, Any], out: Path) -> None:
+    model, draws, random = load_model(config), config["draws"], np.random.default_rng(config["seed"])
+    file = FileForModel(model, config, out)
+    copies = copies_of(file)
+    paths = [out / f"{stem}{copies.suffix}" for stem in _file_stems(draws)]
+    outdated = [path for path in out.glob("imputed*") if _OWN_FILE.fullmatch(path.name) and path not in paths]
+    for path in outdated:
+        check_replaceable(path)
+
+    # A copy has the same parameters in all its pieces.
+    densities = model.plausible_densities(random) if draws else []
+    rows = gaps = 0
+    with naming_rows(file.source), ExitStack() as stack:
+        writers = [stack.enter_context(copies.writing(path)) for path in paths]
+        for piece in file.pieces("Imputing"):
+            completed = copies.completer(piece)
+            with renumbering(rows.__add__):
+                for add, filled in zip(
+                    writers, _completions(model, piece.frame, densities, draws, random), strict=True
+                ):
+                    add(completed(filled.set_axis(list(file.names.values()), axis=1)))
+            rows, gaps = rows + len(piece.frame), gaps + int(piece.table.frame.isna().sum().sum())
+    for path in outdated:  # or they would be pooled with the new ones
+        path.unlink()
+    clear_leftovers(out)
+
+    how = f"{draws:,} draws of each" if draws else "a best guess for each. To allow for their error, add draws=20"
+    names = paths[0].name + f" to {paths[-1].name}" * (len(paths) > 1)
+    print(f"Filled {gaps:,} gaps in {rows:,} rows, with {how}.\nWrote {out / names}")
+
+
+def run(command: Command) -> int:
+    config = command.single()
+    check_model_and_file(config)
+    check_number("seed", config["seed"], 0, kind=Integral)
+    if config["draws"] is not None:
+        check_number("draws", config["draws"], 1, kind=Integral)
+        check_limit("completed copies of a file", config["draws"])
+    with protecting(named_files([config["dataset"], config["model_file"]])):
+        _impute(config, out := command.out(f"impute-{config['dataset_name']}"))
+    command.leave_record(out, f"Imputed with {config['model_file']}")
+    return 0
