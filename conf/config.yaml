@@ -41,6 +41,8 @@ consistency:
 recovery:
   factors: null  # all of them
   draws: 2  # tables for each value of a factor
+outliers:
+  seeds: 3
 pooling:
   models: [softn, auton, clustern]
   rows: 300

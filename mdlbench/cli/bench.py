@@ -71,8 +71,8 @@ def _contents(command: Command) -> _Contents:
         list(compose_points([chosen]))  # only to refuse keys that nothing reads
     if command.config.train_size == ALL_ROWS:
         listed = on_labelled_tables(listed or [{}], chosen, command.config.tables)
-    elif command.config.tables is not None:
-        raise InputError("tables=DIR is for experiment=clustering, or train_size=all.")
+    elif command.config.tables is not None and "outliers" not in studies:
+        raise InputError("tables=DIR is for experiment=clustering, experiment=outliers, or train_size=all.")
     # Without an experiment, the command line is the only sweep.
     sweeps = narrow(listed if listed or studies else [{}], chosen)
     return _Contents(sweeps, listed, studies, views)

@@ -25,7 +25,7 @@ def _given(model: MixtureEstimator, typed: Any) -> dict | None:
     if not isinstance(typed, Mapping):
         return typed
     key_of = {name: key for key, name in names_in_files(model).items()}
-    given = {key_of.get(str(name), name): value for name, value in typed.items()}
+    given: dict = {key_of.get(str(name), name): value for name, value in typed.items()}
     for key in given.keys() & model.probabilities_.keys():
         if model.probabilities_[key].columns.inferred_type == "string":
             given[key] = str(given[key]).lower() if isinstance(given[key], bool) else str(given[key])

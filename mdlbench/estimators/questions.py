@@ -161,7 +161,7 @@ class QuestionsMixin(TableEstimator):
         """Compare a census with that of the training rows: each column, and then the clusters' shares."""
         reference = self._required_reference("drift")
         of_columns = drift.column_changes(self.model_.schema.with_warps({}), reference.bins, reference.census, census)
-        return of_columns, drift.cluster_change(reference.census, census)
+        return of_columns, drift.cluster_change(reference.census, reference.held_out_shares, census)
 
     def drift(self, X: TableLike, sample_weight: ArrayLike | None = None) -> pd.DataFrame:
         """Test for each column whether its values, or its gaps, are distributed as in the training rows.

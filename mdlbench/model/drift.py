@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import hypergeom
 
+from mdlbench.arrays import shares
 from mdlbench.data.data import Data
 from mdlbench.data.schema import Schema
 from mdlbench.families import ORDINAL
@@ -19,13 +20,14 @@ _LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)  # of the quantiles, on each s
 _BESIDE = 1e-4  # in scaled units: how far a cut is from its quantile, so that rounding moves no tied values across it
 _LEAST_SPREAD = 1e-9  # in scaled units
 _FALSE_ALARMS = 0.01  # at most this share of the files that have not moved is said to have
-CUTS = 2 * len(_LEVELS)
+QUANTILES = len(_LEVELS)
 
 
 class Bins(NamedTuple):
     """Of the table's own columns, by position. A column of categories has a bin for each, and ignores these."""
 
-    cuts: np.ndarray  # (columns, cuts) rising
+    quantiles: np.ndarray  # (columns, levels)
+    beside: np.ndarray  # (columns,) how far from each of them lie its two cuts
     centre: np.ndarray  # (columns,) the training rows' mean
     spread: np.ndarray  # (columns,) and their standard deviation
 
@@ -37,13 +39,22 @@ class Bins(NamedTuple):
             origin, unit = data.scaling.centre[0, place], data.scaling.scale[0, place]
             values, weights = _observed(data, place)
             quantiles = np.quantile(values, _LEVELS, weights=weights, method="inverted_cdf")
-            cuts = np.sort(np.concatenate([quantiles - _BESIDE * unit, quantiles + _BESIDE * unit]))
             values, weights = _observed(tame, place)
             scaled = (values - origin) / unit
             mean = np.average(scaled, weights=weights)
             deviation = np.sqrt(np.average((scaled - mean) ** 2, weights=weights))
-            found.append((cuts, origin + unit * mean, unit * (deviation if deviation > _LEAST_SPREAD else 1)))
+            spread = unit * (deviation if deviation > _LEAST_SPREAD else 1)
+            found.append((quantiles, _BESIDE * unit, origin + unit * mean, spread))
         return cls(*map(np.array, zip(*found, strict=True)))
+
+    def cuts(self, position: int) -> np.ndarray:
+        """Those below the quantiles, and then those above them."""
+        quantiles, beside = self.quantiles[position], self.beside[position]
+        return np.concatenate([quantiles - beside, quantiles + beside])
+
+    def codes(self, position: int, values: np.ndarray) -> np.ndarray:
+        """The bin of each number."""
+        return np.sort(self.cuts(position)).searchsorted(values)
 
 
 def _observed(data: Data, place: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,13 +78,11 @@ class Census(NamedTuple):
     ) -> "Census":
         """For unwarped numbers, and each row's cluster."""
         counts, deviations = [], []
-        for column, place, (cuts, centre, spread) in zip(
-            schema.shown, schema.places, zip(*bins, strict=True), strict=False
-        ):
-            values = schema.column_values(numbers, place)
-            codes = np.where(np.isnan(values), -1, values if column.levels else cuts.searchsorted(values))
+        for position, column in enumerate(schema.shown):
+            values = schema.column_values(numbers, schema.places[position])
+            codes = np.where(np.isnan(values), -1, values if column.levels else bins.codes(position, values))
             counts.append(np.bincount(codes.astype(int) + 1, weights, 1 + bin_count(column)))
-            deviations.append(np.nan_to_num((values - centre) / spread) @ weights)
+            deviations.append(np.nan_to_num((values - bins.centre[position]) / bins.spread[position]) @ weights)
         return cls(
             tuple(counts), np.bincount(labels, weights, clusters), np.array(deviations), np.array(weights @ weights)
         )
@@ -84,7 +93,7 @@ class Census(NamedTuple):
 
 
 def bin_count(column: Column) -> int:
-    return len(column.levels) or CUTS + 1
+    return len(column.levels) or 2 * QUANTILES + 1
 
 
 class Change(NamedTuple):
@@ -130,13 +139,14 @@ def _answers(counts: np.ndarray, is_ordered: bool) -> _Answers:
     return _Answers(np.append(gaps, yes), np.append(counts.sum(), np.full(len(yes), bins.sum())))
 
 
-def _questions(column: Column, cuts: np.ndarray) -> list[str]:
+def _questions(column: Column, bins: Bins, position: int) -> list[str]:
     if column.kind == ORDINAL:
         return ["missing", *(f"above {level!r}" for level in column.levels[:-1])]
-    return [
-        "missing",
-        *(map(repr, column.levels) if column.levels else (f"above {cut:.4g}" for cut in column.back(cuts))),
-    ]
+    if column.levels:
+        return ["missing", *map(repr, column.levels)]
+    quantiles = column.back(bins.quantiles[position])
+    of_cuts = [f"{side} {quantile:.7g}" for side in ("at least", "above") for quantile in quantiles]
+    return ["missing", *(of_cuts[cut] for cut in np.argsort(bins.cuts(position)))]
 
 
 def column_changes(schema: Schema, bins: Bins, before: Census, after: Census) -> list[Change]:
@@ -149,14 +159,21 @@ def column_changes(schema: Schema, bins: Bins, before: Census, after: Census) ->
         if is_ordered and new[1:].any():
             shift = after.deviations[position] / new[1:].sum()
         answers = _answers(before.as_rows(old), is_ordered), _answers(after.as_rows(new), is_ordered)
-        changes.append(_surest_change(*answers, _questions(column, bins.cuts[position]), shift))
+        changes.append(_surest_change(*answers, _questions(column, bins, position), shift))
     return changes
 
 
-def cluster_change(before: Census, after: Census) -> Change:
-    old, new = (_answers(np.append(0, census.as_rows(census.clusters)), False) for census in (before, after))
-    questions = ["", *(f"in cluster {cluster}" for cluster in range(len(before.clusters)))]
-    return _surest_change(old, new, questions, _total_variation(before.clusters, after.clusters))
+def cluster_change(before: Census, held_out_shares: np.ndarray, after: Census) -> Change:
+    """A cell fits its own rows better than fresh ones, so a small cell wins fewer of those.
+
+    Each cluster's share may therefore lie anywhere between that of the training rows and that of held-out ones.
+    """
+    old, new = (census.as_rows(census.clusters) for census in (before, after))
+    expected = np.clip(shares(new), *np.sort([shares(old), held_out_shares], 0)) * old.sum()
+    answers = _Answers(expected, np.full(len(old), old.sum())), _Answers(new, np.full(len(new), new.sum()))
+    questions = [f"in cluster {cluster}" for cluster in range(len(old))]
+    change = _surest_change(*answers, questions, _total_variation(old, new))
+    return change._replace(before=shares(old)[questions.index(change.question)]) if change.question else change
 
 
 def has_moved(p_values: np.ndarray) -> np.ndarray:

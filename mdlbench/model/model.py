@@ -200,6 +200,10 @@ class Model(NamedTuple):
     def responsibilities(self, values: np.ndarray, layer: int = 1, backend: Backend = NUMPY) -> np.ndarray:
         """`(rows, cells)`: the responsibilities of layer 1, carried up through all links to this layer."""
         (responsibilities,) = self.mixture.responsibilities(self.schema.to_numbers(values)[None], backend)
+        return self.carried_up(responsibilities, layer)
+
+    def carried_up(self, responsibilities: np.ndarray, layer: int) -> np.ndarray:
+        """From those of layer 1 to those of this layer."""
         for (links,) in self.links[: layer - 1]:
             responsibilities = responsibilities @ links
         return responsibilities

@@ -22,6 +22,8 @@ from mdlbench.model.mixture import Mixture
 from mdlbench.model.survival import Survival
 
 MEMBERS = 64  # one for each bit of a row's hash
+_KNEE = 6  # in scaled units: beyond it, the margins see a value on a logarithmic scale
+_USUAL_TAIL = 0.7 / _KNEE  # the scale of a Gaussian column's tail, as they see it
 _MARGINS_SAY = 0.25  # their share of the false alarms, against 1 for the panel
 _NUMBERS_AT_A_TIME = 2**21
 
@@ -85,7 +87,10 @@ class Margins(NamedTuple):
     def of(cls, schema: Schema, scaling: Scaling, numbers: np.ndarray, weights: np.ndarray) -> "Margins":
         sides = _sides(schema, scaling, numbers)
         # The last entry only keeps the arrays' shapes where there is no column of numbers.
-        each = [trees.take(Survival.of(side, weights), None) for side in (*sides, np.full(len(weights), np.nan))]
+        each = [
+            trees.take(Survival.of(side, weights, _USUAL_TAIL), None)
+            for side in (*sides, np.full(len(weights), np.nan))
+        ]
         return cls(scaling, trees.take(trees.join(each), np.s_[:-1]))
 
     def log_p(self, schema: Schema, numbers: np.ndarray) -> np.ndarray:
@@ -100,7 +105,7 @@ class Margins(NamedTuple):
 
 def _sides(schema: Schema, scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     """`(2 × columns of numbers, rows)`: how high, and how low, each value is. A power law gets an exponential tail."""
-    heights = np.arcsinh(_scaled(scaling, numbers)).T[[not column.levels for column in schema.by_place]]
+    heights = np.arcsinh(_scaled(scaling, numbers) / _KNEE).T[[not column.levels for column in schema.by_place]]
     return np.vstack([heights, -heights])
 
 

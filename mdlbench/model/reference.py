@@ -8,7 +8,7 @@ from mdlbench.arrays import trees
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
 from mdlbench.model import saving
-from mdlbench.model.drift import CUTS, Bins, Census, bin_count
+from mdlbench.model.drift import QUANTILES, Bins, Census, bin_count
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.outliers import MEMBERS, Calibration, Margins, Panel
 from mdlbench.model.survival import Survival
@@ -25,6 +25,7 @@ class Reference(NamedTuple):
     # For drift.
     bins: Bins
     census: Census
+    held_out_shares: np.ndarray  # (clusters,) of the rows, when each is assigned by cells that have not seen it
     # For multiple imputation: batches, whose fits are densities that the training rows might equally have given.
     replicates: tuple[Mixture, ...]
 
@@ -37,13 +38,14 @@ def _batch_arrays(batch: Mixture) -> dict[str, np.ndarray | None]:
 
 
 def to_arrays(reference: Reference) -> tuple[saving.Header, saving.Arrays]:
-    margins, panel, calibration, bins, census, replicates = reference
+    margins, panel, calibration, bins, census, held_out_shares, replicates = reference
     groups = {
         "margins": margins.survivals._asdict(),
         "units": margins.scaling._asdict(),
         "panel": {"typical": panel.typical},
         "of_panel": calibration.of_panel._asdict(),
         "of_verdict": calibration.of_verdict._asdict(),
+        "held_out": {"shares": held_out_shares},
         "bins": bins._asdict(),
         "census": census._asdict() | {"counts": np.concatenate(census.counts)},
     }
@@ -80,13 +82,14 @@ def from_arrays(header: saving.Header, arrays: saving.Arrays, schema: Schema) ->
         Calibration(Survival(**group("of_panel")), Survival(**group("of_verdict"))),
         Bins(**group("bins")),
         census._replace(counts=tuple(np.split(census.counts, edges[:-1]))),
+        group("held_out")["shares"],
         batches("replicates"),
     )
 
 
 def check_reference(reference: Reference, schema: Schema) -> None:
     """Raise a ValueError that names the fault, unless arrays from a file suit a model of this schema."""
-    margins, panel, calibration, bins, census, replicates = reference
+    margins, panel, calibration, bins, census, held_out_shares, replicates = reference
     for batch in (*panel.batches, *replicates):
         for fit in range(len(batch.weights)):
             check_mixture(trees.take(trees.for_fits(batch, np.s_[fit : fit + 1]), 0), schema)
@@ -95,7 +98,8 @@ def check_reference(reference: Reference, schema: Schema) -> None:
     for knots, shares, scale in (margins.survivals, *calibration):
         has_shapes = knots.shape == shares.shape and scale.shape == knots.shape[:-1]
         require(has_shapes and ((shares > 0) & (shares <= 1)).all() and (scale > 0).all(), "a p-value is impossible")
+    require(held_out_shares.shape == census.clusters.shape, "the clusters disagree")
     sides = 2 * sum(not column.levels for column in schema.columns)
     lengths = [1 + bin_count(column) for column in schema.shown]
-    has_columns = bins.cuts.shape == (len(lengths), CUTS) and list(map(len, census.counts)) == lengths
+    has_columns = bins.quantiles.shape == (len(lengths), QUANTILES) and list(map(len, census.counts)) == lengths
     require(has_columns and len(margins.survivals.scale) == sides, "the columns disagree")

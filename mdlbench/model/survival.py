@@ -9,7 +9,7 @@ _DOUBTED_SHARE = 0.01
 _FEWEST_DOUBTED = 4
 _MOST_DOUBTED = 9
 _TAIL_LENGTH = 4  # the tail's scale is fitted down to so many times the rank at which it begins
-_LEAST_SCALE = 0.02  # for a tail in which all scores tie
+_PRIOR_ROWS = 4  # what the usual scale is worth
 _KNOTS = 64
 _DECIMALS = 9  # scores that agree to so many are a tie
 
@@ -25,8 +25,8 @@ class Survival(NamedTuple):
     scale: np.ndarray  # () of the exponential tail
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray) -> "Survival":
-        """Scores should be of the order of 1, with a tail that is at most exponential. NaN is left out."""
+    def of(cls, scores: np.ndarray, weights: np.ndarray, usual_scale: float) -> "Survival":
+        """The scores' tail should be no heavier than an exponential one, of about the usual scale. NaN is left out."""
         is_known = ~np.isnan(scores)
         if not is_known.any():
             return cls(np.zeros(_KNOTS), np.ones(_KNOTS), np.array(np.inf))
@@ -36,9 +36,11 @@ class Survival(NamedTuple):
 
         first = min(int(np.clip(_DOUBTED_SHARE * count, _FEWEST_DOUBTED, _MOST_DOUBTED)), count // 4) + 1
         # Under an exponential tail, each rank times its distance to the next score is an exponential draw.
-        tail = np.arange(first - 1, min(_TAIL_LENGTH * first, count) - 1)
+        # The tail runs on to the end of a tie, since rounded values have all their spacing there.
+        end = np.searchsorted(-falling, -falling[min(_TAIL_LENGTH * first - 1, count // 2)], "right")
+        tail = np.arange(first - 1, min(end, count - 1))
         spacings = ranks[tail] * (falling[tail] - falling[tail + 1])
-        scale = max(spacings.mean(), _LEAST_SCALE) if len(tail) else np.inf
+        scale = (spacings.sum() + _PRIOR_ROWS * usual_scale) / (len(spacings) + _PRIOR_ROWS)
 
         knots = falling[np.geomspace(count, first, _KNOTS).round().astype(int) - 1]
         last_of_ties = np.searchsorted(-falling, -knots, "right") - 1

@@ -23,6 +23,7 @@ from mdlbench.report import (
     leaderboard,
     overview,
     paper,
+    questions,
     ranks,
     shapes,
     studies,
@@ -44,6 +45,7 @@ VIEWS: dict[str, View] = {
     "binary": density.binary,
     "imputation": density.imputation,
     "samples": density.samples,
+    "questions": questions.held_out,
     "depth": depth.depth,
 }
 # The views of every report. Each gives no section where it has nothing to show.

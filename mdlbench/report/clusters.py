@@ -36,11 +36,11 @@ def _sureness(model: ClusterN) -> str:
     support, others = _support(model), model.selection_[~model.selection_["chosen"]]
     if model.n_clusters != "auto":
         return f"Unaided, {support:.0%} of resamples find that number of clusters. "
-    text = f"That number is {_verdict(support)}: {support:.0%} of resamples find the same number of clusters"
-    if _verdict(support) == "stable" or not others["support"].any():
-        return f"{text}. "
-    rival = others.loc[others["support"].idxmax()]
-    return f"{text}, and {rival['support']:.0%} find {rival['n_clusters']}. "
+    text = f"{support:.0%} of resamples find the same number of clusters"
+    if _verdict(support) != "stable" and others["support"].any():
+        rival = others.loc[others["support"].idxmax()]
+        text += f", and {rival['support']:.0%} find {rival['n_clusters']}"
+    return f"{text}, so that number is {_verdict(support)}. "
 
 
 def headline(model: ClusterN, tally: Tally) -> str:
@@ -49,12 +49,9 @@ def headline(model: ClusterN, tally: Tally) -> str:
     text = f"The {rows:,} rows {verb} {model.n_clusters_} clusters. "
     if model.n_clusters_ == 1 and model.n_clusters == "auto":
         text = f"The {rows:,} rows form no separate groups: they are one cluster. "
-    text += _sureness(model)
     if outliers:
-        text += (
-            f"{outliers:,} {'row is an outlier' if outliers == 1 else 'rows are outliers'}, left out of the estimates. "
-        )
-    return text
+        text += f"{outliers:,} {'is an outlier' if outliers == 1 else 'are outliers'}, left out of the estimates. "
+    return text + _sureness(model)
 
 
 def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
@@ -84,8 +81,10 @@ def _sizes(model: ClusterN, tally: Tally, estimates: pd.DataFrame) -> Section:
 def _shown_entries(model: ClusterN, estimates: pd.DataFrame) -> pd.DataFrame:
     """Columns by falling importance. A median stands for its mean, and the most telling levels for all."""
     profiles = estimates[estimates["quantity"] != "size"]
-    has_median = profiles["column"].isin(profiles.loc[profiles["quantity"] == "median", "column"])
-    profiles = profiles[~has_median | (profiles["quantity"] == "median")]
+    is_median = profiles["quantity"] == "median"
+    # If a column is mostly 0 in every cluster, only its means can differ.
+    is_telling = is_median & ((profiles["estimate"] != 0) | (profiles["overall"] != 0))
+    profiles = profiles[is_median == profiles["column"].isin(profiles.loc[is_telling, "column"])]
     profiles = profiles.assign(entry=entry_names(profiles), importance=profiles["column"].map(model.column_importance_))
     profiles = profiles.assign(strength=profiles["contrast"].abs().groupby(profiles["entry"]).transform("max"))
     profiles = profiles.assign(position=pd.factorize(profiles["column"])[0])

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
 
 from mdlbench.plots import style
 
@@ -80,6 +79,6 @@ def draw_estimates(out: Path, name: str, estimates: pd.DataFrame) -> Path:
         ax.set(yticks=range(count), ylim=(count - 0.5, -0.5), title=title)
         ax.locator_params("x", nbins=4)
         if own["quantity"].iloc[0] == "share":
-            ax.xaxis.set_major_formatter(PercentFormatter(1))
+            ax.xaxis.set_major_formatter(lambda share, place: f"{100 * share:g}%")
     figure.supylabel("cluster", fontsize="medium")
     return style.save(figure, out, name)

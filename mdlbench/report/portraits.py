@@ -18,6 +18,11 @@ _SLIGHT = 0.15
 _LARGELY = 0.5
 
 
+def _named(name: object) -> str:
+    """In quotation marks if it has several words, as a survey's question does."""
+    return f"“{name}”" if " " in str(name) else str(name)
+
+
 def listed(items: list[str]) -> str:
     if len(items) > _NAMES_SHOWN + 1:
         items = [*items[:_NAMES_SHOWN], f"{len(items) - _NAMES_SHOWN:,} others"]
@@ -28,7 +33,7 @@ def with_contrasts(estimates: pd.DataFrame, model: ClusterN, table: pd.DataFrame
     """Add how far each mean or share is from that of all rows, in standard deviations: a half for any share."""
     columns = {column.name: column for column in model.model_.schema.shown}
 
-    def deviation(name: object) -> float:
+    def deviation(name: str | int) -> float:
         values, levels = table.iloc[:, list(columns).index(name)], columns[name].levels
         is_text = levels and isinstance(levels[0], str)
         return (values.astype(object).map(levels.index, "ignore") if is_text else values).astype(float).std()
@@ -47,7 +52,7 @@ def _trait(model: ClusterN, own: pd.DataFrame) -> tuple[float, str]:
         level, here, overall = first["level"], first["estimate"], first["overall"]
         if len(own) == 1 and here < overall:  # of two levels, name the one that it has more of
             level, here, overall = model.probabilities_[first["column"]].columns[0], 1 - here, 1 - overall
-        name = f"{first['column']} = {level_name(level)}"
+        name = f"{_named(first['column'])} = {_named(level_name(level))}"
         words = f"{name} in {in_words('share', here)} of its rows ({in_words('share', overall)} overall)"
     else:
         first = shown = own[own["quantity"] == "mean"].iloc[0]
@@ -56,7 +61,7 @@ def _trait(model: ClusterN, own: pd.DataFrame) -> tuple[float, str]:
             shown = last
         here, overall = (in_words("mean", shown[key], digits_for(own)) for key in ("estimate", "overall"))
         size = "higher" if first["contrast"] > 0 else "lower"
-        words = f"{size} {first['column']} ({shown['quantity']} {here}, against {overall} overall)"
+        words = f"{size} {_named(first['column'])} ({shown['quantity']} {here}, against {overall} overall)"
     is_sure = not first["low"] <= first["overall"] <= first["high"]
     return abs(first["contrast"]) * is_sure, words
 
@@ -79,7 +84,7 @@ def _restated_columns(model: ClusterN) -> list[str]:
     importance = model.column_importance_.sort_values(ascending=False)
     is_alone = (importance > _SLIGHT).sum() == 1
     telling = importance.index[importance >= _RESTATED]
-    return [str(name) for name in telling if is_alone or name in model.probabilities_]
+    return [_named(name) for name in telling if is_alone or name in model.probabilities_]
 
 
 def _skipped_columns(table: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> list[str]:
@@ -91,7 +96,7 @@ def _skipped_columns(table: pd.DataFrame, labels: np.ndarray, weights: np.ndarra
         return []
     _, patterns = np.unique(is_gap[:, order[:_NAMES_SHOWN]], axis=0, return_inverse=True)
     (together,) = column_importance(patterns.reshape(-1, 1).astype(float), labels, weights)
-    return [str(name) for name in table.columns[order]] if max(together, of_columns.max()) >= _LARGELY else []
+    return [_named(name) for name in table.columns[order]] if max(together, of_columns.max()) >= _LARGELY else []
 
 
 def cautions(model: ClusterN, table: pd.DataFrame, weights: np.ndarray) -> Iterator[str]:

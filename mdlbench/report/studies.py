@@ -9,7 +9,7 @@ import seaborn as sns
 
 from mdlbench.bench import store
 from mdlbench.plots import style
-from mdlbench.report import recovery, speed
+from mdlbench.report import questions, recovery, speed
 from mdlbench.report.evidence import with_table
 from mdlbench.report.page import Section
 
@@ -53,6 +53,8 @@ _DRAWERS = {
     "consistency": _consistency,
     "recovery": recovery.recovery,
     "constants": recovery.constants,
+    "outliers": questions.outliers,
+    "pooling": questions.pooling,
     "speed": speed.comparison,
     "scaling": speed.scaling,
     "streams": speed.streams,

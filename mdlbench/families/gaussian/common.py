@@ -184,9 +184,9 @@ class Gaussian(GaussianGeometry, Family):
             mean=cells.mean + share * self.apply(carry, end.mean - start.mean),
             covariance=(1 - share) * cells.covariance + share * carried,
         )
-        if cells.loadings is None:
+        if cells.loadings is None or start.loadings is None or end.loadings is None:
             return moved
-        return moved._replace(loadings=cells.loadings + share * trees.subtract(end.loadings, start.loadings))
+        return moved._replace(loadings=cells.loadings + share * (end.loadings - start.loadings))
 
     def extra_parameters(self, cells: Normal) -> int:
         return int(cells.dof is not None)

@@ -29,6 +29,7 @@ from mdlbench.model.survival import Survival
 _WIDTHS = (1, 2, 4, 8)  # equally many members have each
 _ROWS_A_CELL = 16
 _ITERATIONS = 4
+_USUAL_TAIL = 0.4  # the scale of the tail of its scores
 _LEAST_MASS = 3  # rows. A lighter cell would shelter an odd row, and give it away
 
 
@@ -49,7 +50,7 @@ def _completed(model: Model, rows: Data, random: np.random.Generator) -> np.ndar
 def _without_light_cells(mixtures: Mixture, masses: np.ndarray) -> Members:
     """Other cells take their places, with a weight of 0. A member that is left with none has no say."""
     is_kept = masses >= _LEAST_MASS
-    have_say = is_kept.any(1)
+    have_say = masses.max(1) >= _LEAST_MASS
     fits = np.where(have_say, np.arange(len(masses)), masses.max(1).argmax())[:, None]
     cells = np.where(is_kept, np.arange(mixtures.width), masses.argmax(1)[:, None])[fits[:, 0]]
     weights = shares(np.where(is_kept | ~have_say[:, None], mixtures.weights, 0)[fits[:, 0]])
@@ -94,6 +95,6 @@ def calibrate(mixture: Mixture, batches: list[Members], margins: Margins, rows: 
     panel = panel._replace(typical=np.where(have_say, pd.DataFrame(surprises.T).median(), np.nan))
 
     scores = panel.scores(surprises)
-    of_panel = Survival.of(scores, weights)
+    of_panel = Survival.of(scores, weights, _USUAL_TAIL)
     verdicts = harsher_verdict(of_panel.log_p(scores), margins.log_p(rows.schema, numbers))
-    return panel, Calibration(of_panel, Survival.of(verdicts, weights))
+    return panel, Calibration(of_panel, Survival.of(verdicts, weights, usual_scale=1))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench.arrays import shares, trees
 from mdlbench.data.copies import as_evidence
 from mdlbench.data.data import Data
 from mdlbench.model.density import Density
@@ -16,6 +17,7 @@ from mdlbench.model.outliers import Calibration, Margins, Panel
 from mdlbench.model.reference import Reference
 from mdlbench.search.density.views import DENSITY_SPREAD
 from mdlbench.search.reference.panel import calibrate, fit_panel
+from mdlbench.search.reference.refits import under_other_weights
 from mdlbench.search.reference.replicates import replicate
 from mdlbench.search.rows import wild_rows, without_ties
 
@@ -26,6 +28,7 @@ _FEWEST_ROWS = 1024
 
 _WILDNESS = 50  # a value that is so wild was mistyped, and nothing is fitted to its row
 _MOST_FITTED_ROWS = 4096
+_FOLDS = 5
 
 
 def _sample_size(columns: int) -> int:
@@ -68,14 +71,16 @@ class PendingReference:
 
     @cached_property
     def _sample(self) -> TrainingSample:
-        """With copies of a row counted as the evidence that they are."""
-        rows, multiple = self._get_sample()
-        return TrainingSample(as_evidence(rows), multiple)
+        return self._get_sample()
+
+    @cached_property
+    def _evidence(self) -> Data:
+        """The sample, with copies of a row counted as the evidence that they are."""
+        return as_evidence(self._sample.rows)
 
     @cached_property
     def _tame(self) -> Data:
-        rows = self._sample.rows
-        return rows.take(~wild_rows(rows, _WILDNESS))
+        return self._evidence.take(~wild_rows(self._evidence, _WILDNESS))
 
     def _untied(self, rows: Data) -> Data:
         return without_ties(rows, DENSITY_SPREAD, self._random(1))
@@ -106,8 +111,21 @@ class PendingReference:
 
     @cached_property
     def census(self) -> Census:
-        rows = self._sample.rows
+        rows = self._evidence
         return self._model.census(rows.schema.to_values(rows.numbers[0]), rows.row_weights, self.bins, self._layer)
+
+    @cached_property
+    def held_out_shares(self) -> np.ndarray:
+        random, model = self._random(4), self._model
+        rows = self._tame.at_most(_MOST_FITTED_ROWS, random)
+        is_held_out = random.permutation(rows.rows) % _FOLDS == np.arange(_FOLDS)[:, None]
+        folds = under_other_weights(model.mixture, rows, rows.weights * ~is_held_out, 1, 1.0, random)
+        counts = np.zeros(model.widths[self._layer - 1])
+        for fold in np.flatnonzero(is_held_out.any(1)):
+            own = rows.take(is_held_out[fold])
+            (of_cells,) = trees.for_fits(folds, np.s_[fold : fold + 1]).responsibilities(model.schema.warp(own.numbers))
+            counts += np.bincount(model.carried_up(of_cells, self._layer).argmax(1), own.row_weights, len(counts))
+        return shares(counts)
 
     @cached_property
     def replicates(self) -> tuple[Mixture, ...]:
@@ -115,4 +133,6 @@ class PendingReference:
         return replicate(self._density, self._untied(self._tame), evidence, self._random(3))
 
     def whole(self) -> Reference:
-        return Reference(self.margins, self.panel, self.calibration, self.bins, self.census, self.replicates)
+        return Reference(
+            self.margins, self.panel, self.calibration, self.bins, self.census, self.held_out_shares, self.replicates
+        )
