@@ -94,7 +94,7 @@ def read_workbook(file: io.BytesIO, reading: Reading) -> Grid:
     if unsolved := [address for is_text, address, result in formulas if pending or not (result or is_text)]:
         mend = "Open the workbook in a spreadsheet program, recalculate it and save it"
         raise InputError(f"The formula in {unsolved[0]} has no stored result. {mend}.")
-    page = book.get_sheet_by_name(title)
+    page = book.get_sheet_by_name(title, load_merged_cells=True)
     cells = np.array([[_as_typed(cell, reading.decimal) for cell in row] for row in page.to_python(False)], object)
     for letters, row, error in _ERROR.findall(xml):
         cells[int(row) - 1, _column(letters) - 1] = error
