@@ -27,7 +27,7 @@ PUBLIC = sorted(
     }
 )
 METHODS = ["fit", "score_samples", "score", "predict", "predict_proba", "bic", "mdl", "impute", "sample", "save"]
-METHODS += ["aic", "icl", "entropy", "bootstrap", "to_numpyro"]
+METHODS += ["aic", "icl", "entropy", "bootstrap", "to_numpyro", "conditional", "explain", "outlier_pvalues", "drift"]
 NEEDS = {config["_target_"]: config["needs"] for config in CONFIGS if "needs" in config and "clusterer" not in config}
 OWN = [f"mdlbench.{kind}.{name}" for kind in ("SoftN", "AutoN", "ClusterN") for name in METHODS]
 OWN += ["mdlbench.SoftN.fit_batches", "mdlbench.SoftN.partial_fit"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from mdlbench.model.mixture import Mixture
 from mdlbench.model.model import Model
 from mdlbench.model.numbering import numbered_by_size
 from mdlbench.plots.picture import PictureFile, keep_picture
+from mdlbench.search.reference.pending import PendingReference, TrainingSample
 
 BATCHED_TARGETS = ("mdlbench.SoftN", "mdlbench.HardN")
 _TIMED_ALONE = 3  # of a setting's repeats
@@ -88,8 +90,14 @@ class FittedBatch:
 
     def lone(self, index: int, seed: int) -> Network:
         """The estimator that a fit of one repeat would have left."""
-        estimator = copy(self._batches.network).set_params(random_state=seed)
-        return estimator.set_model(trees.take(self._model, np.s_[index : index + 1]), named=False)
+        model, rows = (
+            trees.take(self._model, np.s_[index : index + 1]),
+            self._values[None, index, : self._batches.n_train],
+        )
+        estimator = copy(self._batches.network).set_params(random_state=seed).set_model(model, named=False)
+        sample = partial(Data.of, model.schema, rows, None, estimator.standardize)
+        estimator.set_reference(PendingReference(model, lambda: TrainingSample.of(sample(), seed), seed))
+        return estimator
 
 
 class Batches:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -73,6 +74,9 @@ class ParquetCopies:
             yield add
 
     def _in_type(self, filled: pd.Series, kind: pa.DataType) -> pa.Array:
+        if pa.types.is_integer(kind) and filled.dtype.kind == "f":
+            limits = np.iinfo(kind.to_pandas_dtype())
+            filled = filled.clip(limits.min, limits.max)
         values = pa.array(filled)
         if pa.types.is_duration(kind):
             ticks = TICKS_A_SECOND[kind.unit] if self._file.in_seconds else 1
@@ -85,7 +89,7 @@ class ParquetCopies:
         if pa.types.is_null(stored.type):
             return pa.array(filled)
         if not pa.types.is_dictionary(stored.type):
-            return pc.replace_with_mask(stored, is_gap.to_numpy(), self._in_type(filled[is_gap], stored.type))
+            return pc.if_else(is_gap.to_numpy(), self._in_type(filled.where(is_gap), stored.type), stored)
         values = self._column(stored.cast(stored.type.value_type), is_gap, filled).combine_chunks()
         levels = pa.concat_arrays([stored.combine_chunks().dictionary, values.unique()]).unique()  # in their order
         codes = pc.index_in(values, levels).cast(stored.type.index_type)

@@ -1,7 +1,6 @@
 """Columns of numbers that "auto" took for a few levels. The guess must not refuse a number that comes later."""
 
 from collections.abc import Mapping
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,7 @@ def guessed_columns(columns: tuple[Column, ...], family: str | Mapping) -> dict[
     asked = asked_families([column.name for column in columns], family)
 
     def is_guess(column: Column, kind: str) -> bool:
-        has_numbers = all(isinstance(level, Real) and not isinstance(level, bool) for level in column.levels)
-        return kind == "auto" and column.kind in (BERNOULLI, ORDINAL) and has_numbers
+        return kind == "auto" and column.kind in (BERNOULLI, ORDINAL) and column.holds_numbers
 
     return {i: column for i, column in enumerate(columns) if is_guess(column, asked[i])}
 

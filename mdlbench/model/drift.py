@@ -17,7 +17,9 @@ from mdlbench.families import ORDINAL
 from mdlbench.families.base.column import Column
 
 _LEVELS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)  # of the quantiles, on each side of which lies a cut
-_BESIDE = 1e-4  # in scaled units: how far a cut is from its quantile, so that rounding moves no tied values across it
+# A quantile is rounded to the power of ten below this many scaled units. Its cuts lie that far from it, so that no
+# error of rounding moves tied values across them.
+_BESIDE = 1e-3
 _LEAST_SPREAD = 1e-9  # in scaled units
 _FALSE_ALARMS = 0.01  # at most this share of the files that have not moved is said to have
 QUANTILES = len(_LEVELS)
@@ -44,7 +46,8 @@ class Bins(NamedTuple):
             mean = np.average(scaled, weights=weights)
             deviation = np.sqrt(np.average((scaled - mean) ** 2, weights=weights))
             spread = unit * (deviation if deviation > _LEAST_SPREAD else 1)
-            found.append((quantiles, _BESIDE * unit, origin + unit * mean, spread))
+            step = 10 ** np.floor(np.log10(_BESIDE * unit))
+            found.append((np.round(quantiles / step) * step, step, origin + unit * mean, spread))
         return cls(*map(np.array, zip(*found, strict=True)))
 
     def cuts(self, position: int) -> np.ndarray:

@@ -17,6 +17,8 @@ import pandas as pd
 from mdlbench.arrays import ratio, trees
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
+from mdlbench.families import BERNOULLI, ORDINAL
+from mdlbench.families.base.column import Column
 from mdlbench.families.base.rows import FARTHEST
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.survival import Survival
@@ -103,9 +105,20 @@ class Margins(NamedTuple):
         return np.minimum(least + np.log(max(len(self.survivals.scale), 1)), 0)
 
 
+def has_margins(column: Column) -> bool:
+    """Unordered categories have none, even if they are coded as numbers."""
+    return column.holds_numbers and (not column.levels or column.kind in (BERNOULLI, ORDINAL))
+
+
 def _sides(schema: Schema, scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     """`(2 × columns of numbers, rows)`: how high, and how low, each value is. A power law gets an exponential tail."""
-    heights = np.arcsinh(_scaled(scaling, numbers) / _KNEE).T[[not column.levels for column in schema.by_place]]
+    scaled = _scaled(scaling, numbers).T
+    for place, column in enumerate(schema.by_place):
+        if column.levels and has_margins(column):  # whose numbers are the levels' codes
+            scaled[place] = np.interp(
+                scaled[place], range(len(column.levels)), np.subtract(column.levels, column.levels[0])
+            )
+    heights = np.arcsinh(scaled[list(map(has_margins, schema.by_place))] / _KNEE)
     return np.vstack([heights, -heights])
 
 

@@ -10,7 +10,7 @@ from mdlbench.data.schema import Schema
 from mdlbench.model import saving
 from mdlbench.model.drift import QUANTILES, Bins, Census, bin_count
 from mdlbench.model.mixture import Mixture
-from mdlbench.model.outliers import MEMBERS, Calibration, Margins, Panel
+from mdlbench.model.outliers import MEMBERS, Calibration, Margins, Panel, has_margins
 from mdlbench.model.survival import Survival
 from mdlbench.model.validity import check_mixture, require
 
@@ -99,7 +99,7 @@ def check_reference(reference: Reference, schema: Schema) -> None:
         has_shapes = knots.shape == shares.shape and scale.shape == knots.shape[:-1]
         require(has_shapes and ((shares > 0) & (shares <= 1)).all() and (scale > 0).all(), "a p-value is impossible")
     require(held_out_shares.shape == census.clusters.shape, "the clusters disagree")
-    sides = 2 * sum(not column.levels for column in schema.columns)
+    sides = 2 * sum(map(has_margins, schema.columns))
     lengths = [1 + bin_count(column) for column in schema.shown]
     has_columns = bins.quantiles.shape == (len(lengths), QUANTILES) and list(map(len, census.counts)) == lengths
     require(has_columns and len(margins.survivals.scale) == sides, "the columns disagree")

@@ -40,7 +40,7 @@ class Survival(NamedTuple):
         end = np.searchsorted(-falling, -falling[min(_TAIL_LENGTH * first - 1, count // 2)], "right")
         tail = np.arange(first - 1, min(end, count - 1))
         spacings = ranks[tail] * (falling[tail] - falling[tail + 1])
-        scale = (spacings.sum() + _PRIOR_ROWS * usual_scale) / (len(spacings) + _PRIOR_ROWS)
+        scale = (spacings.sum() + _PRIOR_ROWS * usual_scale) / (len(spacings) * spacings.any() + _PRIOR_ROWS)
 
         knots = falling[np.geomspace(count, first, _KNOTS).round().astype(int) - 1]
         last_of_ties = np.searchsorted(-falling, -knots, "right") - 1

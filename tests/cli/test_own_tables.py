@@ -46,7 +46,8 @@ def test_fit_then_apply(command, table, truth):
         "log_density",
         "outlier_score",
     ]
-    np.testing.assert_allclose(rows.iloc[:, 8:], model.predict_proba(table[model.feature_names_in_]), atol=1e-12)
+    np.testing.assert_allclose(rows.iloc[:, 8:11], model.predict_proba(table[model.feature_names_in_]), atol=1e-12)
+    assert list(rows.columns[11:]) == ["outlier_pvalue", "outlier_reason"]
     assert rows["id"][0] == "'=P0"
     assert adjusted_rand_score(truth, rows["cluster"]) == 1
     np.testing.assert_allclose(rows["log_density"], model.score_samples(table[model.feature_names_in_]))

@@ -37,6 +37,7 @@ def test_it_fits_scores_imputes_samples_saves_and_exports(tmp_path):
     np.testing.assert_allclose(np.exp(model.score_samples(pd.DataFrame({"size": np.nan, "waits": waits}))), expected)
     assert model.impute(pd.DataFrame({"size": [8], "waits": np.nan}))["waits"][0] == pytest.approx(model.means_[1, 1])
     assert model.sample(5000, random_state=0)[0][:, 1].mean() == pytest.approx(table["waits"].mean(), rel=0.1)
+    assert model.conditional(pd.DataFrame({"size": [8]}), "waits").mean() == pytest.approx([model.means_[1, 1]])
     model.save(tmp_path / "model.npz")
     scores = load(tmp_path / "model.npz").score_samples(table)
     np.testing.assert_allclose(model.to_numpyro().log_prob(table.to_numpy()), scores)

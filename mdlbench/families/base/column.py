@@ -1,6 +1,7 @@
 """One column of a table: its name, its family, its levels, and any map of its values."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,11 @@ class Column:
     warp: Warp | None = None  # of a Gaussian column, which is fitted as its warped values
     bounds: Bounds | None = None  # of a Gaussian column, whose map comes before the warp
     marks: int | None = None  # for a hidden column, the position of the column whose zeros it marks
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether it is a measurement or a count, or has levels that are all numbers."""
+        return all(isinstance(level, Real) and not isinstance(level, bool) for level in self.levels)
 
     def forward(self, values: Array) -> Array:
         """Map values through the bounds and the warp."""

@@ -51,6 +51,19 @@ def test_a_stored_clustern_says_to_refit_for_the_tree_that_it_never_had():
             model.predict(made["table"](made["MODELS"]["clusters"][2]), n_clusters=2)
 
 
+@pytest.mark.parametrize("name", ["stack", "clusters", "declared"])
+def test_a_stored_model_answers_what_its_density_can_and_says_to_refit_for_the_rest(name):
+    model, rows = mdlbench.load(HERE / f"{name}.npz"), made["table"](made["MODELS"][name][2])[:5]
+    blanked = rows.assign(age=np.nan)
+    np.testing.assert_allclose(model.conditional(rows, "age").mean(), model.impute(blanked)["age"])
+    assert model.explain(rows).max(axis=None) <= 1
+    with pytest.warns(UserWarning, match="too sure.*Refit"):
+        assert len(model.impute(blanked, draws=2)) == 2
+    for query in (model.outlier_pvalues, model.drift):
+        with pytest.raises(ValueError, match="refit"):
+            query(rows)
+
+
 def test_the_stored_models_have_the_parts_that_they_stand_for():
     stack, wide = (mdlbench.load(HERE / f"{name}.npz").cv_results_ for name in ("stack", "stack_of_factors"))
     assert stack["share"][stack["warped"] & stack["fitted_tails"]].sum() > 0.1
