@@ -1,9 +1,10 @@
 """Write completed copies of a file: its own columns and values, with a saved model's in its gaps."""
 
 import re
-from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from numbers import Integral
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +19,13 @@ from mdlbench.cli.saved_model import FileForModel, check_model_and_file, load_mo
 from mdlbench.cli.streams import naming_rows
 from mdlbench.data.checks import renumbering
 from mdlbench.errors import check_number
-from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.limits import check_limit
-from mdlbench.model.density import Density
 
 _OWN_FILE = re.compile(r"imputed(_\d+)?\.(csv|parquet)")
 
 
 def _file_stems(draws: int | None) -> list[str]:
     return [f"imputed_{number:0{len(str(draws))}}" for number in range(1, draws + 1)] if draws else ["imputed"]
-
-
-def _completions(
-    model: MixtureEstimator,
-    frame: pd.DataFrame,
-    densities: list[Density],
-    draws: int | None,
-    random: np.random.Generator,
-) -> Iterator[pd.DataFrame]:
-    yield from model.completions(frame, densities, draws, random) if draws else [model.impute(frame)]
 
 
 def _impute(config: dict[str, Any], out: Path) -> None:
@@ -55,11 +44,14 @@ def _impute(config: dict[str, Any], out: Path) -> None:
         writers = [stack.enter_context(copies.writing(path)) for path in paths]
         for piece in file.pieces("Imputing"):
             completed = copies.completer(piece)
-            with renumbering(rows.__add__):
-                for add, filled in zip(
-                    writers, _completions(model, piece.frame, densities, draws, random), strict=True
-                ):
-                    add(completed(filled.set_axis(list(file.names.values()), axis=1)))
+            with renumbering(partial(add, rows)):
+                filled = (
+                    model.completions(piece.frame, densities, draws, random)
+                    if draws
+                    else [(0, model.impute(piece.frame))]
+                )
+                for number, frame in filled:
+                    writers[number](completed(pd.DataFrame(frame).set_axis(list(file.names.values()), axis=1)))
             rows, gaps = rows + len(piece.frame), gaps + int(piece.table.frame.isna().sum().sum())
     for path in outdated:  # or they would be pooled with the new ones
         path.unlink()

@@ -2,12 +2,13 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from mdlbench.arrays.backends import NUMPY
@@ -72,52 +73,72 @@ def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def matched_groups(memberships: np.ndarray, original: np.ndarray) -> np.ndarray:
-    """Put a refit's `(groups, rows)` memberships in the order of the original groups that they overlap most."""
+    """For each original group, the one of a refit's `(groups, rows)` memberships that overlaps it most."""
     _, order = linear_sum_assignment(original @ memberships.T, maximize=True)
-    return memberships[order]
+    return order
+
+
+class Resampling(NamedTuple):
+    """Refits of a model's cells by a spec, which weigh the rows at random, as in Rubin's Bayesian bootstrap.
+
+    Of a long table they see a sample, and their spread is then narrowed to that of all rows. They run on from the
+    model and so lie to one side of it, which says nothing of its error. Only their spread about their median counts.
+    """
+
+    model: Model
+    spec: Spec
+    groups: np.ndarray  # (cells, groups) links to the groups that are measured
+    data: Data
+    sample: Data
+    random: np.random.Generator
+
+    @classmethod
+    def of(cls, model: Model, spec: Spec, groups: np.ndarray, data: Data, random: np.random.Generator) -> "Resampling":
+        spec = replace(spec.with_one_restart(), warp=False, dtype="float64", backend="numpy", keeps_history=False)
+        return cls(model, spec, groups, data, data.at_most(_MOST_ROWS, random).rescaled(), random)
+
+    def memberships(self, rows: Data) -> np.ndarray:
+        """`(groups, rows)` under the model itself, times the rows' weights."""
+        return (self.model.mixture.responsibilities(rows.numbers)[0] @ self.groups).T * rows.row_weights
+
+    def errors(self, measure: Callable[[np.ndarray], np.ndarray], resamples: int) -> np.ndarray:
+        """`(refits, …)` draws of the error of what is measured from weighted `(refits, groups, rows)` memberships."""
+        model, spec, groups, data, sample, random = self
+        start = Starts.lone(0, model.mixture.responsibilities(sample.numbers)[0], soften=False)
+        original = self.memberships(sample)
+
+        def measured(weights: np.ndarray) -> np.ndarray:
+            refits = fit(spec, sample.reweighted(weights), start._replace(seeds=np.zeros(len(weights), int)))
+            is_sound = refits.outcome.sound
+            memberships = groups.T @ refits.mixture.responsibilities(sample.numbers)[is_sound].mT
+            matched = np.array([each[matched_groups(each, original)] for each in memberships]).reshape(
+                memberships.shape
+            )
+            return measure(matched * weights[is_sound, None])
+
+        weights = random.gamma(sample.row_weights, size=(resamples, sample.rows))
+        batches = np.array_split(weights, math.ceil(resamples / fit_batch_size(spec, model.schema, sample.rows)))
+        resampled = np.concatenate(list(NUMPY.each(measured, batches)))
+        return (resampled - _quantiles(resampled, 0.5)) * np.sqrt(sample.weights.sum() / data.weights.sum())
+
+
+def _quantiles(resampled: np.ndarray, levels: ArrayLike) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a group that no refit has
+        return np.nanquantile(resampled, np.asarray(levels), axis=0)
 
 
 def bootstrap_intervals(
-    model: Model,
-    spec: Spec,
-    groups: np.ndarray,
-    data: Data,
-    resamples: int,
-    confidence: float,
-    random: np.random.Generator,
-    medians: Sequence[int] = (),
+    resampling: Resampling, resamples: int, confidence: float, medians: Sequence[int]
 ) -> pd.DataFrame:
-    """Refit the model's cells by this spec, and measure the groups that they have these `(cells, groups)` links to.
-
-    Resamples weigh the rows at random, as in Rubin's Bayesian bootstrap. Of a long table they see a sample, and their
-    spread is then narrowed to that of all rows. Refits run on from the model and so lie to one side of it, which says
-    nothing of its error. Only their spread about their own median counts.
-    """
-    of_all_rows = _Quantities.of(model.schema, data.numbers[0], medians)
-    all_memberships = (model.mixture.responsibilities(data.numbers)[0] @ groups).T
-    estimate = of_all_rows.estimates(all_memberships * data.row_weights).clip(*of_all_rows.limits())
-
-    sample = data.at_most(_MOST_ROWS, random).rescaled()
-    quantities = _Quantities.of(model.schema, sample.numbers[0], medians)
-    (responsibilities,) = model.mixture.responsibilities(sample.numbers)
-    original = groups.T @ responsibilities.T * sample.row_weights
-    start = Starts.lone(0, responsibilities, soften=False)
-    spec = replace(spec.with_one_restart(), warp=False, dtype="float64", backend="numpy", keeps_history=False)
-
-    def estimates_of(weights: np.ndarray) -> np.ndarray:
-        refits = fit(spec, sample.reweighted(weights), start._replace(seeds=np.zeros(len(weights), int)))
-        is_sound = refits.outcome.sound
-        memberships = groups.T @ refits.mixture.responsibilities(sample.numbers)[is_sound].mT
-        matched = np.array([matched_groups(each, original) for each in memberships]).reshape(memberships.shape)
-        return quantities.estimates(matched * weights[is_sound, None])
-
-    weights = random.gamma(sample.row_weights, size=(resamples, sample.rows))
-    batches = np.array_split(weights, math.ceil(resamples / fit_batch_size(spec, model.schema, sample.rows)))
-    resampled = np.concatenate(list(NUMPY.each(estimates_of, batches)))
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a group that no refit has
-        centre, *ends = np.nanquantile(resampled, [0.5, (1 - confidence) / 2, (1 + confidence) / 2], axis=0)
-    narrowing = np.sqrt(sample.weights.sum() / data.weights.sum())
-    low, high = np.clip(estimate + (ends - centre) * narrowing, *of_all_rows.limits())
+    """Each group's size, means and shares; and its medians of the columns at these positions."""
+    data = resampling.data
+    of_all_rows, of_sample = (
+        _Quantities.of(data.schema, rows.numbers[0], medians) for rows in (data, resampling.sample)
+    )
+    estimate = of_all_rows.estimates(resampling.memberships(data)).clip(*of_all_rows.limits())
+    errors = resampling.errors(of_sample.estimates, resamples)
+    ends = _quantiles(errors, [(1 - confidence) / 2, (1 + confidence) / 2])
+    low, high = np.clip(estimate + ends, *of_all_rows.limits())
 
     names = [("size", None, None), *of_all_rows.names]
     table = pd.DataFrame(names * len(estimate), columns=["quantity", "column", "level"], dtype=object)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from mdlbench import migrations
 from mdlbench.data.data import Data
 from mdlbench.data.weights import as_counts
-from mdlbench.engine.bootstrap import bootstrap_intervals
+from mdlbench.engine.bootstrap import Resampling, bootstrap_intervals
 from mdlbench.engine.spec import Spec
 from mdlbench.errors import InputError, check_format, check_number
 from mdlbench.estimators.drawing import DrawingMixin
@@ -273,17 +273,20 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         """
         check_number("n_resamples", n_resamples, 2, kind=Integral)
         check_number("confidence", confidence, 0, 1)
-        values, positions = self._values(X), [self._position_of(column) for column in medians]
+        positions = [self._position_of(column) for column in medians]
         for column in (self.model_.schema.shown[position] for position in positions):
             if column.levels:
                 raise InputError(f"medians names the column {column.name!r}, which holds categories.")
+        return bootstrap_intervals(self.resampling(X, sample_weight), n_resamples, confidence, positions)
+
+    def resampling(self, X: TableLike, sample_weight: ArrayLike | None) -> Resampling:
+        """Prepare refits to the training rows, without those that are not usual."""
+        values = self._values(X)
         weights = as_counts(sample_weight, len(values))
         weights = (np.ones(len(values)) if weights is None else weights) * self.is_usual(X)
         schema = self.model_.schema
         data = Data.of(schema, schema.to_numbers(values)[None, weights > 0], weights[weights > 0], self.standardize)
-        spec, groups = self._refit()
-        random = np.random.default_rng(seed_from(self.random_state))
-        return bootstrap_intervals(self.model_, spec, groups, data, n_resamples, confidence, random, positions)
+        return Resampling.of(self.model_, *self._refit(), data, np.random.default_rng(seed_from(self.random_state)))
 
     def to_numpyro(self) -> "Distribution":
         """Give the density as a NumPyro distribution, for use under `jit`, `grad` and `vmap`.

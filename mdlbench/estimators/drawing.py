@@ -46,7 +46,8 @@ class DrawingMixin(QuestionsMixin):
         check_number("draws", draws, 1, kind=Integral)
         check_limit("imputed cells", int(draws) * values.size)
         random = np.random.default_rng(seed_from(random_state))
-        tables = list(self.completions(X, self.plausible_densities(random), draws, random))
+        by_number = dict(self.completions(X, self.plausible_densities(random), draws, random))
+        tables = [by_number[number] for number in range(draws)]
         return tables if isinstance(X, pd.DataFrame) else np.stack(tables)
 
     def plausible_densities(self, random: np.random.Generator) -> list[Density]:
@@ -60,10 +61,10 @@ class DrawingMixin(QuestionsMixin):
 
     def completions(
         self, X: TableLike, densities: list[Density], draws: int, random: np.random.Generator
-    ) -> Iterator[np.ndarray | pd.DataFrame]:
-        """Complete the table so many times. The densities take turns, and so can serve each piece of a long table."""
+    ) -> Iterator[tuple[int, np.ndarray | pd.DataFrame]]:
+        """Give so many completed copies, each with its number. That decides which of the densities completes it."""
         copies = self.model_.completions(self._values(X), densities, draws, random)
-        return (self._filled(X, each) for each in copies)
+        return ((number, self._filled(X, each)) for number, each in copies)
 
     def _filled(self, X: TableLike, values: np.ndarray) -> np.ndarray | pd.DataFrame:
         """Copy the table, with these completed values where it lacks its own."""

@@ -229,12 +229,16 @@ class Model(NamedTuple):
 
     def completions(
         self, values: np.ndarray, densities: Sequence[Density], count: int, random: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        """So many copies of the values, with their gaps drawn given the rest of each row by each density in turn."""
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """So many copies of the values, with their gaps drawn given the rest of each row by each density in turn.
+
+        Each comes with its number, since those of one density are made together.
+        """
         held, is_missing = self._holding(for_imputing=True), self.schema.is_missing(values)
-        for its_density, turns in zip(densities, np.bincount(np.arange(count) % len(densities)), strict=False):
-            copies, _ = conditioning.conditional_draws(its_density, values, turns, random)
-            yield from np.where(is_missing, held(copies), copies)
+        for first, its_density in enumerate(densities[:count]):
+            turns = range(first, count, len(densities))
+            copies, _ = conditioning.conditional_draws(its_density, values, len(turns), random)
+            yield from zip(turns, np.where(is_missing, held(copies), copies), strict=True)
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw `(count, columns)` values. Also return the cell of the density that each row came from."""

@@ -15,11 +15,13 @@ import numpy as np
 import pandas as pd
 
 from mdlbench.arrays import ratio, trees
+from mdlbench.arrays.backends import NUMPY
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
 from mdlbench.families import BERNOULLI, ORDINAL
 from mdlbench.families.base.column import Column
 from mdlbench.families.base.rows import FARTHEST
+from mdlbench.geometry.assignment import log_sum_exp
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.survival import Survival
 
@@ -28,6 +30,11 @@ _KNEE = 6  # in scaled units: beyond it, the margins see a value on a logarithmi
 _USUAL_TAIL = 0.7 / _KNEE  # the scale of a Gaussian column's tail, as they see it
 _MARGINS_SAY = 0.25  # their share of the false alarms, against 1 for the panel
 _NUMBERS_AT_A_TIME = 2**21
+_MOST_ROWS = 4096
+
+
+def _rows_at_a_time(table: np.ndarray) -> int:
+    return min(_NUMBERS_AT_A_TIME // table.shape[1] + 1, _MOST_ROWS)
 
 
 def _scaled(scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
@@ -64,6 +71,13 @@ def likeliest_fill(mixture: Mixture, unwarped: np.ndarray) -> np.ndarray:
     return filled
 
 
+def _log_densities(batch: Mixture, numbers: np.ndarray) -> np.ndarray:
+    """`(members, rows)`. All their cells are scored side by side, so that the rows are laid out once."""
+    weights, cells = trees.apply(lambda leaf: leaf.reshape(1, -1, *leaf.shape[2:]), (batch.weights, batch.cells))
+    (scores,) = batch._replace(weights=weights, cells=cells).log_joint(numbers[None])
+    return NUMPY.run(log_sum_exp, (), np.ascontiguousarray(scores.T).reshape(*batch.weights.shape, -1))
+
+
 class Panel(NamedTuple):
     batches: tuple[Mixture, ...]  # whose fits are the members
     typical: np.ndarray  # (members,) each one's median surprise on the rows that it judges. NaN if it has no say
@@ -72,7 +86,7 @@ class Panel(NamedTuple):
         """`(members, rows)`: minus the log-density of each filled row. NaN where the member is not its judge."""
         if not self.batches:
             return np.empty((0, len(numbers)))
-        surprises = -np.vstack([batch.log_density_of_numbers(filled[None]) for batch in self.batches])
+        surprises = -np.vstack([_log_densities(batch, filled) for batch in self.batches])
         return np.where(are_judges(row_hashes(self.batches[0].scaling, numbers)), surprises, np.nan)
 
     def scores(self, surprises: np.ndarray) -> np.ndarray:
@@ -98,7 +112,7 @@ class Margins(NamedTuple):
     def log_p(self, schema: Schema, numbers: np.ndarray) -> np.ndarray:
         """`(rows,)`: that of the row's farthest value, times the number of sides on which it could have been."""
         least = np.zeros(len(numbers))
-        size = _NUMBERS_AT_A_TIME // numbers.shape[1] + 1
+        size = _rows_at_a_time(numbers)
         for rows in (np.s_[first : first + size] for first in range(0, len(numbers), size)):
             for index, side in enumerate(_sides(schema, self.scaling, numbers[rows])):
                 least[rows] = np.minimum(least[rows], trees.take(self.survivals, index).log_p(side))
@@ -139,11 +153,12 @@ def log_pvalues(
 ) -> np.ndarray:
     """`(rows,)` for the values of `Schema.read`. The model's own `mixture` fills gaps, so that all rows compare."""
     schema = mixture.schema.with_warps({})
-    size = _NUMBERS_AT_A_TIME // max(values.shape[1], MEMBERS) + 1
-    found = []
-    for first in range(0, len(values), size):
+    size = _rows_at_a_time(values)
+
+    def of_piece(first: int) -> np.ndarray:
         numbers = schema.to_numbers(values[first : first + size])
         scores = panel.scores(panel.surprises(numbers, likeliest_fill(mixture, numbers)))
         verdicts = harsher_verdict(calibration.of_panel.log_p(scores), margins.log_p(schema, numbers))
-        found.append(np.where(np.isnan(numbers).all(1), 0, calibration.of_verdict.log_p(verdicts)))
-    return np.concatenate(found)
+        return np.where(np.isnan(numbers).all(1), 0, calibration.of_verdict.log_p(verdicts))
+
+    return np.concatenate(list(NUMPY.each(of_piece, range(0, len(values), size))))

@@ -2,7 +2,8 @@
 
 Averaging over the rows that are assigned to a cluster mixes in those of its neighbours, and so hides differences.
 The BCH correction (Bolck, Croon and Hagenaars, 2004; Vermunt, 2010) undoes that with the inverse of the matrix of
-misclassification. Its standard errors are the sandwich's (Bakk and Vermunt, 2016).
+misclassification. Its variance is the sandwich's (Bakk and Vermunt, 2016), plus that which comes from the error of that
+matrix. Where clusters overlap, the second is the larger.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtri
+
+from mdlbench.arrays import shares
+from mdlbench.engine.misclassification import Doubts
 
 _Z = ndtri(0.975)
 _NUMBER = ""  # the level of an outcome that is a number
@@ -68,31 +72,40 @@ def _p_of_equal_means(means: np.ndarray, covariance: np.ndarray) -> float:
     )
 
 
-def compare_outcomes(found: OutcomeSums, count_scale: float = 1.0) -> pd.DataFrame:
-    """A row for each outcome, level and cluster, with a 95% interval. `count_scale` makes counts of the weights."""
+def _of_level(bch: np.ndarray, weight: np.ndarray, sums: pd.DataFrame, is_share: bool) -> dict[str, np.ndarray | float]:
+    """`bch` is the correction, and then those of the refits."""
+    total, squares = sums[["total", "squares"]].to_numpy().T
+    means, covariance = _corrected(bch[0], weight, total, squares)
+    if len(bch) > 1:
+        of_refits = np.nan_to_num([_corrected(each, weight, total, squares)[0] - means for each in bch[1:]])
+        covariance += of_refits.T @ of_refits / len(of_refits)
+    if is_share:  # which is not surely 0 for being 0 in a few rows. This is the rule of three
+        covariance += np.diag((3 / _Z / np.maximum(weight @ bch[0], 1)) ** 2)
+    reach = _Z * np.sqrt(covariance.diagonal().clip(0))
+    ends = np.clip([means, means - reach, means + reach], *((0, 1) if is_share else (None, None)))
+    found = dict(zip(("estimate", "low", "high"), ends, strict=True))
+    return found | {"overall": total.sum() / weight.sum(), "p_value": _p_of_equal_means(means, covariance)}
+
+
+def compare_outcomes(found: OutcomeSums, doubts: Doubts | None = None, count_scale: float = 1.0) -> pd.DataFrame:
+    """A row for each outcome, level and cluster, with a 95% interval.
+
+    Without `doubts`, the rows' probabilities are taken as exact. `count_scale` makes counts of the weights.
+    """
+    misclassification = shares(found.confusion)[None]
+    if doubts:
+        corrected = misclassification + doubts.correction
+        misclassification = np.vstack([corrected, corrected + doubts.errors]).clip(0)
     (clusters,) = np.nonzero(found.confusion.sum(0))  # one that is no row's likeliest cannot be told from the others
-    confusion = found.confusion[np.ix_(clusters, clusters)]
-    bch = np.linalg.pinv(confusion / confusion.sum(1, keepdims=True))
+    bch = np.linalg.pinv(shares(misclassification[:, clusters][:, :, clusters]))
+
+    def by_cluster(sums: pd.DataFrame) -> pd.DataFrame:
+        return sums.groupby("cluster").sum().reindex(clusters, fill_value=0)
 
     tables = []
     for outcome, of_outcome in (count_scale * found.sums).groupby("outcome", sort=False):
-        weight = of_outcome["weight"].groupby("cluster").sum().reindex(clusters, fill_value=0).to_numpy()
-        for level, own in of_outcome.groupby("level"):
-            total, squares = (
-                own.groupby("cluster").sum().reindex(clusters, fill_value=0)[["total", "squares"]].to_numpy().T
-            )
-            means, covariance = _corrected(bch, weight, total, squares)
-            limits = (-np.inf, np.inf) if level == _NUMBER else (0, 1)
-            if level != _NUMBER:  # a share that is 0 in a few rows is not surely 0
-                covariance += np.diag((1.5 / np.maximum(weight @ bch, 1)) ** 2)
-            reach = _Z * np.sqrt(covariance.diagonal().clip(0))
-            estimates = {"estimate": means, "low": means - reach, "high": means + reach}
-            table = pd.DataFrame({"outcome": outcome, "level": level, "cluster": clusters})
-            tables.append(
-                table.assign(
-                    **{name: values.clip(*limits) for name, values in estimates.items()},
-                    overall=total.sum() / weight.sum(),
-                    p_value=_p_of_equal_means(means, covariance),
-                )
-            )
+        weight = by_cluster(of_outcome)["weight"].to_numpy()
+        for level, own in of_outcome.groupby("level") if weight.any() else ():
+            estimates = _of_level(bch, weight, by_cluster(own), is_share=level != _NUMBER)
+            tables.append(pd.DataFrame({"outcome": outcome, "level": level, "cluster": clusters, **estimates}))
     return pd.concat(tables, ignore_index=True)

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from mdlbench.engine.misclassification import misclassification_doubts
+from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.report.bch import compare_outcomes
 from mdlbench.report.estimates import by_cluster, draw_estimates, entry_names
 from mdlbench.report.page import Section
@@ -15,13 +18,16 @@ from mdlbench.report.tally import Tally
 _MOST_ENTRIES = 200
 
 
-def sections(out: Path, tally: Tally) -> Iterator[Section]:
+def sections(
+    out: Path, model: MixtureEstimator, table: pd.DataFrame, weights: np.ndarray | None, tally: Tally
+) -> Iterator[Section]:
     if tally.outcomes is None:
         return
     if not tally.outcomes.sums["weight"].any():
         yield Section("Outcomes", "No row that counts has a value of an outcome.")
         return
-    compared = compare_outcomes(tally.outcomes, tally.count_scale)
+    doubts = misclassification_doubts(model.resampling(table, weights))
+    compared = compare_outcomes(tally.outcomes, doubts, tally.count_scale)
     write_csv(compared, out / "outcomes.csv")
 
     is_share = compared["level"] != ""
@@ -30,12 +36,12 @@ def sections(out: Path, tally: Tally) -> Iterator[Section]:
     levels = compared.groupby("outcome")["level"]
     compared = compared[(levels.transform("nunique") != 2) | (compared["level"] == levels.transform("max"))]
     compared = compared.assign(entry=entry_names(compared))
-    table = by_cluster(compared)
-    table["p of no difference"] = compared.groupby("entry", sort=False)["p_value"].first().map(p_value).to_numpy()
+    shown = by_cluster(compared)
+    shown["p of no difference"] = compared.groupby("entry", sort=False)["p_value"].first().map(p_value).to_numpy()
     text = (
         "These columns took no part in finding the clusters. Each has its mean, or the share of each category, with a "
         "95% interval. Both allow for the rows that may belong to another cluster than their likeliest, by the BCH "
         "correction. A difference shows what goes with a cluster, and not what causes it."
     )
     figure = draw_estimates(out, "outcomes", compared)
-    yield Section("Outcomes", text, [figure], table.rename(columns={"column": "outcome"})[:_MOST_ENTRIES])
+    yield Section("Outcomes", text, [figure], shown.rename(columns={"column": "outcome"})[:_MOST_ENTRIES])

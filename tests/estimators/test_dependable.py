@@ -58,7 +58,7 @@ def test_intervals_of_clear_clusters_are_those_of_a_mean_and_a_share(base, truth
 
 def test_a_resample_whose_labels_switched_is_matched(truth):
     links = np.eye(3)[truth].T
-    np.testing.assert_array_equal(matched_groups(links[[2, 0, 1]], links), links)
+    np.testing.assert_array_equal(matched_groups(links[[2, 0, 1]], links), [1, 2, 0])
 
 
 def test_a_cell_of_one_row_and_copies_are_named(base, truth):

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from mdlbench import SoftN
+from mdlbench.engine.misclassification import misclassification_doubts
 from mdlbench.report.bch import OutcomeSums, compare_outcomes
 
 
@@ -36,6 +38,16 @@ def test_intervals_hold_the_truth_that_plain_means_miss():
     assert 0.91 < (2 * found["cluster"]).between(found["low"], found["high"]).mean() < 0.99
     memberships, outcomes = overlapping(5000, 0)[1:]
     assert outcomes["spend"][memberships[:, 1] > 0.5].mean() < 1.75
+
+
+def test_a_boundary_in_the_wrong_place_is_corrected_and_widens_the_intervals():
+    rows, _, outcomes = overlapping(1500, 0)
+    model = SoftN.from_parameters([0.5, 0.5], [[-1.2], [1.2]], [0.5, 0.5])  # too sure of each row
+    sums = OutcomeSums.of(outcomes, model.predict_proba(rows), np.ones(1500))
+    doubts = misclassification_doubts(model.set_params(random_state=0).resampling(rows, None))
+    trusting, doubting = compare_outcomes(sums), compare_outcomes(sums, doubts)
+    assert not (2 * trusting["cluster"]).between(trusting["low"], trusting["high"]).any()
+    assert (2 * doubting["cluster"]).between(doubting["low"], doubting["high"]).all()
 
 
 def test_pieces_add_up_and_sure_memberships_give_plain_shares():
