@@ -18,5 +18,6 @@ print(pd.crosstab(model.labels_, cultivars, rownames=["cluster"], colnames=["cul
 
 new_wines = wines.head(3).copy()
 new_wines.loc[1, "alcohol"] *= 10  # a misplaced decimal point
-is_outlier = model.outlier_scores(new_wines) > model.noise_level_
+is_outlier = model.outlier_pvalues(new_wines) < 0.01
 print("Outliers among the new rows:", new_wines.index[is_outlier].tolist())
+print("The likeliest culprits:", model.explain(new_wines[is_outlier]).idxmin(axis=1).tolist())

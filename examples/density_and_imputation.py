@@ -21,8 +21,6 @@ imputation_error = (model.impute(incomplete)[column] - test[column]).abs().mean(
 error_of_the_mean = (train[column].mean() - test[column]).abs().mean()
 print(f"Mean absolute error: {imputation_error:.2f} cm, against {error_of_the_mean:.2f} cm for the column's mean")
 
-# Many random completions give an interval for each missing value.
-completions = model.impute(incomplete, draws=200, random_state=0)
-low, high = np.percentile([completion[column] for completion in completions], [5, 95], axis=0)
+low, high = model.conditional(incomplete, column).quantile([0.05, 0.95]).T
 coverage = test[column].between(low, high).mean()
 print(f"The 90% intervals hold {coverage:.0%} of the hidden values.")

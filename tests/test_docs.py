@@ -78,7 +78,8 @@ def test_the_guide_to_clustering_finds_the_species(follow):
     assert len(species_by_cluster) == found["model"].n_clusters_ == 3
     assert species_by_cluster.max(axis=1).sum() > 0.95 * len(rows)
     assert pd.read_csv("scored/rows.csv")["cluster"].equals(rows["cluster"])
-    assert found["scores"].max() < found["model"].noise_level_
+    assert len(found["odd"]) < 0.03 * len(rows)
+    assert set(pd.read_csv("fitted/outcomes.csv")["level"]) == {"female", "male"}
 
 
 def test_the_guide_to_densities_imputes_samples_and_saves(follow):
@@ -88,3 +89,18 @@ def test_the_guide_to_densities_imputes_samples_and_saves(follow):
     assert list(found["rows"].columns) == list(found["table"].columns)
     assert found["restored"].score_samples(found["test"]) == pytest.approx(found["log_densities"])
     assert len(pd.read_csv("density/rows.csv")) == len(found["table"])
+
+
+def test_the_guide_to_questions_finds_both_mistakes_and_the_change_of_units(follow):
+    found = follow("ask-a-model.md")
+    assert found["culprits"][[found["first"], found["second"]]].tolist() == ["flipper_length_mm", "bill_depth_mm"]
+    assert pd.read_csv("scored/drift.csv").query("moved")["column"].dropna().tolist() == ["body_mass_g"]
+    assert list(pd.read_csv("synthetic/sample.csv")) == list(found["table"])
+
+
+def test_the_guide_to_pooling_recovers_the_mean(follow):
+    found = follow("impute-and-pool.md")
+    assert (
+        found["incomplete"]["body_mass_g"].mean() < found["low"] < found["table"]["body_mass_g"].mean() < found["high"]
+    )
+    assert pd.read_csv("completed/imputed_5.csv").notna().all(axis=None)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from omegaconf import DictConfig
-from scipy.stats import rankdata, skew
+from scipy.stats import rankdata
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
@@ -30,10 +30,9 @@ _FEWEST_ANOMALIES = 5
 
 
 def _ecod(rows: np.ndarray, seed: int) -> np.ndarray:
-    """Li et al. (2022): sums of the columns' empirical log-tails, on the left, the right or the skewed side."""
+    """Li et al. (2022), as PyOD has it: the sum over the columns of the lesser empirical tail's surprise."""
     left, right = (-np.log(rankdata(sign * rows, "max", axis=0) / len(rows)) for sign in (1, -1))
-    skewed = np.where(np.nan_to_num(skew(rows)) < 0, left, right)
-    return np.max([side.sum(1) for side in (left, right, skewed)], 0)
+    return np.maximum(left, right).sum(1)
 
 
 def _neighbour_distance(rows: np.ndarray, seed: int) -> np.ndarray:
