@@ -138,6 +138,6 @@ def run(command: Command) -> int:
             tally = _write_rows(model, _pieces(sample, source), list(sample.outcomes), new / "rows.csv")
             report_fit(new, config["dataset_name"], model, table, tally, sample, notes, sampled)
     command.leave_record(out, f"Fitted {config['model_name']} to {tally.rows:,} rows")
-    own = "clusters.csv, selection.csv, " * clusters + "outcomes.csv, " * bool(sample.outcomes)
+    own = "clusters.csv, selection.csv, " * clusters + "outcomes.csv, " * (out / "outcomes.csv").exists()
     print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")
     return 0

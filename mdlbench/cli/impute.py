@@ -1,6 +1,6 @@
 """Write completed copies of a file: its own columns and values, with a saved model's in its gaps."""
 
-import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from numbers import Integral
@@ -20,8 +20,14 @@ from mdlbench.cli.streams import naming_rows
 from mdlbench.data.checks import renumbering
 from mdlbench.errors import check_number
 from mdlbench.limits import check_limit
+from mdlbench.report.tables import write_text
 
-_OWN_FILE = re.compile(r"imputed(_\d+)?\.(csv|parquet)")
+_LIST_OF_COPIES = ".imputed"  # so that the next run removes them, and no file of the user's with such a name
+
+
+def _earlier_copies(out: Path) -> list[Path]:
+    listed = (out / _LIST_OF_COPIES).read_text(encoding="utf-8").split() if (out / _LIST_OF_COPIES).exists() else []
+    return [path for path in out.glob("imputed*") if path.name in listed]
 
 
 def _file_stems(draws: int | None) -> list[str]:
@@ -33,33 +39,34 @@ def _impute(config: dict[str, Any], out: Path) -> None:
     file = FileForModel(model, config, out)
     copies = copies_of(file)
     paths = [out / f"{stem}{copies.suffix}" for stem in _file_stems(draws)]
-    outdated = [path for path in out.glob("imputed*") if _OWN_FILE.fullmatch(path.name) and path not in paths]
+    outdated = [path for path in _earlier_copies(out) if path not in paths]
     for path in outdated:
         check_replaceable(path)
 
     # A copy has the same parameters in all its pieces.
     densities = model.plausible_densities(random) if draws else []
+
+    def completions(frame: pd.DataFrame) -> Iterable[tuple[int, Any]]:
+        return model.completions(frame, densities, draws, random) if draws else [(0, model.impute(frame))]
+
     rows = gaps = 0
     with naming_rows(file.source), ExitStack() as stack:
         writers = [stack.enter_context(copies.writing(path)) for path in paths]
         for piece in file.pieces("Imputing"):
             completed = copies.completer(piece)
             with renumbering(partial(add, rows)):
-                filled = (
-                    model.completions(piece.frame, densities, draws, random)
-                    if draws
-                    else [(0, model.impute(piece.frame))]
-                )
-                for number, frame in filled:
+                for number, frame in completions(piece.frame):
                     writers[number](completed(pd.DataFrame(frame).set_axis(list(file.names.values()), axis=1)))
             rows, gaps = rows + len(piece.frame), gaps + int(piece.table.frame.isna().sum().sum())
     for path in outdated:  # or they would be pooled with the new ones
         path.unlink()
+    write_text(out / _LIST_OF_COPIES, "\n".join(path.name for path in paths))
     clear_leftovers(out)
 
     how = f"{draws:,} draws of each" if draws else "a best guess for each. To allow for their error, add draws=20"
     names = paths[0].name + f" to {paths[-1].name}" * (len(paths) > 1)
-    print(f"Filled {gaps:,} gaps in {rows:,} rows, with {how}.\nWrote {out / names}")
+    print(f"Filled {gaps:,} gaps in {rows:,} rows, with {how}." if gaps else "The model's columns have no gaps.")
+    print(f"Wrote {out / names}")
 
 
 def run(command: Command) -> int:

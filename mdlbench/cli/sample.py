@@ -12,6 +12,7 @@ from mdlbench.atomic import clear_leftovers, protecting
 from mdlbench.bench.configs import named_files
 from mdlbench.cli.command import Command
 from mdlbench.cli.saved_model import load_model, names_in_files
+from mdlbench.datasets.files.cells import fold
 from mdlbench.errors import InputError, check_number
 from mdlbench.estimators.base import MixtureEstimator
 from mdlbench.limits import check_limit
@@ -24,8 +25,8 @@ def _given(model: MixtureEstimator, typed: Any) -> dict | None:
     """In the model's own terms. Hydra reads `1` and `true` as a number and a boolean, where a file has text."""
     if not isinstance(typed, Mapping):
         return typed
-    key_of = {name: key for key, name in names_in_files(model).items()}
-    given: dict = {key_of.get(str(name), name): value for name, value in typed.items()}
+    key_of = {fold(name): key for key, name in names_in_files(model).items()}
+    given: dict = {key_of.get(fold(str(name)), name): value for name, value in typed.items()}
     for key in given.keys() & model.probabilities_.keys():
         if model.probabilities_[key].columns.inferred_type == "string":
             given[key] = str(given[key]).lower() if isinstance(given[key], bool) else str(given[key])

@@ -273,7 +273,7 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         """
         check_number("n_resamples", n_resamples, 2, kind=Integral)
         check_number("confidence", confidence, 0, 1)
-        positions = [self._position_of(column) for column in medians]
+        positions = [self._position_of(column) for column in ([medians] if np.ndim(medians) == 0 else medians)]
         for column in (self.model_.schema.shown[position] for position in positions):
             if column.levels:
                 raise InputError(f"medians names the column {column.name!r}, which holds categories.")
@@ -330,7 +330,7 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         header, arrays = self._model_arrays()
         more_header, more_arrays = self._saved()
         header |= more_header
-        header |= {"named": self._is_named, "backend": self.backend}
+        header |= {"named": self._is_named, "backend": self.backend, "column_numbers": self.column_numbers_}
         header |= {"read_options": self.read_options_, "durations_in_seconds": self.durations_in_seconds_}
         saving.write_archive(path, header, arrays | more_arrays)
 

@@ -29,9 +29,8 @@ class Conditional:
 
     def _refuse_unordered(self, what: str) -> None:
         if self._column.levels and self._column.kind not in (BERNOULLI, ORDINAL):
-            raise InputError(
-                f"Column {self._column.name!r} holds categories, so it has no {what}. Use probabilities()."
-            )
+            mend = "Use probabilities(), or fit it as ordinal if they have an order"
+            raise InputError(f"Column {self._column.name!r} holds categories, so it has no {what}. {mend}.")
 
     def mean(self) -> np.ndarray:
         """Compute each row's mean, which is not rounded.

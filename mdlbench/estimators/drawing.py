@@ -149,7 +149,8 @@ class DrawingMixin(QuestionsMixin):
         try:
             values = self._values(row)
         except RowError as error:
-            raise InputError(f"In given, {error.args[1]}") from None
+            fault, _, _mend = error.args[1].rpartition(". ")  # which is for a table's rows
+            raise InputError(f"In given, {fault or error.args[1].rstrip('.')}.") from None
 
         (log_p,) = log_tail_probabilities(self.model_.density, values)
         for place, domain in self.model_.gaussian_domains().items():
@@ -157,7 +158,7 @@ class DrawingMixin(QuestionsMixin):
                 log_p[self.model_.schema.order[place]] = -np.inf
         if log_p[culprit := int(np.nanargmin(log_p))] < _LOG_LEAST:
             condition = f"column {names[culprit]!r}: {by_position[culprit]!r}"
-            raise InputError(f"In given, {condition} has zero density under the model, so no row can be drawn.")
+            raise InputError(f"In given, {condition} has zero density under the model, or too little to represent.")
         return values
 
     def _sampled_labels(self, rows: pd.DataFrame, cells: np.ndarray) -> np.ndarray:

@@ -60,6 +60,7 @@ class TableEstimator(BaseEstimator):
     bounds: Bounding = None
     zero_inflated: Sequence[str | int] | None = None
     model_: Model
+    column_numbers_: list[int] | None = None  # a data frame's own labels, if they are numbers other than the positions
     read_options_: dict[str, Any]  # the keywords of `read_table` that gave the table's values their meaning
     durations_in_seconds_: bool  # False for an older model, whose durations were in the unit that their file stored
 
@@ -91,13 +92,20 @@ class TableEstimator(BaseEstimator):
     def _checked_table(self, X: TableLike, only_measurements: bool, reset: bool) -> np.ndarray | pd.DataFrame:
         """Note the table's columns if `reset`. Otherwise refuse any but those that were noted."""
         X = plain_table(X)
+        if (
+            reset
+            and isinstance(X, pd.DataFrame)
+            and X.columns.dtype.kind in "iu"
+            and list(X) != list(range(X.shape[1]))
+        ):
+            self.column_numbers_ = X.columns.tolist()
         if only_measurements and only_numbers(X):
             return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
         return validate_data(self, as_table(X, only_measurements), reset=reset, skip_check_array=True)
 
     def _forget(self) -> None:
         """Called as a fit begins, so that one that fails leaves the estimator unfitted."""
-        for name in ("model_", "read_options_", "durations_in_seconds_"):
+        for name in ("model_", "read_options_", "durations_in_seconds_", "column_numbers_"):
             self.__dict__.pop(name, None)
 
     def _begin_fit(

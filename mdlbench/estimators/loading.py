@@ -48,6 +48,8 @@ def _restore(header: saving.Header, arrays: saving.Arrays) -> SoftN | HardN | Au
     if stored := reference.from_arrays(header, arrays, model.schema):
         reference.check_reference(stored, model.schema)
     estimator.set_reference(stored)
+    if column_numbers := header.get("column_numbers"):
+        estimator.column_numbers_ = list(column_numbers)
     estimator.read_options_ = dict(header["read_options"])
     estimator.durations_in_seconds_ = bool(header["durations_in_seconds"])
     return estimator

@@ -63,12 +63,14 @@ class QuestionsMixin(TableEstimator):
         self.__dict__.pop("_reference", None)
 
     def _names(self) -> list:
-        return [column.name for column in self.model_.schema.shown]
+        return self.column_numbers_ or [column.name for column in self.model_.schema.shown]
 
     def _position_of(self, column: Hashable) -> int:
         """By name; or by position, where no column has that name."""
         check_is_fitted(self)
         names = self._names()
+        if isinstance(column, bool | np.bool_):
+            raise InputError(f"A column is given by its name or its position; got {column!r}.")
         if isinstance(column, Hashable) and column in names:
             return names.index(column)
         if isinstance(column, Integral) and 0 <= int(column) < len(names):
@@ -147,6 +149,8 @@ class QuestionsMixin(TableEstimator):
         DataFrame of shape (n_rows, n_columns)
             The smallest of a row marks its likeliest culprit. A missing value has NaN.
         """
+        if hasattr(self, "model_") and np.shape(X) == (0, len(self._names())):  # as when no row was flagged
+            return pd.DataFrame(index=index_of(X, 0), columns=self._names(), dtype=float)
         values = self._values(X)
         log_p = log_tail_probabilities(self.model_.density, values) + self._log_beyond_levels(X)
         return pd.DataFrame(without_underflow(log_p), index_of(X, len(values)), self._names())

@@ -129,9 +129,8 @@ def _sides(schema: Schema, scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     scaled = _scaled(scaling, numbers).T
     for place, column in enumerate(schema.by_place):
         if column.levels and has_margins(column):  # whose numbers are the levels' codes
-            scaled[place] = np.interp(
-                scaled[place], range(len(column.levels)), np.subtract(column.levels, column.levels[0])
-            )
+            from_first = np.subtract(column.levels, column.levels[0])
+            scaled[place] = np.interp(scaled[place], range(len(from_first)), from_first)
     heights = np.arcsinh(scaled[list(map(has_margins, schema.by_place))] / _KNEE)
     return np.vstack([heights, -heights])
 

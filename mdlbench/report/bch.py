@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc, ndtri, stdtrit
 
 from mdlbench.arrays import shares
 from mdlbench.engine.misclassification import Doubts
 
-_Z = ndtri(0.975)
+_UPPER = 0.975  # the level of an interval's upper end
+_FEWEST_TESTED = 10  # rows. A cluster with fewer values of an outcome has no part in its test
 _NUMBER = ""  # the level of an outcome that is a number
 
 
@@ -80,11 +81,15 @@ def _of_level(bch: np.ndarray, weight: np.ndarray, sums: pd.DataFrame, is_share:
         of_refits = np.nan_to_num([_corrected(each, weight, total, squares)[0] - means for each in bch[1:]])
         covariance += of_refits.T @ of_refits / len(of_refits)
     if is_share:  # which is not surely 0 for being 0 in a few rows. This is the rule of three
-        covariance += np.diag((3 / _Z / np.maximum(weight @ bch[0], 1)) ** 2)
-    reach = _Z * np.sqrt(covariance.diagonal().clip(0))
+        covariance += np.diag((3 / ndtri(_UPPER) / np.maximum(weight @ bch[0], 1)) ** 2)
+    # As in a t interval, which a cluster with one value has not.
+    dof = np.where(weight > 1, weight - 1, np.nan)
+    reach = stdtrit(dof, _UPPER) * np.sqrt(covariance.diagonal().clip(0) * weight / dof)
+    means = np.where(weight > 0, means, np.nan)
     ends = np.clip([means, means - reach, means + reach], *((0, 1) if is_share else (None, None)))
     found = dict(zip(("estimate", "low", "high"), ends, strict=True))
-    return found | {"overall": total.sum() / weight.sum(), "p_value": _p_of_equal_means(means, covariance)}
+    p_value = _p_of_equal_means(np.where(weight >= _FEWEST_TESTED, means, np.nan), covariance)
+    return found | {"rows": weight, "overall": total.sum() / weight.sum(), "p_value": p_value}
 
 
 def compare_outcomes(found: OutcomeSums, doubts: Doubts | None = None, count_scale: float = 1.0) -> pd.DataFrame:

@@ -50,7 +50,8 @@ def headline(model: ClusterN, tally: Tally) -> str:
     if model.n_clusters_ == 1 and model.n_clusters == "auto":
         text = f"The {rows:,} rows form no separate groups: they are one cluster. "
     if outliers:
-        text += f"{outliers:,} {'is an outlier' if outliers == 1 else 'are outliers'}, left out of the estimates. "
+        text += f"{outliers:,} {'row is an outlier' if outliers == 1 else 'rows are outliers'}"
+        text += ", left out of the estimates. "
     return text + _sureness(model)
 
 

@@ -38,7 +38,7 @@ def digits_for(estimates: pd.DataFrame) -> int:
     """Enough to tell one entry's values apart, as they must be for years or timestamps."""
     values = estimates[["low", "high", "overall"]].to_numpy(float)
     values = values[np.isfinite(values)]
-    if not len(values) or not np.ptp(values):
+    if not len(values) or np.ptp(values) <= 1e-8 * np.abs(values).max():
         return 3
     return int(np.clip(np.log10(np.abs(values).max() / np.ptp(values)) + 2.5, 3, 12))
 

@@ -16,6 +16,7 @@ from mdlbench.report.tables import p_value
 from mdlbench.report.tally import Tally
 
 _MOST_ENTRIES = 200
+_LEVELS_SHOWN = 10
 
 
 def sections(
@@ -35,13 +36,16 @@ def sections(
     # Of two levels, the second says it all.
     levels = compared.groupby("outcome")["level"]
     compared = compared[(levels.transform("nunique") != 2) | (compared["level"] == levels.transform("max"))]
+    # Of many, the commonest will do.
+    ranks = compared.groupby(["outcome", "cluster"])["overall"].rank(method="first", ascending=False)
+    compared = compared[ranks <= _LEVELS_SHOWN]
     compared = compared.assign(entry=entry_names(compared))
     shown = by_cluster(compared)
     shown["p of no difference"] = compared.groupby("entry", sort=False)["p_value"].first().map(p_value).to_numpy()
     text = (
-        "These columns took no part in finding the clusters. Each has its mean, or the share of each category, with a "
-        "95% interval. Both allow for the rows that may belong to another cluster than their likeliest, by the BCH "
-        "correction. A difference shows what goes with a cluster, and not what causes it."
+        "These columns took no part in finding the clusters. Each has its mean, or the shares of its commonest "
+        "categories, with a 95% interval. Both allow for the rows that may belong to another cluster than their "
+        "likeliest, by the BCH correction. A difference shows what goes with a cluster, and not what causes it."
     )
     figure = draw_estimates(out, "outcomes", compared)
     yield Section("Outcomes", text, [figure], shown.rename(columns={"column": "outcome"})[:_MOST_ENTRIES])

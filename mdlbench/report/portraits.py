@@ -14,6 +14,7 @@ _LEAST_CONTRAST = 0.25
 _NAMES_SHOWN = 6
 # Shares of the uncertainty about a row's cluster, which a column removes.
 _RESTATED = 0.8
+_LEVEL = 0.05  # columns that differ by less are equally important
 _SLIGHT = 0.15
 _LARGELY = 0.5
 
@@ -79,11 +80,11 @@ def sentences(model: ClusterN, estimates: pd.DataFrame) -> Iterator[str]:
 
 
 def _restated_columns(model: ClusterN) -> list[str]:
-    """Those that alone give the clusters away. A measurement counts only if the others add next to nothing."""
+    """The leading ones, if they alone give the clusters away. A number counts only if the others add little."""
     assert model.column_importance_ is not None
     importance = model.column_importance_.sort_values(ascending=False)
     is_alone = (importance > _SLIGHT).sum() == 1
-    telling = importance.index[importance >= _RESTATED]
+    telling = importance.index[importance >= max(_RESTATED, importance.max() - _LEVEL)]
     return [_named(name) for name in telling if is_alone or name in model.probabilities_]
 
 

@@ -23,7 +23,7 @@ def test_the_report_holds_what_a_client_asks(command, base, truth):
     words = ["dataset=file", "dataset.path=table.csv", "dataset.label=kind"]
     status, printed, _ = command("task=fit", *words, "model=clustern", "model.noise=true", "out=fit")
     assert status == 0
-    assert "250 rows form 3 clusters. 1 is an outlier" in printed
+    assert "250 rows form 3 clusters. 1 row is an outlier" in printed
     assert "Used as ordinal: grade" in printed
     rows, profiles = pd.read_csv("fit/rows.csv"), pd.read_csv("fit/clusters.csv")
     assert (rows["outlier_score"].idxmax(), rows["cluster"][7]) == (7, -1)

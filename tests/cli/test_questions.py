@@ -63,6 +63,7 @@ def test_the_report_for_a_client(command):
     assert command("task=fit", *on_file("clients.csv"), "stream=true", "dataset.outcomes=[age]", "out=fit")[0] == 0
     assert pd.read_csv("fit/outcomes.csv")["overall"][0] == pytest.approx(table["age"].mean())
     assert "no column 'chrun'" in command("task=fit", *on_file("clients.csv"), "dataset.outcomes=[chrun]")[2]
+    assert "'id' is no outcome" in command("task=fit", *on_file("clients.csv"), "dataset.outcomes=[id]")[2]
     assert command("task=fit", *on_file("clients.csv"), "out=fit")[0] == 0
     assert not Path("fit/outcomes.csv").exists()
 
@@ -118,8 +119,9 @@ def test_impute_copies_the_file_and_fills_only_its_gaps(command, fitted):
         assert copy.notna().all(axis=None) and copy["age"].dtype == np.int64
         pd.testing.assert_frame_equal(copy.mask(fitted.isna()), fitted)
     assert (copies[0]["age"] != copies[1]["age"]).any()
+    Path("i/imputed_2024.csv").write_text("the user's own")
     assert command(*words)[0] == 0
-    assert [path.name for path in Path("i").glob("imputed*")] == ["imputed.csv"]
+    assert {path.name for path in Path("i").glob("imputed*")} == {"imputed.csv", "imputed_2024.csv"}
     assert "replace an input" in command(*words[:1], *on_file("i/imputed.csv"), *words[3:], "draws=2")[2]
     assert "limit of 200" in command(*words, "draws=201")[2]
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
-from mdlbench import AutoN, ClusterN, HardN, SoftN
+from mdlbench import AutoN, ClusterN, HardN, SoftN, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::mdlbench.errors.DataWarning")
 FAMILY = {"visits": "poisson", "claims": "negative_binomial", "grade": "ordinal"}
@@ -107,6 +107,17 @@ def test_a_gaussian_gives_the_textbook_regression_however_far_out():
     tails = model.explain(rows).to_numpy()
     np.testing.assert_allclose(tails[:2, 1], 2 * np.minimum(law.cdf(rows[:, 1]), law.sf(rows[:, 1]))[:2], rtol=1e-9)
     assert (np.diff(tails[:, 1]) < 0).all() and (tails[1:, 0] > tails[1:, 1]).all() and tails.min() > 0
+
+
+def test_columns_that_are_labelled_by_numbers_keep_their_labels(tmp_path):
+    table = TRAIN[["size", "spend", "age"]].set_axis([1, 2, 3], axis=1)
+    SoftN(1).fit(table).save(tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    assert model.conditional(table[[2, 3]], 1).mean().mean() == pytest.approx(table[1].mean())
+    assert (
+        list(model.explain(table[:2])) == list(model.explain(table[:0])) == list(model.drift(table).index) == [1, 2, 3]
+    )
+    assert model.sample(2, given={1: 0.5})[0][:, 0].tolist() == [0.5, 0.5]
 
 
 def test_a_spike_at_zero_holds_its_quantiles():

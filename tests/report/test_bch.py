@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 from mdlbench import SoftN
@@ -59,3 +60,10 @@ def test_pieces_add_up_and_sure_memberships_give_plain_shares():
     found = compare_outcomes(first.then(second)).set_index(["level", "cluster"])
     assert found["estimate"].unstack().to_numpy() == pytest.approx(np.array([[0, 0.5], [0.25, 0.5], [0.75, 0]]))
     assert (found["low"] < found["high"]).all()
+
+
+def test_one_value_gives_no_interval_and_no_test():
+    found = compared(pd.DataFrame({"spend": np.append(np.arange(20.0), 50)}), np.eye(2)[[0] * 20 + [1]])
+    interval = stats.ttest_1samp(np.arange(20.0), 0).confidence_interval()
+    np.testing.assert_allclose(found[["low", "high"]], [interval, [np.nan, np.nan]])
+    assert found["p_value"].isna().all()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mdlbench.datasets.files.cells import fold, tidy, to_text
 from mdlbench.datasets.files.codes import Suspects
-from mdlbench.datasets.files.columns import DATES, EMPTY, IDENTIFIER, ROW_NAMES, RawColumn
+from mdlbench.datasets.files.columns import DATES, EMPTY, FREE_TEXT, IDENTIFIER, ROW_NAMES, RawColumn
 from mdlbench.datasets.files.declarations import NOMINAL, Declaration
 from mdlbench.datasets.files.grids import Grid
 from mdlbench.datasets.files.options import Reading, option
@@ -100,6 +100,8 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
         if place in asked and reason == DATES and not column.holds_numbers:
             mend = f"Convert them to numbers, or pass {option('categorical', [column.name])} to use each as a category"
             raise InputError(f"Column {column.name!r} holds dates. {mend}.")
+        if place in at["outcomes"] and reason in (IDENTIFIER, FREE_TEXT, ROW_NAMES) and not column.holds_numbers:
+            raise InputError(f"Column {column.name!r} is no outcome to compare: most rows have a text of their own.")
         try:
             if place not in candidates or reason == EMPTY or (reason and place not in asked):
                 left_out[column.name] = reason or NOT_CHOSEN
@@ -128,6 +130,7 @@ def interpret(grid: Grid, index_levels: int, wanted: Request, decided: Decisions
         raise InputError(" ".join(faults[:2]))
     outcomes = {}
     for place, name in at["outcomes"].items():  # which may have another role too, or be empty
+        left_out.pop(names[place], None)
         own = [series[role] for role in series if place in at[role]]
         outcomes[name] = own[0].to_numpy() if own else used.pop(name, np.full(len(index), np.nan))
     if not used:

@@ -29,6 +29,8 @@ class WithLevels(Independent):
     @classmethod
     def encode(cls, column: Column, values: pd.Series) -> np.ndarray:
         code_of = {level: code for code, level in enumerate(column.levels)}
+        if column.levels == ("false", "true"):  # as the file reader spells what pandas reads as booleans
+            code_of |= {False: 0, True: 1}
         codes = values.astype(object).map(code_of).to_numpy(float)
         known = ", ".join(map(repr, column.levels[:_LEVELS_SHOWN]))
         if len(column.levels) > _LEVELS_SHOWN:
