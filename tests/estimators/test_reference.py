@@ -161,3 +161,11 @@ def test_imputations_vary_as_the_posterior_of_a_regression_does(rows):
 def test_rubins_rules_by_hand():
     estimate, reach = pooled(np.array([1.0, 2.0, 3.0]), np.array([0.5, 1.0, 1.5]))
     assert (estimate, reach) == pytest.approx((2, stats.t.ppf(0.975, 6.125) * np.sqrt(7 / 3)))
+
+
+def test_clustern_imputes_a_straight_relation_as_surely_as_a_regression_does():
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    table = np.column_stack([x, np.where(x < 0, x + 0.3 * random.normal(size=200), np.nan)])
+    drawn = ClusterN(1, warp=False, random_state=0).fit(table).impute([[2, np.nan]], 80, 0)[:, 0, 1]
+    assert (drawn.mean(), drawn.std()) == pytest.approx((2, 0.35), abs=0.25)

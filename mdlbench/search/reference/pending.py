@@ -9,6 +9,7 @@ import numpy as np
 from mdlbench.arrays import shares, trees
 from mdlbench.data.copies import as_evidence
 from mdlbench.data.data import Data
+from mdlbench.engine.plain import fit_plain, has_better_bic, plain_spec
 from mdlbench.model.density import Density
 from mdlbench.model.drift import Bins, Census
 from mdlbench.model.mixture import Mixture
@@ -127,10 +128,22 @@ class PendingReference:
             counts += np.bincount(model.carried_up(of_cells, self._layer).argmax(1), own.row_weights, len(counts))
         return shares(counts)
 
+    def _simplest_density(self, rows: Data, random: np.random.Generator) -> Density:
+        """Where clusters consist of several cells, their plain mixture takes the model's place if that is better."""
+        model = self._model
+        if self._layer == 1:
+            return self._density
+        rows = rows.at_most(_MOST_FITTED_ROWS, random).with_covariance_type(model.schema.covariance_type)
+        rows = rows.warped(model.schema.warps)
+        memberships = model.carried_up(model.mixture.responsibilities(rows.numbers)[0], self._layer)
+        plain = fit_plain(plain_spec(memberships.shape[1]), rows, memberships)
+        return plain.density if plain and has_better_bic(plain, model, rows) else self._density
+
     @cached_property
     def replicates(self) -> tuple[Mixture, ...]:
         evidence = self._tame.weights.sum() * self._sample.multiple
-        return replicate(self._density, self._untied(self._tame), evidence, self._random(3))
+        rows, random = self._untied(self._tame), self._random(3)
+        return replicate(self._simplest_density(rows, random), rows, evidence, random)
 
     def whole(self) -> Reference:
         return Reference(
