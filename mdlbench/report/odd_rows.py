@@ -45,7 +45,7 @@ def section(model: MixtureEstimator, tally: Tally) -> Section:
         "chance. The p-value is the share of ordinary rows that are at least as odd. "
     )
     if isinstance(model, ClusterN) and tally.groups["outliers"].any():
-        text += "An outlier is far beyond chance: check it for a mistyped value. "
+        text += "Check each outlier for a mistyped value: it lies far from its own cluster. "
     oddest = tally.unusual[tally.unusual["outlier_reason"] != ""]
     if oddest.empty:
         return Section("Unusual rows", text.strip())
