@@ -109,7 +109,7 @@ def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no
         table[100 * i : 100 * i + 100].to_parquet(f"parts/{i}.parquet", index=False)
     words = ["dataset=file", "dataset.path=parts", "dataset.label=kind", "dataset.weight=count"]
     with monkeypatch.context() as killed:
-        killed.setattr("mdlbench.cli.fit.describe_rows", lambda *arguments: signal.raise_signal(signal.SIGINT))
+        killed.setattr("mdlbench.cli.fit.describe_rows", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         assert command("task=fit", *words, "out=fit")[0] == 130
     status, printed, bars = command("task=fit", *words, "out=fit")
     assert status == 0 and "Going on from pass" in printed + bars and "Pass 1" not in bars and "Writing: 100%" in bars
