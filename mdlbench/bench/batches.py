@@ -90,10 +90,8 @@ class FittedBatch:
 
     def lone(self, index: int, seed: int) -> Network:
         """The estimator that a fit of one repeat would have left."""
-        model, rows = (
-            trees.take(self._model, np.s_[index : index + 1]),
-            self._values[None, index, : self._batches.n_train],
-        )
+        model = trees.take(self._model, np.s_[index : index + 1])
+        rows = self._values[None, index, : self._batches.n_train]
         estimator = copy(self._batches.network).set_params(random_state=seed).set_model(model, named=False)
         sample = partial(Data.of, model.schema, rows, None, estimator.standardize)
         estimator.set_reference(PendingReference(model, lambda: TrainingSample.of(sample(), seed), seed))

@@ -111,10 +111,8 @@ class Resampling(NamedTuple):
             refits = fit(spec, sample.reweighted(weights), start._replace(seeds=np.zeros(len(weights), int)))
             is_sound = refits.outcome.sound
             memberships = groups.T @ refits.mixture.responsibilities(sample.numbers)[is_sound].mT
-            matched = np.array([each[matched_groups(each, original)] for each in memberships]).reshape(
-                memberships.shape
-            )
-            return measure(matched * weights[is_sound, None])
+            matched = [each[matched_groups(each, original)] for each in memberships]
+            return measure(np.reshape(matched, memberships.shape) * weights[is_sound, None])
 
         weights = random.gamma(sample.row_weights, size=(resamples, sample.rows))
         batches = np.array_split(weights, math.ceil(resamples / fit_batch_size(spec, model.schema, sample.rows)))
@@ -135,10 +133,11 @@ def bootstrap_intervals(
     of_all_rows, of_sample = (
         _Quantities.of(data.schema, rows.numbers[0], medians) for rows in (data, resampling.sample)
     )
-    estimate = of_all_rows.estimates(resampling.memberships(data)).clip(*of_all_rows.limits())
+    limits = of_all_rows.limits()
+    estimate = of_all_rows.estimates(resampling.memberships(data)).clip(*limits)
     errors = resampling.errors(of_sample.estimates, resamples)
     ends = _quantiles(errors, [(1 - confidence) / 2, (1 + confidence) / 2])
-    low, high = np.clip(estimate + ends, *of_all_rows.limits())
+    low, high = np.clip(estimate + ends, *limits)
 
     names = [("size", None, None), *of_all_rows.names]
     table = pd.DataFrame(names * len(estimate), columns=["quantity", "column", "level"], dtype=object)

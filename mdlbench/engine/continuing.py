@@ -39,9 +39,9 @@ def _blur_for(mixture: Mixture, settings: Settings) -> Blur:
     counts = np.full(cells, _ROWS_A_CELL)
     drawn = mixture.scaling.apply(mixture.sample(counts, np.random.default_rng(0)).T[None])
     responsibilities = (mixture.weights.T * np.eye(cells) * cells).repeat(counts, 1)
-    return NUMPY.run(mixture.schema.family.start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)[
-        1
-    ]
+    start = mixture.schema.family.start
+    _, blur = NUMPY.run(start, (), Rows(drawn), responsibilities[None, None], settings.blur, False)
+    return blur
 
 
 def continuation_of(model: Model, settings: Settings) -> Continuation:

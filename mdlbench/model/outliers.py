@@ -20,7 +20,6 @@ from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
 from mdlbench.families import BERNOULLI, ORDINAL
 from mdlbench.families.base.column import Column
-from mdlbench.families.base.rows import FARTHEST
 from mdlbench.geometry.assignment import log_sum_exp
 from mdlbench.model.mixture import Mixture
 from mdlbench.model.survival import Survival
@@ -39,7 +38,7 @@ def _rows_at_a_time(table: np.ndarray) -> int:
 
 def _scaled(scaling: Scaling, numbers: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return ((numbers - scaling.centre) / scaling.scale).clip(-FARTHEST, FARTHEST)
+        return scaling.apply(numbers.T[None])[0].T
 
 
 def row_hashes(scaling: Scaling, numbers: np.ndarray) -> np.ndarray:

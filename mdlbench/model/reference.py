@@ -33,10 +33,6 @@ class Reference(NamedTuple):
         return self
 
 
-def _batch_arrays(batch: Mixture) -> dict[str, np.ndarray | None]:
-    return {"weights": batch.weights, **batch.scaling._asdict(), **batch.schema.family.to_arrays(batch.cells)}
-
-
 def to_arrays(reference: Reference) -> tuple[saving.Header, saving.Arrays]:
     margins, panel, calibration, bins, census, held_out_shares, replicates = reference
     groups = {
@@ -51,7 +47,7 @@ def to_arrays(reference: Reference) -> tuple[saving.Header, saving.Arrays]:
     }
     batches = {"panel": panel.batches, "replicates": replicates}
     for kind, its_batches in batches.items():
-        groups |= {f"{kind}{number}": _batch_arrays(batch) for number, batch in enumerate(its_batches, 1)}
+        groups |= {f"{kind}{number}": saving.mixture_arrays(batch) for number, batch in enumerate(its_batches, 1)}
     arrays = {name: array for group, own in groups.items() for name, array in saving.prefixed(group, own).items()}
     header = {kind: [saving.schema_header(batch.schema) for batch in own] for kind, own in batches.items()}
     return {_PREFIX: header}, saving.prefixed(_PREFIX, arrays)
@@ -66,13 +62,9 @@ def from_arrays(header: saving.Header, arrays: saving.Arrays, schema: Schema) ->
     def group(name: str) -> saving.Arrays:
         return saving.under(name, arrays)
 
-    def batch(schema_header: saving.Header, own: saving.Arrays) -> Mixture:
-        its_schema = saving.schema_from(schema_header)
-        scaling = Scaling(own["centre"], own["scale"])
-        return Mixture(its_schema, scaling, own["weights"], its_schema.family.from_arrays(own))
-
     def batches(kind: str) -> tuple[Mixture, ...]:
-        return tuple(batch(own, group(f"{kind}{number}")) for number, own in enumerate(header[_PREFIX][kind], 1))
+        numbered = enumerate(header[_PREFIX][kind], 1)
+        return tuple(saving.mixture_from(own, group(f"{kind}{number}")) for number, own in numbered)
 
     census = Census(**group("census"))  # type: ignore[arg-type]
     edges = np.cumsum([1 + bin_count(column) for column in schema.shown])

@@ -82,7 +82,7 @@ def schema_header(schema: Schema) -> Header:
     return {"columns": columns, "covariance_type": schema.covariance_type, "factors": schema.factors}
 
 
-def schema_from(header: Header) -> Schema:
+def _schema(header: Header) -> Schema:
     return Schema(tuple(starmap(_column, header["columns"])), header["covariance_type"], header["factors"])
 
 
@@ -94,6 +94,23 @@ def _domain(
 
 def _stack_name(index: int) -> str:
     return f"stack{index + 1}" if index else "stack"
+
+
+def mixture_arrays(mixture: Mixture, known_scaling: Scaling | None = None) -> dict[str, np.ndarray | None]:
+    """Its scaling is left out if it is the known one."""
+    is_known = known_scaling is not None and np.array_equal(mixture.scaling, known_scaling)
+    scaling = {} if is_known else mixture.scaling._asdict()
+    cells = mixture.schema.family.to_arrays(mixture.cells)
+    return {"weights": mixture.weights, **cells, "firsts": mixture.firsts, **scaling}
+
+
+def mixture_from(header: Header, arrays: Arrays, known_scaling: Scaling | None = None) -> Mixture:
+    """Undo `schema_header` and `mixture_arrays`."""
+    schema = _schema(header)
+    scaling = known_scaling
+    if scaling is None or "centre" in arrays:
+        scaling = Scaling(arrays["centre"], arrays["scale"])
+    return Mixture(schema, scaling, arrays["weights"], schema.family.from_arrays(arrays), arrays.get("firsts"))
 
 
 def _continuation_arrays(family: Product, continuation: Continuation) -> Arrays:
@@ -161,26 +178,15 @@ def to_arrays(model: Model) -> tuple[Header, Arrays]:
             of_layer |= _learned_arrays(family, layer.learned)
         arrays |= prefixed(f"layer{number}", of_layer)
     for index, mixture in enumerate(model.stack):
-        scaling = {} if np.array_equal(mixture.scaling, model.scaling) else mixture.scaling._asdict()
-        cells = mixture.schema.family.to_arrays(mixture.cells)
-        arrays |= prefixed(
-            _stack_name(index), {"weights": mixture.weights, **cells, "firsts": mixture.firsts, **scaling}
-        )
+        arrays |= prefixed(_stack_name(index), mixture_arrays(mixture, model.scaling))
     return header, arrays
 
 
 def from_arrays(header: Header, arrays: Arrays) -> Model:
     """Open this format or any earlier one."""
     header = upgrade_model(header, arrays)
-    schema = schema_from(header)
+    schema = _schema(header)
     scaling = Scaling(arrays["centre"], arrays["scale"])
-
-    def stack_mixture(index: int, its_header: Header) -> Mixture:
-        its_schema, its_arrays = schema_from(its_header), under(_stack_name(index), arrays)
-        its_scaling = Scaling(its_arrays["centre"], its_arrays["scale"]) if "centre" in its_arrays else scaling
-        cells = its_schema.family.from_arrays(its_arrays)
-        return Mixture(its_schema, its_scaling, its_arrays["weights"], cells, its_arrays.get("firsts"))
-
     depth = min(header["depth"], len(arrays))  # a damaged header must not make a long loop
     by_layer = [under(f"layer{number}", arrays) for number in range(1, depth + 1)]
     layers = tuple(
@@ -197,7 +203,7 @@ def from_arrays(header: Header, arrays: Arrays) -> Model:
         start_costs=arrays.get("start_costs"),
     )
     continuation = _continuation(schema.family, under("footing", arrays))
-    stack = tuple(starmap(stack_mixture, enumerate(header["views"])))
+    stack = tuple(mixture_from(view, under(_stack_name(i), arrays), scaling) for i, view in enumerate(header["views"]))
     domains = header["domains"] and Domains(tuple(starmap(_domain, header["domains"])))
     return trees.take(Model(schema, scaling, layers, links, outcome, continuation, stack, domains), None)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mdlbench.bench import store
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence, means_over_datasets, with_table
 from mdlbench.report.page import Section
 from mdlbench.report.paper import published
 
@@ -40,11 +40,10 @@ def binary(evidence: Evidence) -> Iterator[Section]:
 
 
 def imputation(evidence: Evidence) -> Iterator[Section]:
-    table = evidence.summary.reindex(columns=["entry_label", "dataset", "n_train", *_IMPUTATION])
-    table = table.rename(columns={"entry_label": "model", **_IMPUTATION}).dropna(subset="own error")
+    table = evidence.measured(_IMPUTATION, required="imputation_error", keys=["dataset", "n_train"])
     if table.empty:
         return
-    means = table.groupby("model")[list(_IMPUTATION.values())].mean().reset_index().assign(dataset="mean")
+    means = means_over_datasets(table, _IMPUTATION)
     text = (
         "One value of each test row is hidden, the same for all. An error is the root mean square miss, in standard "
         "deviations. The coverage is that of 90% intervals from multiple imputations."
@@ -54,8 +53,7 @@ def imputation(evidence: Evidence) -> Iterator[Section]:
 
 
 def samples(evidence: Evidence) -> Iterator[Section]:
-    table = evidence.summary.reindex(columns=["entry_label", "dataset", "n_train", *_SAMPLES])
-    table = table.rename(columns={"entry_label": "model", **_SAMPLES}).dropna(subset="AUC")
+    table = evidence.measured(_SAMPLES, required="sample_auc", keys=["dataset", "n_train"])
     if table.empty:
         return
     text = (

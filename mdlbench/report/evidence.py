@@ -1,6 +1,6 @@
 """A folder's stored results, reduced to what the sections of a report draw on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,16 @@ class Evidence:
     def names(self, column: str = "entry_label") -> dict[str, str]:
         """What to call each entry, with a mark if its chains ever failed to mix."""
         return marked(self.summary.groupby("entry")[column].first(), self.unmixed).to_dict()
+
+    def measured(self, titles: Mapping[str, str], required: str, keys: Sequence[str]) -> pd.DataFrame:
+        """The model, these keys and the titled measures, for each setting that has the `required` one."""
+        table = self.summary.reindex(columns=["entry_label", *keys, *titles]).dropna(subset=required)
+        return table.rename(columns={"entry_label": "model", **titles})
+
+
+def means_over_datasets(table: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
+    """A line for each model of a table from `Evidence.measured`."""
+    return table.groupby("model")[list(titles.values())].mean().reset_index().assign(dataset="mean")
 
 
 def _comparable_tasks(out: Path, settings: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

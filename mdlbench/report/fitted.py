@@ -117,10 +117,8 @@ def report_fit(
     write_csv(cells, out / "cells.csv")
     summary = Section("Summary", headline, cautions=[f"Warning: {warning}" for warning in warnings])
     with style.theme():
-        of_outcomes, picture = (
-            list(outcomes.sections(out, model, table, sample.weights, tally)),
-            _picture(out, model, table),
-        )
+        of_outcomes = list(outcomes.sections(out, model, table, sample.weights, tally))
+        picture = _picture(out, model, table)
         if isinstance(model, ClusterN):
             parts = clusters.parts(out, model, table, tally, sample.weights)
             summary.points, summary.cautions = parts.sentences, parts.cautions + summary.cautions

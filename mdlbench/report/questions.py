@@ -7,7 +7,7 @@ import pandas as pd
 import seaborn as sns
 
 from mdlbench.plots import style
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence, means_over_datasets, with_table
 from mdlbench.report.page import Section
 
 _MEASURES = {
@@ -22,11 +22,10 @@ _MEASURES = {
 
 
 def held_out(evidence: Evidence) -> Iterator[Section]:
-    table = evidence.summary.reindex(columns=["entry_label", "dataset", *_MEASURES])
-    table = table.rename(columns={"entry_label": "model", **_MEASURES}).dropna(subset="flagged")
+    table = evidence.measured(_MEASURES, required="false_alarms", keys=["dataset"])
     if table.empty:
         return
-    means = table.groupby("model")[list(_MEASURES.values())].mean().reset_index().assign(dataset="mean")
+    means = means_over_datasets(table, _MEASURES)
     text = (
         "On held-out rows: the coverage of 90% conditional intervals; the error of conditional means, in standard "
         "deviations, beside that of gradient boosting; the share of rows flagged at 0.01; the share of mistyped "
