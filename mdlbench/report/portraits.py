@@ -46,37 +46,60 @@ def with_contrasts(estimates: pd.DataFrame, model: ClusterN, table: pd.DataFrame
     )
 
 
-def _trait(model: ClusterN, own: pd.DataFrame) -> tuple[float, str]:
-    """How strongly one column marks a cluster, and the words for that. `own` has its estimates there."""
-    if (own["quantity"] == "share").all():
-        first = own.loc[own["contrast"].idxmax()]
-        level, here, overall = first["level"], first["estimate"], first["overall"]
+def _trait(model: ClusterN, mark: pd.Series, own: pd.DataFrame) -> str:
+    """The words for a mean or share that marks a cluster. `own` has all of its estimates in that column."""
+    column = mark["column"]
+    if mark["quantity"] == "share":
+        level, here, overall = mark["level"], mark["estimate"], mark["overall"]
         if len(own) == 1 and here < overall:  # of two levels, name the one that it has more of
-            level, here, overall = model.probabilities_[first["column"]].columns[0], 1 - here, 1 - overall
-        name = f"{_named(first['column'])} = {_named(level_name(level))}"
-        words = f"{name} in {in_words('share', here)} of its rows ({in_words('share', overall)} overall)"
-    else:
-        first = shown = own[own["quantity"] == "mean"].iloc[0]
-        last = own.iloc[-1]  # the median, if there is one
-        if (last["estimate"] - last["overall"]) * first["contrast"] > 0:
-            shown = last
-        here, overall = (in_words("mean", shown[key], digits_for(own)) for key in ("estimate", "overall"))
-        size = "higher" if first["contrast"] > 0 else "lower"
-        words = f"{size} {_named(first['column'])} ({shown['quantity']} {here}, against {overall} overall)"
-    is_sure = not first["low"] <= first["overall"] <= first["high"]
-    return abs(first["contrast"]) * is_sure, words
+            level, here, overall = model.probabilities_[column].columns[0], 1 - here, 1 - overall
+        name = f"{_named(column)} = {_named(level_name(level))}"
+        return f"{name} in {in_words('share', here)} of its rows ({in_words('share', overall)} overall)"
+    last = own.iloc[-1]  # the median, if there is one
+    shown = last if (last["estimate"] - last["overall"]) * mark["contrast"] > 0 else mark
+    here, overall = (in_words("mean", shown[key], digits_for(own)) for key in ("estimate", "overall"))
+    size = "higher" if mark["contrast"] > 0 else "lower"
+    return f"{size} {_named(column)} ({shown['quantity']} {here}, against {overall} overall)"
+
+
+def _marks(own: pd.DataFrame) -> pd.DataFrame:
+    """A cluster's means and shares that differ clearly from all rows: at most one a column, the strongest first."""
+    has_mean = own["column"].isin(own.loc[own["quantity"] == "mean", "column"])
+    candidates = own[own["quantity"] == np.where(has_mean, "mean", "share")]
+    marks = candidates.loc[candidates.groupby("column", sort=False)["contrast"].idxmax()]
+    is_sure = ~marks["overall"].between(marks["low"], marks["high"])
+    is_large = marks["contrast"].abs() >= _LEAST_CONTRAST
+    return marks[is_sure & is_large].sort_values("contrast", key=np.abs, ascending=False, kind="stable")
+
+
+def _telling_marks(gaps: np.ndarray) -> list[int]:
+    """The strongest mark, and then each time the one that differs most from the cluster which is still most alike.
+
+    `gaps` is (marks, other clusters): how far each of those is from this cluster, in standard deviations.
+    """
+    chosen = [0] if len(gaps) else []
+    while len(chosen) < min(_TRAITS, len(gaps)):
+        most_alike = np.linalg.norm(gaps[chosen], axis=0).argmin()
+        unused = np.setdiff1d(np.arange(len(gaps)), chosen)
+        chosen.append(unused[gaps[unused, most_alike].argmax()])
+    return chosen
 
 
 def sentences(model: ClusterN, estimates: pd.DataFrame) -> Iterator[str]:
     """One for each cluster, from estimates that have their contrasts."""
+    if model.n_clusters_ == 1:
+        yield "Cluster 0, with 100% of the rows, is the whole table."
+        return
+    estimates = estimates.assign(entry=estimates.groupby("cluster").cumcount())
+    contrasts = estimates.pivot(index="entry", columns="cluster", values="contrast")
     for cluster, own in estimates.groupby("cluster"):
         size = in_words("size", own.loc[own["quantity"] == "size", "estimate"].item())
-        # In a wide table, only the columns that could be among the first few are put into words.
-        leading = own.loc[own["contrast"].abs().sort_values(ascending=False).index, "column"].dropna().unique()
-        traits = [_trait(model, own[own["column"] == column]) for column in leading[: 4 * _TRAITS]]
-        marked = [words for strength, words in sorted(traits, reverse=True)[:_TRAITS] if strength >= _LEAST_CONTRAST]
-        said = f"has {listed(marked)}" if marked else "is close to the whole table in each column taken alone"
-        yield f"Cluster {cluster}, with {size} of the rows, {said if model.n_clusters_ > 1 else 'is the whole table'}."
+        marks = _marks(own)
+        gaps = contrasts.drop(columns=cluster).sub(contrasts[cluster], axis=0).abs()
+        telling = marks.iloc[_telling_marks(gaps.loc[marks["entry"]].to_numpy())]
+        traits = [_trait(model, mark, own[own["column"] == mark["column"]]) for _, mark in telling.iterrows()]
+        said = f"has {listed(traits)}" if traits else "is close to the whole table in each column taken alone"
+        yield f"Cluster {cluster}, with {size} of the rows, {said}."
 
 
 def _restated_columns(model: ClusterN) -> list[str]:

@@ -68,6 +68,16 @@ def test_the_report_for_a_client(command):
     assert not Path("fit/outcomes.csv").exists()
 
 
+def test_sentences_tell_apart_clusters_that_share_their_strongest_traits():
+    random, group = np.random.default_rng(0), np.repeat([0, 1, 2], [200, 30, 20])
+    table = pd.DataFrame({name: random.normal(12 * (group > 0)) for name in "abc"})
+    table["tenure"] = random.normal(np.array([0, 6, -6])[group], np.where(group == 0, 4, 1))
+    model = ClusterN(3, random_state=0).fit(table)
+    estimates = portraits.with_contrasts(model.bootstrap(table), model, table)
+    _, second, third = portraits.sentences(model, estimates)
+    assert "higher tenure" in second and "lower tenure" in third
+
+
 def test_a_long_title_is_wrapped_and_not_cut():
     assert style.wrapped(QUESTION, 30).replace("\n", " ") == QUESTION
 
