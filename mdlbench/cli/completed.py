@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 import pyarrow.parquet as pq
 
 from mdlbench.atomic import replacing
 from mdlbench.cli.saved_model import FileForModel, ReadPiece
 from mdlbench.datasets.files.interpretation import locate
+from mdlbench.datasets.files.pieces import parquet_batches
 from mdlbench.datasets.files.typed import PARQUET, TICKS_A_SECOND
 from mdlbench.report.spreadsheets import writing_csv
 
@@ -58,7 +58,17 @@ class ParquetCopies:
     suffix = ".parquet"
 
     def __init__(self, file: FileForModel) -> None:
-        self._file, self._stored = file, pyarrow.dataset.dataset(file.source.path, format="parquet")
+        self._file, self._batches = file, parquet_batches(file.source.path)
+        self._rows_read = 0
+
+    def _stored(self, row_numbers: np.ndarray) -> pa.Table:
+        """Read on to these rows of the next piece, which begins and ends with a batch. They count from 1."""
+        first, batches = self._rows_read + 1, []
+        while self._rows_read < row_numbers[-1]:
+            batch, _ = next(self._batches)
+            batches.append(batch)
+            self._rows_read += len(batch)
+        return pa.Table.from_batches(batches).take(row_numbers - first)
 
     @staticmethod
     @contextmanager
@@ -97,7 +107,7 @@ class ParquetCopies:
 
     def completer(self, piece: ReadPiece) -> Callable[[pd.DataFrame], pa.Table]:
         """The function from the model's completed columns to all columns of the file."""
-        cells, is_gap = self._stored.take(piece.grid.row_numbers - 1), piece.table.frame.isna()
+        cells, is_gap = self._stored(piece.grid.row_numbers), piece.table.frame.isna()
         for name in self._file.source.absent:
             cells = cells.append_column(name, pa.nulls(len(cells)))
         places = locate(cells.column_names, list(is_gap))

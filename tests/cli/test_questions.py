@@ -158,6 +158,19 @@ def test_impute_keeps_the_types_of_a_parquet_file(command):
     pd.testing.assert_frame_equal(filled[count % 9 > 0], pd.read_parquet("t.parquet")[count % 9 > 0])
 
 
+def test_impute_keeps_each_row_of_a_parquet_file_in_its_place_across_pieces(command, fitted, monkeypatch):
+    monkeypatch.setattr("mdlbench.datasets.files.pieces.CELLS", 1)  # pieces of 64 rows
+    monkeypatch.setattr("mdlbench.datasets.files.streamed._DECIDING_ROWS", 1)
+    fitted.to_parquet("t.parquet", row_group_size=100)
+    skipped = [1, 64, *range(129, 194)]
+    words = "model_file=fit/model.npz", f"dataset.skip={skipped}".replace(" ", ""), "out=i"
+    assert command("task=impute", *on_file("t.parquet"), *words)[0] == 0
+    kept = fitted.drop(np.subtract(skipped, 1)).reset_index(drop=True)
+    filled = pd.read_parquet("i/imputed.parquet")
+    assert filled.notna().all(axis=None)
+    assert filled.where(kept.notna()).equals(kept)
+
+
 def test_the_studies_of_outliers_and_of_pooling_run(command, monkeypatch, base):
     Path("own").mkdir()
     rows = np.vstack([base[::3], [[0, 40], [40, 0]]])

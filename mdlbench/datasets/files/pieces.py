@@ -81,16 +81,22 @@ def _text_cuts(stream: IO[bytes], size: int, reading: Reading) -> Iterator[Cut]:
     check_skipped([row for row in reading.skip if row > done])
 
 
+def parquet_batches(source: Path | IO[bytes]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """Its rows as they are stored, some at a time. Each batch comes with the number of all rows."""
+    with pq.ParquetFile(source, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False) as stored:
+        check_limit("columns", columns := stored.metadata.num_columns)
+        for batch in stored.iter_batches(max(CELLS // max(columns, 1), 64)):
+            yield batch, stored.metadata.num_rows
+
+
 def _parquet_cuts(stream: IO[bytes], reading: Reading) -> Iterator[Cut]:
-    stored = pq.ParquetFile(stream, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False)
-    check_limit("columns", columns := stored.metadata.num_columns)
     done = 0
-    for batch in stored.iter_batches(max(CELLS // max(columns, 1), 64)):
+    for batch, all_rows in parquet_batches(stream):
         skip = [row for row in reading.skip if done < row <= done + len(batch)]
         grid, levels = typed_grid(parquet_frame(batch), reading._replace(skip=skip), done + 1)
         done += len(batch)
         if len(grid.table):
-            yield Cut(grid, levels, done / stored.metadata.num_rows)
+            yield Cut(grid, levels, done / all_rows)
     check_skipped([row for row in reading.skip if not 0 < row <= done])
 
 
