@@ -8,6 +8,7 @@ from mdlbench.migrations import register_moved_classes
 
 if TYPE_CHECKING:
     from mdlbench.adapters.numpyro_density import NumPyroDensity
+    from mdlbench.adapters.warped import Warped
     from mdlbench.bench.store import load_results
     from mdlbench.estimators.auto import AutoN
     from mdlbench.estimators.clusters import ClusterN
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from mdlbench.estimators.networks import HardN, SoftN
 
 __version__ = "0.1.0"
-__all__ = ["AutoN", "ClusterN", "HardN", "NumPyroDensity", "SoftN", "load", "load_results"]
+__all__ = ["AutoN", "ClusterN", "HardN", "NumPyroDensity", "SoftN", "Warped", "load", "load_results"]
 
 # In a checkout, conf/ and baselines/ lie beside the package; a wheel has them inside it.
 if not (Path(__file__).parent / "conf").is_dir():
@@ -30,6 +31,7 @@ _HOMES = {
     "HardN": "estimators.networks",
     "NumPyroDensity": "adapters.numpyro_density",
     "SoftN": "estimators.networks",
+    "Warped": "adapters.warped",
     "load": "estimators.loading",
     "load_results": "bench.store",
 }

@@ -142,13 +142,14 @@ def _guided(program: Program, method: Variational, start: Start, rows: jax.Array
     return params, Predictive(guide, params=params, num_samples=method.n_draws, parallel=True)(drawing), losses
 
 
-def _with_shared_sites(program: Program, start: Start, rows: jax.Array, given: Values, draws: Values) -> Values:
-    """Add the enumerable sites that all rows share: drawn given the rest, or for a lone point the likeliest."""
+def _shared_sites(program: Program, start: Start, rows: jax.Array, given: Values, draws: Values) -> Values:
+    """The draws of what all rows share. Enumerable sites are drawn given the rest; for a lone point, the likeliest."""
+    shared = {name: own for name, own in draws.items() if name not in program.row_axes}
     if not program.shared_sites:
-        return draws
+        return shared
     choices, joints = jax.lax.map(partial(program.shared_choices, rows, given), draws)
     picked = joints.argmax(1) if len(joints) == 1 else jax.random.categorical(start.keys[2], joints)
-    return draws | {name: values[jnp.arange(len(picked)), picked] for name, values in choices.items()}
+    return shared | {name: values[jnp.arange(len(picked)), picked] for name, values in choices.items()}
 
 
 @numpyro.validation_enabled(False)
@@ -161,7 +162,7 @@ def optimise(
     if lacking := set(names) - {*draws, *points}:
         raise InputError(f"The guide has no site for {sorted(lacking)}.")
     draws = {name: draws[name] for name in names if name not in points} | points
-    return _with_shared_sites(program, start, rows, given, draws), losses
+    return _shared_sites(program, start, rows, given, draws), losses
 
 
 @numpyro.validation_enabled(False)
@@ -179,5 +180,5 @@ def run_chain(
     state = kernel.init(jax.random.key(start.seed), method.n_warmup, first)
     _, (positions, diverged) = jax.lax.scan(step, state, length=method.n_warmup + method.n_draws)
     draws = jax.vmap(partial(values, {}))(positions[method.n_warmup :])
-    draws = _with_shared_sites(program, start, rows, given, {name: draws[name] for name in names})
+    draws = _shared_sites(program, start, rows, given, {name: draws[name] for name in names})
     return draws, diverged[method.n_warmup :]

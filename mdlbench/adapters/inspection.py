@@ -28,6 +28,7 @@ from mdlbench.arrays.backends import load_jax
 from mdlbench.errors import InputError, describe_error
 
 MOST_CHOICES = 4096
+MOST_ROW_LATENTS = 64
 
 
 class Inspected(NamedTuple):
@@ -72,6 +73,15 @@ def _enumerable(name: str, site: Site) -> Enumerable:
     return Enumerable(name, jnp.shape(site["value"]), len(site["fn"].enumerate_support(False)))
 
 
+def _row_axis(program: Program, site: Site, lone: Site, n_rows: int) -> int:
+    """The one axis of a site that is as long as the table."""
+    shape, lone_shape = jnp.shape(site["value"]), jnp.shape(lone["value"])
+    for axis, length in enumerate(shape):
+        if length == n_rows and lone_shape == (*shape[:axis], 1, *shape[axis + 1 :]):
+            return axis
+    refuse(program, f"{site['name']!r} grows with the table, but has no axis of rows: its shape is {shape}")
+
+
 def _classify(program: Program, rows: jax.Array, given: Values) -> Inspected:
     sites, lone = (_sample_sites(program, table, given) for table in (rows, rows[:1]))
     if not sites.get(OBSERVED, {}).get("is_observed"):
@@ -91,16 +101,16 @@ def _classify(program: Program, rows: jax.Array, given: Values) -> Inspected:
     for name in grows:
         if sites[name].get("is_observed") and name != OBSERVED:
             refuse(program, f'{name!r} is observed for each row too. Put all of a row\'s likelihood in the site "x"')
-        if name not in (OBSERVED, *summed):
-            refuse(
-                program,
-                f"{name!r} is a continuous latent for each row, and a new row's density is an integral over it. "
-                "Integrate it out, as StudentT does a row's scale and LowRankMultivariateNormal its factors",
-            )
+        if sites[name]["type"] == "param":
+            refuse(program, f"{name!r} is a parameter for each row, which a new row would lack. Give it a prior")
         if not (_is_normalised(sites[name]) and _is_normalised(lone[name])):
             refuse(program, f"the site {name!r} is scaled, masked, subsampled or improper, so it is not normalised")
+    integrated = [name for name in grows if name in latent and name not in summed]
+    if sum(jnp.size(lone[name]["value"]) for name in integrated) > MOST_ROW_LATENTS:
+        refuse(program, f"the sites {integrated} give each row over {MOST_ROW_LATENTS} numbers to integrate over")
     program = replace(
         program,
+        row_axes={name: _row_axis(program, sites[name], lone[name], len(rows)) for name in integrated},
         row_sites=tuple(_enumerable(name, lone[name]) for name in summed if name in grows),
         shared_sites=tuple(_enumerable(name, lone[name]) for name in summed if name not in grows),
         observed=tuple(name for name, site in sites.items() if site.get("is_observed")),
@@ -133,14 +143,16 @@ def inspect_sites(program: Program, table_shape: tuple[int, ...], given: Values)
 def _probe(program: Program, rows: jax.Array, given: Values) -> tuple[jax.Array, ...]:
     sites = program.trace(rows, given, {})
     values = {name: site["value"] for name, site in sites.items() if is_latent(site) or site["type"] == "param"}
-    values = {name: value for name, value in values.items() if name not in program.per_row}
+    shared = {name: value for name, value in values.items() if name not in program.per_row}
 
-    def total(table: jax.Array) -> jax.Array:
-        own = program.trace(table, given, values)
+    def total(table: jax.Array, row_latents: Values) -> jax.Array:
+        own = program.trace(table, given, shared | row_latents)
         return sum((log_prob(own[name]) for name in program.per_row), jnp.zeros(()))
 
     observed = sites[OBSERVED]
-    return observed["value"], is_supported(observed), total(rows), jax.vmap(total)(rows[:, None]).sum()
+    together = total(rows, {name: values[name] for name in program.row_axes})
+    apart = jax.vmap(total)(rows[:, None], program.by_row(values)).sum()
+    return observed["value"], is_supported(observed), together, apart
 
 
 def check_rows(program: Program, rows: np.ndarray, given: Values, standardized: bool) -> None:

@@ -22,13 +22,15 @@ from mdlbench.adapters.inputs import check_counts
 from mdlbench.adapters.inspection import Inspected, check_rows, inspect_sites, refuse
 from mdlbench.adapters.predictive import Predictive
 from mdlbench.adapters.program import OBSERVED, Program, Values
-from mdlbench.adapters.standardized import StandardizedDensity
+from mdlbench.adapters.row_latents import GROUP_SIZE
+from mdlbench.adapters.standardized import BLOCK_ROWS, StandardizedDensity
 from mdlbench.arrays.backends import load_jax
 from mdlbench.errors import InputError, check_choice, check_format, check_number, describe_error
 from mdlbench.families import GAUSSIAN
 
 FORMAT = 2  # of its pickles
 _LARGE_TABLE = 1000  # from so many numbers on, slower compiling is repaid by faster steps
+_MOST_SCORE_ERROR = 0.1  # the logarithm of an estimate is too low by about half its squared error
 _AUTOGUIDES = [
     f"Auto{name}"
     for name in ("Normal", "DiagonalNormal", "MultivariateNormal", "LowRankMultivariateNormal", "BNAFNormal", "Delta")
@@ -65,7 +67,7 @@ class NumPyroDensity(StandardizedDensity):
     ----------
     model : callable or str
         `model(X, **arguments)`, or its dotted name. Its observed site "x" is X, with rows that are independent given
-        the latent sites. It also gets the keywords `units`, `families` and `levels`, if it names them.
+        the shared latent sites. It also gets the keywords `units`, `families` and `levels`, if it names them.
     arguments : dict, optional
     inference : {"svi", "nuts", "map"}, default="svi"
     guide : str or callable, default="normal"
@@ -89,13 +91,16 @@ class NumPyroDensity(StandardizedDensity):
     family : str or dict, default="gaussian"
         As for `SoftN`. The model sees categories as codes from 0, and counts as they are.
     random_state : int, optional
+    n_particles : int, default=8
+        If each row has continuous latents: the importance samples of them, for each row and each draw.
 
     Attributes
     ----------
     posterior_ : dict of ndarray of shape (n_chains or restarts kept, n_draws, ...)
         By name, the draws of each latent and deterministic site that all rows share.
     diagnostics_ : dict of float
-        `r_hat`, `ess` and `divergences` for "nuts"; else `elbo_levelled`, which is 1 or 0.
+        `r_hat`, `ess` and `divergences` for "nuts"; else `elbo_levelled`, which is 1 or 0. If each row has
+        continuous latents, `score_error` is the mean of `score_errors` over some training rows.
     losses_ : ndarray of shape (restarts kept, n_steps)
         The negative ELBO at each step.
     units_ : (centre, scale, blur)
@@ -115,6 +120,7 @@ class NumPyroDensity(StandardizedDensity):
     """
 
     _is_checked = False  # a built-in program has tests instead, and saves compiling the check
+    n_particles = 8  # for pickles that lack it
 
     def __init__(
         self,
@@ -135,6 +141,7 @@ class NumPyroDensity(StandardizedDensity):
         standardize: bool = True,
         family: str | Mapping = GAUSSIAN,
         random_state: int | None = None,
+        n_particles: int = 8,
     ) -> None:
         self.model = model
         self.arguments = arguments
@@ -152,6 +159,7 @@ class NumPyroDensity(StandardizedDensity):
         self.standardize = standardize
         self.family = family
         self.random_state = random_state
+        self.n_particles = n_particles
 
     def _arguments(self) -> dict[str, Any]:
         """The keywords that are compiled in."""
@@ -163,7 +171,8 @@ class NumPyroDensity(StandardizedDensity):
         return inspect_sites(Program.of(*self._call), self._table_shape, self._given)
 
     def _predictive(self, draws: Values | None = None) -> Predictive:
-        return Predictive(self._inspected().program, self._given, draws or self._draws)
+        groups = math.ceil(self.n_particles / GROUP_SIZE)
+        return Predictive(self._inspected().program, self._given, draws or self._draws, groups)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_draws")
@@ -173,6 +182,7 @@ class NumPyroDensity(StandardizedDensity):
             self.__dict__.pop(fitted, None)
         check_choice("inference", self.inference, ("svi", "nuts", "map"))
         check_choice("standardize", self.standardize, (True, False))
+        check_counts(minimum=2 * GROUP_SIZE, n_particles=self.n_particles)  # an error needs two groups
         model, arguments = _located("model", self.model), self._arguments()
         named = inspect.signature(model).parameters
         columns = {"families": tuple(map(str, self._families)), "levels": tuple(self._levels.tolist())}
@@ -186,9 +196,21 @@ class NumPyroDensity(StandardizedDensity):
             refuse(found.program, f"some columns are discrete, and it cannot know which. {mend}")
         if not self._is_checked:
             check_rows(found.program, rows, self._given, self.standardize and not discrete.all())
-        if not (found.continuous or found.params):
-            refuse(found.program, "it has no continuous latent site or parameter to infer")
+        row_latents = list(found.program.row_axes)
+        if not (found.continuous.keys() - row_latents or found.params):
+            refuse(found.program, "it has no continuous latent site or parameter to infer that all rows share")
+        if row_latents and self.inference == "map":
+            raise InputError(f'A mode over {row_latents}, which each row has to itself, overfits. Use "svi" or "nuts".')
         self._draws = (self._sample if self.inference == "nuts" else self._optimise)(found)
+        if row_latents:
+            self._note_score_error()
+
+    def _note_score_error(self) -> None:
+        some = self._rows[:: math.ceil(len(self._rows) / BLOCK_ROWS)]
+        error = self.diagnostics_["score_error"] = float(self._predictive().standard_errors(some).mean())
+        if not error <= _MOST_SCORE_ERROR:
+            message = f"A row's score has a standard error of {error:.2g} nats, and is too low. Raise n_particles."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _runs(self, run: Callable, found: Inspected, method: tuple, count: int) -> tuple:
         """The results of `count` restarts or chains, stacked."""
@@ -237,14 +259,16 @@ class NumPyroDensity(StandardizedDensity):
         if not np.isfinite(watched := diagnostics.watched(self._predictive(draws).scores, self._rows)).all():
             raise InputError("A chain found no values that give every row a density. Give a start, or mend the model.")
         self.diagnostics_ = diagnostics.of_chains(watched, self._diverged)
-        if diagnostics.is_unmixed(self.diagnostics_):
-            signs = "r_hat {r_hat:.2f}, {divergences:.0f} divergences".format(**self.diagnostics_)
-            message = f"The chains did not mix ({signs}): the score is a density, but not the posterior's."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        diagnostics.warn_if_unmixed(self.diagnostics_)
         return draws
 
     def _log_density(self, rows: np.ndarray) -> np.ndarray:
         return self._predictive().log_density(rows)
+
+    def score_errors(self, X: ArrayLike) -> np.ndarray:
+        """The standard error in each row's score from integrating its continuous latents out; 0 if it has none."""
+        rows = self._standardize(X)
+        return self._predictive().standard_errors(rows)
 
     @cached_property
     def _typical_draw(self) -> Values:

@@ -1,7 +1,6 @@
 """A NumPyro model function as a density over rows: its sites, its enumerable ones summed out, and each row's score.
 
-A row is scored by calling the model on a table of that row alone. So nothing here needs to know along which axis
-a site holds its rows, and no test row can lend anything to another.
+A row is scored by calling the model on a table of that row alone, so no test row can lend anything to another.
 """
 
 import math
@@ -69,7 +68,9 @@ def log_prob(site: Site) -> jax.Array:
 
 
 def _filler(values: Values, choices: Values, site: Site) -> Any:
-    """A given value, a chosen one, or else any that the site allows."""
+    """A given value, or what a given function makes of the site; a chosen value; or else any that the site allows."""
+    if callable(values.get(site["name"])):
+        return values[site["name"]](site)
     if site["name"] in values or not is_latent(site):
         return jax.tree.map(jnp.asarray, values.get(site["name"]))
     prior, shape = site["fn"], site["fn"].shape(site["kwargs"]["sample_shape"])
@@ -91,6 +92,8 @@ class Program:
     row_sites: tuple[Enumerable, ...] = ()  # shaped as for one row
     shared_sites: tuple[Enumerable, ...] = ()
     observed: tuple[str, ...] = ()
+    # The axis of the rows in each continuous latent that a row has to itself. The model and its arguments decide it.
+    row_axes: Mapping[str, int] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, model: Callable, arguments: Mapping[str, Any]) -> "Program":
@@ -98,31 +101,46 @@ class Program:
 
     @property
     def per_row(self) -> list[str]:
-        return [OBSERVED, *(site.name for site in self.row_sites)]
+        return [OBSERVED, *(site.name for site in self.row_sites), *self.row_axes]
 
     def trace(self, rows: jax.Array, given: Values, values: Values, choices: Values | None = None) -> dict[str, Site]:
         filled = handlers.substitute(self.model, substitute_fn=partial(_filler, values, choices or {}))
         with handlers.block(), numpyro.validation_enabled(False):
             return handlers.trace(handlers.seed(filled, 0)).get_trace(rows, **self.arguments, **given)
 
+    def cluster_terms(self, sites: dict[str, Site], n_columns: int) -> jax.Array:
+        """From the trace of one row: the log of its joint density, for each component if "x" is a mixture."""
+        likelihood, value = sites[OBSERVED]["fn"], sites[OBSERVED]["value"]
+        likelihood = likelihood.base_dist if isinstance(likelihood, ExpandedDistribution) else likelihood
+        is_mixture = hasattr(likelihood, "component_log_probs") and math.prod(likelihood.event_shape) == n_columns
+        if is_mixture and not self.row_sites:
+            joint = likelihood.component_log_probs(value) + sum(log_prob(sites[name]) for name in self.row_axes)
+        else:
+            joint = sum(log_prob(sites[name]) for name in self.per_row)
+        return jnp.where(is_supported(sites[OBSERVED]), joint, -jnp.inf).ravel()
+
+    def for_each_choice(self, function: Callable[[Values], jax.Array]) -> jax.Array:
+        """Stack its results for every choice of one row's enumerable sites."""
+        return jax.vmap(function, axis_size=count_choices(self.row_sites))(_every_choice(self.row_sites))
+
     def row_terms(self, given: Values, values: Values, row: jax.Array) -> jax.Array:
         """The log of one row's joint density with each of its clusters: a choice of its sites, or a component."""
 
         def terms(choices: Values) -> jax.Array:
-            sites = self.trace(row[None], given, values, choices)
-            likelihood, value = sites[OBSERVED]["fn"], sites[OBSERVED]["value"]
-            likelihood = likelihood.base_dist if isinstance(likelihood, ExpandedDistribution) else likelihood
-            is_mixture = hasattr(likelihood, "component_log_probs") and math.prod(likelihood.event_shape) == len(row)
-            if is_mixture and not self.row_sites:
-                joint = likelihood.component_log_probs(value).ravel()
-            else:
-                joint = sum(log_prob(sites[name]) for name in self.per_row)
-            return jnp.where(is_supported(sites[OBSERVED]), joint, -jnp.inf)
+            return self.cluster_terms(self.trace(row[None], given, values, choices), len(row))
 
-        return jax.vmap(terms, axis_size=count_choices(self.row_sites))(_every_choice(self.row_sites)).ravel()
+        return self.for_each_choice(terms).ravel()
+
+    def by_row(self, values: Values) -> Values:
+        """The rows' continuous latents, each with a first axis of rows, and then shaped as for one row."""
+        return {
+            name: jnp.moveaxis(jnp.expand_dims(values[name], axis), axis + 1, 0) for name, axis in self.row_axes.items()
+        }
 
     def row_scores(self, rows: jax.Array, given: Values, values: Values) -> jax.Array:
-        return jax.nn.logsumexp(jax.vmap(partial(self.row_terms, given, values), out_axes=1)(rows), axis=0)
+        """Each row's log-density, jointly with its continuous latents if it has any."""
+        terms = jax.vmap(lambda row, own: self.row_terms(given, values | own, row), out_axes=1)
+        return jax.nn.logsumexp(terms(rows, self.by_row(values)), axis=0)
 
     def shared_choices(self, rows: jax.Array, given: Values, values: Values) -> tuple[Values, jax.Array]:
         """Every choice of the enumerable sites that all rows share, and the log of the joint density with it."""

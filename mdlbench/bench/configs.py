@@ -42,7 +42,7 @@ KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config,
 KEYS_FOR_TUNING = ("tune_folds", "tune")
 # Keys of a model's and a dataset's config that are not for its target.
 READ_BY_US = {
-    "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING),
+    "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING, "warp"),
     "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group", "outcomes"),
 }
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
@@ -244,15 +244,19 @@ def keys_to_add(point: Point, primary: str | None = None) -> list[str]:
 
 
 def spelled(point: Point) -> list[str]:
-    """Return the point as Hydra's overrides. Built-in keys get a ++, since a user's primary config may lack them."""
+    """Return the point as Hydra's overrides.
+
+    Built-in keys get a ++, since a user's primary config may lack them. So does an added argument, which some models
+    of a sweep may have already.
+    """
     _, primary = searched()
     built_in_keys = built_in("", "config") if primary != "config" else {}
     overrides = []
     for key, value in point.items():
         if key.startswith("~") and not value:
             overrides.append(key)
-        elif key in built_in_keys:
-            overrides.append(f"++{key}={value}")
+        elif key in built_in_keys or (key.startswith("+") and is_argument(key)):
+            overrides.append(f"++{key.lstrip('+')}={value}")
         else:
             overrides.append(f"{key}={value}")
     return overrides

@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from mdlbench.adapters.warped import Warped
 from mdlbench.bench.configs import KEYS_FOR_RUNS
 from mdlbench.bench.interruptions import is_interruption
 from mdlbench.data.columns import asked_families
 from mdlbench.datasets.sample import Sample
-from mdlbench.datasets.targets import accepts, build, lacking_arguments
-from mdlbench.errors import InputError, describe_error
+from mdlbench.datasets.targets import accepts, arguments_of, build, lacking_arguments
+from mdlbench.errors import InputError, check_choice, describe_error
 from mdlbench.estimators.clusters import ClusterN
 from mdlbench.families import GAUSSIAN
 
@@ -40,9 +41,12 @@ def model_maker(
 ) -> Callable[[int], Estimator]:
     """A function from a seed to a new model, which is given the families of the sample's columns.
 
-    Unless its density is `scored`, a model need only cluster.
+    Unless its density is `scored`, a model need only cluster. The key `warp` wraps a model that has no such argument.
     """
-    bound = build({key: value for key, value in config.items() if key not in KEYS_FOR_RUNS})
+    config = {key: value for key, value in config.items() if key not in KEYS_FOR_RUNS}
+    is_wrapped = config.pop("warp") if "warp" in config and "warp" not in arguments_of(config) else False
+    check_choice("model.warp", is_wrapped, (True, False))
+    bound = build(config)
     name, arguments = config["_target_"].rpartition(".")[2], dict(bound.keywords)
     if sample is not None and sample.families is not None and not accepts(bound, "family"):
         raise InputError(
@@ -84,4 +88,10 @@ def model_maker(
     fit = model.fit if scored or not hasattr(model, "fit_predict") else model.fit_predict
     if sample is not None and sample.weights is not None and not accepts(fit, "sample_weight"):
         raise InputError(f"{name} cannot use row weights. Leave out the model, or dataset.weight.")
-    return make
+    if not is_wrapped:
+        return make
+    columns = None
+    if sample is not None:
+        kinds = _families(arguments.get("family"), sample).values()
+        columns = [place for place, kind in enumerate(kinds) if kind == GAUSSIAN]
+    return lambda seed: Warped(make(seed), columns, seed)

@@ -53,13 +53,12 @@ class Schedule:
 def _select(sweeps: list[Sweep], key: str, values: list[str]) -> list[Sweep]:
     """Keep only these values of a key, and drop the sweeps that then have none.
 
-    Values that no sweep lists get a copy of the last sweep.
+    Values that no sweep lists get what the values of the last sweep get.
     """
     listed = {value for sweep in sweeps for value in sweep.get(key, ())}
     unlisted = [value for value in values if value not in listed]
     selected = [{**sweep, key: [value for value in values if value in sweep.get(key, ())]} for sweep in sweeps]
-    if sweeps:
-        selected.append({**sweeps[-1], key: unlisted})
+    selected += [{**sweep, key: unlisted} for sweep in sweeps if sweep.get(key) == sweeps[-1].get(key)]
     return [sweep for sweep in selected if sweep[key]]
 
 

@@ -44,7 +44,7 @@ TAKEN_NAMES = {
     *(*MEASURES, *TEXTS, "converged", "agreement", "validation_nll", "lone_fit_seconds", "seconds_with_compiling"),
     *("dataset", "dataset_name", "n_train", "model", "model_name", "layers", "seed", "setting", "repeat", "repeats"),
     *("failed", "first_failure", "test_nll_median", "adjusted_nll", "entry", "label", "display_name"),
-    *("r_hat", "ess", "divergences", "elbo_levelled", "unmixed"),
+    *("r_hat", "ess", "divergences", "elbo_levelled", "score_error", "unmixed"),
 }
 _LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "scikit-learn", "numpyro", "pandas")
 _METADATA = b"mdlbench"

@@ -1,7 +1,8 @@
-"""A stopwatch that sets JAX's compiling apart from the work itself. It never loads JAX."""
+"""A stopwatch that sets the compiling of JAX and Numba apart from the work itself. It loads neither."""
 
 import sys
 import time
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Self
 
@@ -12,24 +13,27 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self._spans: list[tuple[float, float]] = []
-        self._monitoring = sys.modules.get("jax.monitoring")
+        self._listeners = ExitStack()
+        self._numba_seconds: list[float] = []
 
     def _note(self, event: str, start_time: float, end_time: float, **details: str | int) -> None:
         if event.startswith("/jax/core/compile/"):
             self._spans.append((start_time, end_time))
 
     def __enter__(self) -> Self:
-        if self._monitoring:
-            self._monitoring.register_event_time_span_listener(self._note)
+        if jax := sys.modules.get("jax.monitoring"):
+            jax.register_event_time_span_listener(self._note)
+            self._listeners.callback(jax.unregister_event_time_span_listener, self._note)
+        if numba := sys.modules.get("numba.core.event"):
+            self._listeners.enter_context(numba.install_timer("numba:compiler_lock", self._numba_seconds.append))
         self._started = time.perf_counter()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         elapsed = time.perf_counter() - self._started
-        if self._monitoring:
-            self._monitoring.unregister_event_time_span_listener(self._note)
+        self._listeners.close()
         # Tracing a function traces those it calls, so the spans overlap: measure their union.
-        self.compile_seconds, reached = 0.0, 0.0
+        self.compile_seconds, reached = float(sum(self._numba_seconds)), 0.0
         for start, end in sorted(self._spans):
             self.compile_seconds += max(end - max(start, reached), 0)
             reached = max(reached, end)

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from mdlbench.families.base.warp import Warp
 
+MOST_WARPED_COLUMNS = 1024  # a step inverts a matrix of this size
 _MOST_BEND = 5.0
 _LEAST_BEND = 0.02  # with less, a column is left as it is
 _PRIOR_SPREAD = 2.0  # the s.d. of a Gaussian prior on each bend

@@ -146,6 +146,9 @@ def _module_digest(name: str) -> str | None:
 def source_digest(config: Mapping[str, Any]) -> str | None:
     """A hash of a model's code, found without importing it. Libraries have versions instead."""
     own = _module_digest(target := str(config.get("_target_", "")))
-    if not target.endswith(".NumPyroDensity"):
-        return own
-    return _digest(repr([own, *(_module_digest(str(config.get(key))) for key in ("model", "guide", "start"))]).encode())
+    others = []
+    if target.endswith(".NumPyroDensity"):
+        others += [_module_digest(str(config.get(key))) for key in ("model", "guide", "start")]
+    if config.get("warp") and own != _engine_digest():  # the wrapper's code
+        others += [_engine_digest(_ADAPTERS), _engine_digest()]
+    return _digest(repr([own, *others]).encode()) if others else own

@@ -18,7 +18,7 @@ _LABELS = [*TASK, "model", "layers", "model_name", "dataset_name"]
 _TIMES = ["seconds_with_compiling", "lone_fit_seconds"]
 _PAIRED = ["difference_low", "difference_high", "p_value"]
 CORRECTED = ["nadeau_bengio_low", "nadeau_bengio_high", "nadeau_bengio_p"]
-DIAGNOSTICS = {"r_hat": "max", "ess": "min", "divergences": "sum", "elbo_levelled": "mean"}
+DIAGNOSTICS = {"r_hat": "max", "ess": "min", "divergences": "sum", "elbo_levelled": "mean", "score_error": "max"}
 
 
 def half_width(standard_error: pd.Series | float, count: pd.Series | int) -> np.ndarray:

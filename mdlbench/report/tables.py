@@ -93,6 +93,8 @@ def inference_table(summary: pd.DataFrame) -> pd.DataFrame:
         "mixed in": among_fits((fits - summary["unmixed"]).where(summary["r_hat"].notna())),
         "ELBO levelled off in": among_fits(fits * summary["elbo_levelled"]),
     }
+    if summary["score_error"].notna().any():
+        columns["error of a row's score"] = summary["score_error"]
     return readable(summary[["dataset", "n_train"]].assign(**columns))
 
 

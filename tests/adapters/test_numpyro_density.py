@@ -221,10 +221,10 @@ def masked_component(X, mean):
     ("likelihood", "reason"),
     [
         (lambda X, m: sample("y", dist.Normal(m), obs=X), 'no observed site "x"'),
-        (
-            lambda X, m: sample("x", dist.Normal(sample("z", dist.Normal(m + 0 * X))), obs=X),
-            "'z' is a continuous latent",
-        ),
+        (lambda X, m: sample("x", dist.Normal(sample("z", dist.Normal(m + 0 * X)).cumsum(0)), obs=X), "other rows"),
+        (lambda X, m: sample("x", dist.Normal(sample("z", dist.Normal(m + 0 * X @ X.T)).sum()), obs=X), "no axis"),
+        (lambda X, m: sample("x", dist.Normal(sample("z", dist.Normal(X * np.ones(65))).sum()), obs=X), "over 64"),
+        (lambda X, m: sample("x", dist.Normal(m + numpyro.param("z", 0 * X)), obs=X), "parameter for each row"),
         (lambda X, m: sample("x", dist.Normal(m + sample("k", dist.Poisson(1))), obs=X), "no finite support"),
         (lambda X, m: sample("x", dist.Normal(m), obs=X**3), "must observe X itself"),
         (lambda X, m: sample("x", dist.Normal(m + X.mean()), obs=X), "changes with the other rows"),

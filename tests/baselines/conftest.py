@@ -27,6 +27,9 @@ QUICK_SETTINGS = {
     "dp_classes": {"n_sticks": 5, "n_starts": 4, "n_steps": 500, "n_draws": 10},
     "dp": {"n_starts": 2, "n_steps": 500, "n_draws": 10},
     "dp_nuts": {"n_chains": 2, "n_warmup": 60, "n_draws": 20, "max_tree_depth": 5},
+    "dp_gibbs": {"n_chains": 2, "n_warmup": 40, "n_draws": 10, "thinning": 1},
+    "copula": {},
+    "arf": {"n_trees": 15},
 }
 
 

@@ -147,3 +147,13 @@ def test_clusterers_are_compared_by_any_measure(study):
     )
     (row,) = load_results("o").itertuples()
     assert 0.5 < row.nmi < 0.9 and f"{row.nmi:.3f}" in Path("o/clustering.md").read_text(encoding="utf-8")
+
+
+def test_one_key_warps_a_users_model_and_a_network(study, no_report):
+    pd.DataFrame(np.random.default_rng(0).lognormal(size=(200, 2)), columns=["a", "b"]).to_csv(
+        "skewed.csv", index=False
+    )
+    words = ["dataset=file", "dataset.path=skewed.csv", "layers=[1]", "repeats=1", "out=o"]
+    study(*words, "model=bell,soft1", "+model.warp=true,false")
+    errors = load_results("o").set_index("model")["test_nll"]
+    assert all(errors[f"{name} warp=true"] < errors[f"{name} warp=false"] - 0.5 for name in ("bell", "soft1"))

@@ -8,7 +8,7 @@ import numpy as np
 from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
 from mdlbench.data.data import Data
-from mdlbench.data.joint_warps import learn_joint_warps
+from mdlbench.data.joint_warps import MOST_WARPED_COLUMNS, learn_joint_warps
 from mdlbench.data.rounding import Spread
 from mdlbench.search.density.options import DensityOptions
 from mdlbench.search.held_out import HeldOutTrial
@@ -26,7 +26,6 @@ _MANY_ROWS = 500
 # Warps are learned within the cells of a guide, which has at most so many cells, and about so many rows for each.
 _GUIDE_CELLS = 4
 _GUIDE_ROWS_A_CELL = 30
-_MOST_WARPED_COLUMNS = 1024
 
 _RANKS = (4, 12, 32)
 _FEWEST_COLUMNS_FOR_FACTORS = 16
@@ -57,7 +56,7 @@ def plain_view(data: Data, options: DensityOptions, random: np.random.Generator)
 def warped_view(plain: View, plain_trials: Sequence[HeldOutTrial], may_warp: np.ndarray) -> View:
     """With the warps that suit one of the plain networks. There is a flag for each Gaussian column."""
     data, continuous = plain.data, plain.data.schema.continuous
-    if not may_warp.any() or continuous > _MOST_WARPED_COLUMNS:
+    if not may_warp.any() or continuous > MOST_WARPED_COLUMNS:
         return plain
     cells = np.clip(data.rows // _GUIDE_ROWS_A_CELL, 1, _GUIDE_CELLS)
     nearest = min(plain_trials, key=lambda trial: abs(trial.cells - cells))
