@@ -2,6 +2,8 @@ defaults:
   - _self_
   - dataset: toy
   - model: softn
+  - posterior: null
+  - method: null
   - experiment: null
   - override hydra/help: mdlbench
   - override hydra/launcher: joblib
@@ -9,7 +11,8 @@ defaults:
 task: bench
 train_size: ${oc.select:dataset.train_size,null}  # null is 0.7, or all that folds or a fixed split leave
 layers: ${oc.select:dataset.layers,${oc.create:[3,1]}}
-repeats: 100
+repeats: ${oc.select:repeats_by_task.${task},100}
+repeats_by_task: {inference: 3}
 max_repeats: own  # the model's and the dataset's limits; a number replaces them, and null lifts them
 seed: 0
 folds: null

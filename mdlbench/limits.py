@@ -24,6 +24,7 @@ LIMITS = {
     "sampled values": (10**10, "Ask for fewer rows."),
     "repeats": (10**7, "Ask for fewer; the paper has 100,000."),
     "jobs in a sweep": (100_000, "List fewer values or shards. For many splits use repeats=N, not many seeds."),
+    "latent numbers in a posterior": (10_000, "Integrate some out, or use a part of the data."),
     "candidates to tune": (10_000, "List fewer values, or search with the Optuna sweeper."),
 }
 

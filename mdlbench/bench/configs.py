@@ -34,16 +34,25 @@ Sweep = dict[str, list[str]]
 Point = dict[str, str]
 """One value for each key of a sweep."""
 
-GROUPS = ("dataset", "model", "experiment")
+GROUPS = ("dataset", "model", "posterior", "method", "experiment")
 # Values that Hydra's grammar would misread: a path with a space or a bracket, a bare comma.
 _FILE_KEYS = ("path", "test_path", "validation_path", "folder", "sep", "decimal", "label", "sheet", "weight", "group")
-_LITERAL = ("out", "model_file", "tables", *(f"dataset.{key}" for key in _FILE_KEYS))
+_LITERAL = (
+    "out",
+    "model_file",
+    "tables",
+    "posterior.data",
+    "posterior.reference",
+    *(f"dataset.{key}" for key in _FILE_KEYS),
+)
 KEYS_FOR_RUNS = ("max_repeats", "needs", "display_name")  # of a model's config, which decide no result
 KEYS_FOR_TUNING = ("tune_folds", "tune")
-# Keys of a model's and a dataset's config that are not for its target.
+# Keys of each group's config that are not for its target.
 READ_BY_US = {
     "model": (*KEYS_FOR_RUNS, *KEYS_FOR_TUNING, "warp"),
     "dataset": (*COLUMN_OPTIONS, "layers", "train_size", "max_repeats", "display_name", "group", "outcomes"),
+    "method": KEYS_FOR_RUNS,
+    "posterior": ("model", "data", "reference", "reference_draws", "max_repeats", "display_name"),
 }
 _searched: list[tuple[Path | None, str]] = []  # the user's folder and the primary config, innermost last
 
@@ -132,8 +141,15 @@ def parse_sweep(overrides: Sequence[str], intervals: bool = False) -> Sweep:
 
 
 def is_argument(key: str) -> bool:
-    """Whether the key sets an argument of the model or the dataset."""
-    return key.lstrip("+~").startswith(("model.", "dataset."))
+    """Whether the key sets an argument of the model or the dataset, or of the method or the posterior."""
+    return key.lstrip("+~").startswith(tuple(f"{group}." for group in READ_BY_US))
+
+
+def roles(config: DictConfig) -> dict[str, str]:
+    """The config groups that play the dataset's and the model's part. The store knows them by those two names."""
+    if config.task == "inference":
+        return {"dataset": "posterior", "model": "method"}
+    return {"dataset": "dataset", "model": "model"}
 
 
 def is_search(config: DictConfig) -> bool:
@@ -209,10 +225,12 @@ def unknown_key(key: str, known: Collection[str], where: str = "") -> UnknownKey
 
 
 def _possible_keys(config: DictConfig, group: str) -> list[str]:
-    """Return the keys that the model's or the dataset's file may hold, whether or not it does."""
-    with suppress(InputError):  # the job will say what is wrong with its target
+    """Return the keys that the chosen file of a group may hold, whether or not it does."""
+    if config.get(group) is None:
+        return []
+    with suppress(InputError):  # a posterior has no target, and the job will say what is wrong with any other
         return [*arguments_of(config[group]), *READ_BY_US[group]]
-    return []
+    return list(READ_BY_US[group])
 
 
 def keys_to_add(point: Point, primary: str | None = None) -> list[str]:
@@ -289,9 +307,11 @@ def compose(point: Point, primary: str | None = None) -> DictConfig:
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
-    """The config as plain values, with the names of its dataset and model."""
-    for group in ("dataset", "model"):
+    """The config as plain values, with the names of its dataset and model, or of what plays their parts."""
+    for role, group in roles(config).items():
         if not isinstance(config.get(group), DictConfig):
+            if role != group:
+                raise InputError(f"task=inference needs {group}=NAME. The choices are: {', '.join(choices(group))}.")
             raise InputError(
                 f"The config has no {group}. Begin a config of your own with `defaults: [config, _self_]`."
             )
@@ -307,7 +327,8 @@ def resolved(config: DictConfig) -> dict[str, Any]:
         }
     except OmegaConfBaseException as error:
         raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
-    names = {group: config.hydra.runtime.choices.get(group) or group for group in ("dataset", "model")}
+    plain |= {role: plain[group] for role, group in roles(config).items()}
+    names = {role: config.hydra.runtime.choices.get(group) or group for role, group in roles(config).items()}
     # A dataset that is read from a file goes by that file's name.
     path = {"file": plain["dataset"].get("path"), "labelled": plain["dataset"].get("table")}.get(names["dataset"])
     return plain | {

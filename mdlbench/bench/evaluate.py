@@ -3,8 +3,9 @@
 import json
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,20 @@ def _fail_non_finite(records: pd.DataFrame) -> pd.DataFrame:
         message = "The errors are {:g} in training and {:g} in testing.".format(*errors[i])
         records.loc[i, ["status", "message"]] = "non-finite", message
     return records
+
+
+def recorded(work: Callable[[], dict[str, object]], number: int) -> dict[str, object]:
+    """Return one repeat's record, with its status. Its message is its error, or else its first warning."""
+    try:
+        with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            record = work()
+        return {**record, "status": "ok", "message": str(caught[0].message) if caught else ""}
+    except Exception as error:
+        if is_out_of_time(error):
+            raise
+        _log.debug("Repeat %d failed", number, exc_info=True)
+        return {"status": UNFINISHED if is_out_of_memory(error) else "error", "message": describe_error(error)}
 
 
 def _worst_diagnostics(models: Sequence[Estimator]) -> dict[str, float]:
@@ -128,17 +143,12 @@ class Evaluator:
         return records if self.setting.clusters_only else _fail_non_finite(records)
 
     def _evaluate_one(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
-        """Return one repeat's record, with its status. Its message is its error, or else its first warning."""
-        try:
-            with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", UserWarning)
-                record = self._cluster_twice(repeat) if self.setting.clusters_only else self._score(repeat, picture)
-            return {**record, "status": "ok", "message": str(caught[0].message) if caught else ""}
-        except Exception as error:
-            if is_out_of_time(error):
-                raise
-            _log.debug("Repeat %d failed", repeat.numbers[0], exc_info=True)
-            return {"status": UNFINISHED if is_out_of_memory(error) else "error", "message": describe_error(error)}
+        work = (
+            partial(self._cluster_twice, repeat)
+            if self.setting.clusters_only
+            else partial(self._score, repeat, picture)
+        )
+        return recorded(work, repeat.numbers[0])
 
     def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
         """Cluster all rows with two seeds, to see how far they agree. Rows called noise count as one more cluster."""

@@ -7,10 +7,11 @@ repeats. They run in one process, so that each repeat's data are drawn once for 
 import logging
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,29 @@ class Job:
     def __str__(self) -> str:
         setting = self.setting
         model = f"{setting.model} {shape_text(setting.layers)}".strip()
-        return f"{model} on {setting.dataset} ({setting.n_train} training rows)"
+        size = f" ({setting.n_train} training rows)" if setting.task == "bench" else ""
+        return f"{model} on {setting.dataset}{size}"
+
+
+class _Splits:
+    """What the jobs of a team share in `task=bench`: a dataset, and its splits."""
+
+    def __init__(self, job: Job) -> None:
+        self.setting = job.setting
+        self.source = job.open_source()
+
+    def draw(self, numbers: range) -> Repeats:
+        return Repeats(self.source.draw, self.setting.seed, numbers, self.setting.splitting)
+
+    def evaluator(self, job: Job) -> Evaluator:
+        added = [Measure(name, config) for name, (_, config) in job.measures.items()]
+        return Evaluator(job.setting, self.source.example, [*usual_measures(), *added], job.planned, job.choices)
+
+
+def _open_shared(job: Job) -> Any:
+    if job.setting.task == "inference":  # imported only when needed, as it loads JAX
+        return import_module("mdlbench.bench.posteriors").Seeds(job)
+    return _Splits(job)
 
 
 def _main_columns(records: pd.DataFrame, added: Iterable[str]) -> pd.DataFrame:
@@ -116,13 +139,13 @@ class _TeamRun:
 
     def run(self) -> dict[int, str]:
         with self._recording_failure(*range(len(self.team))):
-            source = self.team[0].open_source()
+            shared = _open_shared(self.team[0])
             for member, job in enumerate(self.team):
                 with self._recording_failure(member):
-                    self.evaluators[member] = _evaluator(job, source)
+                    self.evaluators[member] = shared.evaluator(job)
             if self.evaluators:
                 for missing in self.team[0].missing:
-                    self._run_repeats(source, missing)
+                    self._run_repeats(shared.draw, missing)
         return self.unfinished | self.failures
 
     @contextmanager
@@ -135,10 +158,9 @@ class _TeamRun:
             for member in members:
                 self.failures.setdefault(member, describe_error(error))
 
-    def _evaluate(self, source: Source, numbers: range) -> dict[int, pd.DataFrame]:
+    def _evaluate(self, draw: Callable[[range], Repeats], numbers: range) -> dict[int, pd.DataFrame]:
         """Draw one batch of repeats, and return the records of each member that has not failed."""
-        setting = self.team[0].setting
-        repeats = Repeats(source.draw, setting.seed, numbers, setting.splitting)
+        repeats = draw(numbers)
         records = {}
         for member in sorted(self.evaluators.keys() - self.failures.keys()):
             with self._recording_failure(member):
@@ -150,11 +172,11 @@ class _TeamRun:
                     self.unfinished[member] = f"{reasons.iloc[0]} (not stored: the same command tries again)"
         return records
 
-    def _run_repeats(self, source: Source, repeats: range) -> None:
+    def _run_repeats(self, draw: Callable[[range], Repeats], repeats: range) -> None:
         """Evaluate consecutive repeats in batches, and store the results every few seconds."""
         size = min(evaluator.size for evaluator in self.evaluators.values())
         batches = [repeats[start : start + size] for start in range(0, len(repeats), size)]
-        evaluate = partial(self._evaluate, source)
+        evaluate = partial(self._evaluate, draw)
         first_unstored = repeats.start
         unstored = []
         stored_at = time.monotonic()
@@ -174,11 +196,6 @@ class _TeamRun:
         for member, job in enumerate(self.team):
             if all(member in records for records in batches):
                 _store(job, repeats, [records[member] for records in batches])
-
-
-def _evaluator(job: Job, source: Source) -> Evaluator:
-    added = [Measure(name, config) for name, (_, config) in job.measures.items()]
-    return Evaluator(job.setting, source.example, [*usual_measures(), *added], job.planned, job.choices)
 
 
 def run_team(team: Sequence[Job]) -> dict[int, str]:

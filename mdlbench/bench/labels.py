@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from mdlbench.bench.configs import built_in
+from mdlbench.bench.configs import built_in, flattened
 from mdlbench.engine.shapes import shape_text
 
 _COLUMNS = [
@@ -46,18 +46,28 @@ def _dataset_labels(configs: list[dict[str, Any]]) -> list[str]:
     ]
 
 
+def _differing_within(details: pd.Series, groups: list[pd.Series]) -> set[str]:
+    return set().union(*(_differing(list(group)) for _, group in details.groupby(groups)))
+
+
 def _model_labels(same_model: pd.DataFrame) -> list[str]:
-    """An argument is shown if it differs within a dataset and shape, which set some arguments themselves."""
-    details = same_model["config"].map(
-        lambda config: {**config["model_config"], "code": config["code"], "release": config["release"]}
-    )
-    groups = details.groupby([same_model["dataset"], same_model["layers"]])
-    keys = set().union(*(_differing(list(group)) for _, group in groups))
+    """An argument is shown if it differs within a dataset and shape, which set some arguments themselves.
+
+    The code's version is shown only if it differs where the arguments do not.
+    """
+    arguments = same_model["config"].map(lambda config: flattened(config["model_config"]))
+    versions = same_model["config"].map(lambda config: {"code": config["code"], "release": config["release"]})
+    task = [same_model["dataset"], same_model["layers"]]
+    keys = _differing_within(arguments, task)
+    keys |= _differing_within(versions, [*task, arguments.map(lambda own: as_text(sorted(own.items())))])
+    name = same_model["model_name"].iloc[0]
+    group = "method" if same_model["config"].iloc[0].get("task") == "inference" else "model"
     # With several such arguments, as in an ablation, those at the model's built-in value are left unsaid.
-    usual = built_in("model", same_model["model_name"].iloc[0]) if len(keys) > 1 else {}
+    usual = flattened(built_in(group, name)) if len(keys) > 1 else {}
+    details = [own | version for own, version in zip(arguments, versions, strict=True)]
     return [
         _label(name, detail, {key for key in keys if key not in usual or detail.get(key) != usual[key]})
-        for name, detail in zip(same_model["model_name"], details, strict=True)
+        for detail in details
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from itertools import pairwise, product
 from numbers import Integral
 from pathlib import Path
@@ -34,7 +35,7 @@ from mdlbench.errors import InputError, UnknownKeyError, check_number
 from mdlbench.limits import check_limit
 
 # On the command line, these keys pick from an experiment's values; any other replaces them.
-_SELECTING = ("dataset", "model", "train_size", "layers")
+_SELECTING = ("dataset", "posterior", "model", "method", "train_size", "layers")
 
 
 @dataclass
@@ -69,7 +70,7 @@ def narrow(sweeps: list[Sweep], chosen: Sweep) -> list[Sweep]:
     for key in selecting + replacing:
         values = chosen[key]
         listed = {value for sweep in sweeps for value in sweep.get(key, ())}
-        if key == "dataset" or (key in selecting and listed.issuperset(values)):
+        if key in ("dataset", "posterior") or (key in selecting and listed.issuperset(values)):
             sweeps = _select(sweeps, key, values)
         else:
             sweeps = [{**sweep, key: values} for sweep in sweeps]
@@ -119,7 +120,8 @@ def _any_model_takes(key: str, sweeps: Sequence[Sweep], unknown: dict[str, Unkno
         if key not in sweep:
             continue
         first = {name: values[0] for name, values in sweep.items()}
-        points = [first | {"model": model} for model in sweep["model"]] if "model" in sweep else [first]
+        group = "method" if "method" in sweep else "model"
+        points = [first | {group: name} for name in sweep[group]] if group in sweep else [first]
         for point in points:
             known, _ = _compose_known(point, unknown)
             if key in known:
@@ -165,13 +167,18 @@ def _shards(repeats: int, count: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
-def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, whole: Sequence[Sweep] = ()) -> Schedule:
+def make_schedule(
+    sweeps: list[Sweep], out: Path, task: str, globbed: bool = False, whole: Sequence[Sweep] = ()
+) -> Schedule:
     """Return a job for each shard of each setting of the sweeps.
 
     In a `globbed` sweep, such as `model=glob(*)`, the user did not pair the models with the datasets. So a pair that
     cannot run is left out, and is not a failure. `whole` is as in `compose_points`.
     """
-    settings = Settings(out)
+    # Imported only when needed, as it loads JAX.
+    settings = (
+        import_module("mdlbench.bench.posteriors").PosteriorSettings(out) if task == "inference" else Settings(out)
+    )
     schedule = Schedule(sources=settings.sources)
     jobs: dict[tuple[str, range], Job] = {}
     for point, composed in compose_points(sweeps, whole):
@@ -188,7 +195,7 @@ def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, whole: 
         subject = config["dataset_name"]  # of an error message
         try:
             setting, source, notes = settings.of(composed)
-            if globbed:
+            if globbed and source:
                 subject = f"{setting.model} on {subject}"
                 # This raises if the model does not suit the dataset.
                 Tuner(setting.model_config, source.example, not setting.clusters_only)
@@ -201,7 +208,7 @@ def make_schedule(sweeps: list[Sweep], out: Path, globbed: bool = False, whole: 
         schedule.notes.setdefault(setting.folder(out) / "about.json", notes)
         folds = setting.splitting.folds or 1
         repeats = folds * math.ceil(repeats / folds)  # whole rounds of cross-validation
-        shares_draws = source.generated and setting.model_config.get("_target_") in BATCHED_TARGETS
+        shares_draws = setting.model_config.get("_target_") in BATCHED_TARGETS and source.generated
         for shard in _shards(repeats, config["shards"]):
             # Points that differ only in their measures share one job.
             job = jobs.get((setting.key, shard)) or Job(setting, shard, repeats, out, Origin.here(point), shares_draws)

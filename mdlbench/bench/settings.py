@@ -113,13 +113,33 @@ def _settle_tuning(model: DictConfig, overridden: list[str]) -> None:
         _remove_key(model.tune if name in overridden else model, name)
 
 
+class Overrides:
+    """Tells which arguments of a config's model, or method, are not as in its file."""
+
+    def __init__(self, group: str) -> None:
+        self.group = group
+        self._files: dict[str, dict[str, Any]] = {}  # unresolved, by name
+
+    def of(self, composed: DictConfig) -> list[str]:
+        """Return their dotted names."""
+        name = composed.hydra.runtime.choices.get(self.group)
+        if not name:
+            return []
+        if name not in self._files:
+            self._files[name] = _unresolved(compose({self.group: name}, "config")[self.group])
+        given = _unresolved(composed[self.group])
+        in_file = self._files[name]
+        keys = {*given, *in_file} - {*KEYS_FOR_RUNS}
+        return sorted(key for key in keys if key not in given or key not in in_file or given[key] != in_file[key])
+
+
 class Settings:
     """Makes the settings of one command, and opens each dataset only once."""
 
     def __init__(self, out: Path) -> None:
         self.out = out
         self.sources: dict[str, Source] = {}
-        self._model_files: dict[str, dict[str, Any]] = {}  # unresolved, by the model's name
+        self._overrides = Overrides("model")
         self._planned: dict[str, Setting] = {}  # by flat key
 
     @cached_property
@@ -132,18 +152,6 @@ class Settings:
                     setting = Setting(**config)
                     settings[_flat_key(setting)] = setting
         return settings
-
-    def _overridden(self, composed: DictConfig) -> list[str]:
-        """Return the dotted names of the model's arguments that are not as in its file."""
-        name = composed.hydra.runtime.choices.get("model")
-        if not name:
-            return []
-        if name not in self._model_files:
-            self._model_files[name] = _unresolved(compose({"model": name}, "config").model)
-        given = _unresolved(composed.model)
-        in_file = self._model_files[name]
-        keys = {*given, *in_file} - {*KEYS_FOR_RUNS}
-        return sorted(key for key in keys if key not in given or key not in in_file or given[key] != in_file[key])
 
     def _source(self, dataset: dict[str, Any]) -> Source:
         key = json.dumps(dataset, sort_keys=True)
@@ -158,7 +166,7 @@ class Settings:
 
     def of(self, composed: DictConfig) -> tuple[Setting, Source, dict[str, Any]]:
         """Return a config's setting, its opened dataset and its notes. This may change the config."""
-        overridden = self._overridden(composed)
+        overridden = self._overrides.of(composed)
         shape_given = not OmegaConf.is_interpolation(composed, "layers")
         from_layers = {key for key, value in _unresolved(composed.model).items() if str(value).startswith("${layers")}
         _settle_tuning(composed.model, overridden)

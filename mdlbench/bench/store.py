@@ -10,6 +10,7 @@ import logging
 import platform
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -38,7 +39,7 @@ MEASURES = (
     "mdl",
     "bic",
 )
-TEXTS = ("status", "message", "tuned", "mass_columns")
+TEXTS = ("status", "message", "tuned", "mass_columns", "curve", "scalars")
 # The columns of the results and of their summary, which no added measure may be named for.
 TAKEN_NAMES = {
     *(*MEASURES, *TEXTS, "converged", "agreement", "validation_nll", "lone_fit_seconds", "seconds_with_compiling"),
@@ -66,6 +67,7 @@ class Setting:
     seed: int
     release: str = __version__
     split: dict[str, Any] = field(default_factory=dict)  # the arguments of `Splitting` that are not its defaults
+    task: str = "bench"  # or "inference", whose dataset is a posterior and whose model is a method
 
     @property
     def splitting(self) -> Splitting:
@@ -80,8 +82,9 @@ class Setting:
     def key(self) -> str:
         """The name of its folder."""
         fields = asdict(self)
-        if not self.split:  # so that results stored without this field are found
-            del fields["split"]
+        for name, default in {"split": {}, "task": "bench"}.items():  # so that results stored without it are found
+            if fields[name] == default:
+                del fields[name]
         return digest(fields)
 
     def folder(self, out: Path) -> Path:
@@ -223,6 +226,15 @@ def stored_config(folder: Path) -> dict[str, Any] | None:
         return None
     _, description = read_frame(chunks[0])
     return description["setting"]
+
+
+def stored_task(out: Path) -> str | None:
+    """Return the task whose results the folder holds, if any."""
+    for folder in out.glob("store/*"):
+        with suppress(seals.DamagedError):
+            if config := stored_config(folder):
+                return Setting(**config).task
+    return None
 
 
 def list_settings(out: Path) -> pd.DataFrame:

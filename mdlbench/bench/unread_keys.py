@@ -22,7 +22,7 @@ def is_read(name: str, config: DictConfig) -> bool:
     if re.search(rf"[{{:]({whole})", OmegaConf.to_yaml(config)):
         return True
     try:
-        return group in READ_BY_US and takes(config[group], argument)
+        return group in READ_BY_US and group in config and takes(config[group], argument)
     except InputError:  # the job will say what is wrong with its target
         return True
 

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from mdlbench.atomic import replacing
 from mdlbench.bench import store
-from mdlbench.bench.configs import GROUPS, Sweep, compose, is_search
+from mdlbench.bench.configs import GROUPS, Sweep, compose, is_search, roles
 from mdlbench.bench.job import Job
 from mdlbench.bench.job_folder import set_folder
 from mdlbench.bench.launch import launch
@@ -47,7 +47,8 @@ class _Contents(NamedTuple):
 def _default_name(command: Command) -> str:
     """Name the output folder for the experiment, or else for the datasets and the models."""
     chosen = command.config.hydra.runtime.choices
-    names = ["+".join(command.sweep.get(group, [chosen.get(group) or group])) for group in ("dataset", "model")]
+    groups = roles(command.config).values()
+    names = ["+".join(command.sweep.get(group, [chosen.get(group) or group])) for group in groups]
     return chosen.get("experiment") or re.sub(r"[^\w+-]", "_", "-".join(names))[:100]
 
 
@@ -83,7 +84,7 @@ def _schedule(command: Command, contents: _Contents, out: Path) -> Schedule:
     typed_keys = command.sweep.keys() - {*GROUPS}
     whole = [{key: sweep[key] for key in sweep if key not in typed_keys} for sweep in contents.listed_sweeps]
     globbed = any("=glob(" in word for word in command.typed)
-    return make_schedule(contents.sweeps, out, globbed, whole)
+    return make_schedule(contents.sweeps, out, command.config.task, globbed, whole)
 
 
 def _check_report_keys(command: Command, schedule: Schedule, out: Path) -> None:
@@ -95,6 +96,14 @@ def _check_report_keys(command: Command, schedule: Schedule, out: Path) -> None:
     if config.show is not None:
         added = schedule.jobs[0].measures if schedule.jobs else {}
         check_choice("show", config.show, [*known_quantities(out), *added])
+
+
+def _check_same_task(out: Path, task: str) -> None:
+    """The reports of `task=bench` and `task=inference` have file names in common."""
+    if (earlier := store.stored_task(out)) not in (None, task):
+        raise InputError(
+            f"{out} holds results of task={earlier}, whose report this would replace. Choose another out=DIR."
+        )
 
 
 def _stored_failures(schedule: Schedule, out: Path) -> tuple[list[str], int]:
@@ -149,6 +158,7 @@ def _launch(command: Command, schedule: Schedule, out: Path) -> list[tuple[Job, 
 def run(command: Command) -> int:
     config = command.config
     out = command.out(_default_name(command))
+    _check_same_task(out, config.task)
     check_choice("retry_failed", config.retry_failed, (True, False))
     searched = search(command, command.hydra_dir or out) if is_search(config) else None
     if searched:

@@ -16,6 +16,7 @@ from mdlbench.errors import InputError
 
 TASKS = {
     "bench": "measure held-out error over repeated splits (the default)",
+    "inference": "compare methods of inference on a NumPyro model's posterior, against reference draws",
     "report": "rebuild the tables, figures and page in out=DIR from its stored results",
     "check": "test that a model is a true density or mass, repeatable, and leaves its input alone",
     "fit": "fit all rows of a table; save the model, each row's clusters and a report",

@@ -103,9 +103,15 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
             raise InputError(f"{key} takes one value.")
     point = {key: values[0] for key, values in sweep.items() if not configs.is_argument(key)}
     if point.get("task") == "report":  # which picks among stored names, whose files may be elsewhere
-        point = {key: value for key, value in point.items() if key not in ("dataset", "model")}
+        point = {key: value for key, value in point.items() if key not in configs.READ_BY_US}
     config = configs.compose(point)
     check_choice("task", config.task, TASKS)
+    chosen = config.hydra.runtime.choices
+    # A user's own group of configs may be called "method".
+    if config.task != "inference" and (
+        chosen.get("posterior") or configs.built_in("method", str(chosen.get("method")))
+    ):
+        raise InputError(f"posterior and method go with task=inference, and not with task={config.task}.")
     check_unread_keys(config)
     if not configs.is_search(config):
         configs.parse_sweep(arguments.overrides)  # only to refuse intervals, which need a search

@@ -24,7 +24,7 @@ _DECIDING_ROWS = ("dataset", "seed", "train_size", "folds", "stratify", "repeats
 
 
 def _checked_schedule(sweep: configs.Sweep, folder: Path) -> Schedule:
-    schedule = make_schedule([sweep], folder)
+    schedule = make_schedule([sweep], folder, "bench")
     if not schedule.jobs:
         raise InputError("\n".join(schedule.refused + schedule.left_out))
     return schedule

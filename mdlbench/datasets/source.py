@@ -105,7 +105,7 @@ def _as_sample(loaded: Any, group: str | None, outcomes: list[str] | None, optio
 
 def is_public(config: Mapping[str, Any]) -> bool:
     """Whether a dataset's rows are surely no one's own, because a library holds or generates them."""
-    return _PUBLIC_TARGETS.fullmatch(config["_target_"]) is not None
+    return _PUBLIC_TARGETS.fullmatch(config.get("_target_", "")) is not None
 
 
 def target_config(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _BASELINES = "mdlbench.baselines"
 _ENGINE = ("arrays", "families", "geometry", "data", "model", "engine", "search", "estimators")
 _ADAPTERS = ("adapters",)
 _USES = {
-    _ENGINE: re.compile(rb"mdlbench(?!\.(adapters|baselines|errors))"),
+    _ENGINE: re.compile(rb"mdlbench(?!\.(adapters|baselines|errors|inference))"),
     _ADAPTERS: re.compile(rb"mdlbench\.adapters|NumPyroDensity"),
 }
 _IMPORT = re.compile(rb"^\s*(?:from|import) .*", re.MULTILINE)
@@ -125,6 +125,8 @@ def _module_digest(name: str) -> str | None:
         spec = PathFinder.find_spec(name.split(".")[2], import_module(_BASELINES).__path__)
     elif name.startswith("mdlbench.bench."):  # a measure
         return _digest(Path(__file__).parents[1].joinpath(*name.split(".")[1:-1]).with_suffix(".py").read_bytes())
+    elif name.startswith("mdlbench.inference."):
+        return _engine_digest(("inference",))
     elif name.startswith("mdlbench."):
         return _engine_digest(_ADAPTERS) if name.endswith(".NumPyroDensity") else _engine_digest()
     else:

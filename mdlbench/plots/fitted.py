@@ -18,7 +18,7 @@ from mdlbench.estimators.inputs import TableLike
 from mdlbench.model.description import layer_moments
 from mdlbench.model.model import Model
 from mdlbench.plots.picture import Outline, Picture, entry_names, take_picture
-from mdlbench.plots.style import CELL_COLOURS, cell_colour, cluster_name, wrapped
+from mdlbench.plots.style import CELL_COLOURS, cell_colour, cluster_name, plain
 
 _UPPER_LINES = ["--", ":", "-."]
 _MARKERS = "o^sD"  # one for each round of the colours
@@ -68,9 +68,7 @@ def draw_picture(picture: Picture, ax: Axes, names_clusters: bool = False) -> Ax
             ax.scatter(spots[:, 0], spots[:, 1], np.minimum(size * rows, _LARGEST_DOT), lw=0, **_look(cluster))
     for depth, outline in enumerate(picture.layers):
         draw_cells(ax, outline, depth)
-    ax.set(
-        xlabel=wrapped(picture.axes[0], 60), ylabel=wrapped(picture.axes[1], 50) if len(picture.axes) > 1 else "density"
-    )
+    ax.set(xlabel=plain(picture.axes[0], 60), ylabel=plain(picture.axes[1], 50) if len(picture.axes) > 1 else "density")
     keys = [Line2D([], [], label=f"layer {depth + 1}", **_line(depth)) for depth in range(len(picture.layers))]
     keys = keys if len(keys) > 1 else []
     if names_clusters and len(clusters) <= _MOST_KEYS:
@@ -215,7 +213,7 @@ def plot_profiles(model: MixtureEstimator, ax: Axes | None = None) -> Axes:
         cmap="vlag",
         vmin=-2,
         vmax=2,
-        yticklabels=[wrapped(name, 60) for name in shown],
+        yticklabels=[plain(name, 60) for name in shown],
         cbar_kws={"label": "s.d. from the overall mean"},
         ax=ax,
     )

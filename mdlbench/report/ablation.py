@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence
 from mdlbench.report.page import Section
 from mdlbench.report.tables import failure_marks, marked, number
 
@@ -30,4 +30,4 @@ def ablation(evidence: Evidence) -> Iterator[Section]:
     if failure_marks(rows).any():
         text += " † Failed fits are left out of the difference."
     shown["model"] = shown["model"].map(evidence.labels)
-    yield with_table(Section("Ablation", text), evidence.out, "ablation", values, shown.fillna(""))
+    yield evidence.with_table(Section("Ablation", text), "ablation", values, shown.fillna(""))

@@ -23,6 +23,7 @@ from mdlbench.report import (
     leaderboard,
     overview,
     paper,
+    posteriors,
     questions,
     ranks,
     shapes,
@@ -65,7 +66,7 @@ _FORMAT = 1
 # The titles of the sections whose tables are also printed.
 _PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory", "Clustering", "Means", "Tuning", "Wins, ties and losses"}
-_PRINTED |= {"Binary benchmark", "Imputation", "Recovery", "Constants"}
+_PRINTED |= {"Binary benchmark", "Imputation", "Recovery", "Constants", "Leads", "Accuracy and time", "Diagnostics"}
 # A report of only some results may not write these files. It deletes them first, lest those of the whole mislead.
 _OPTIONAL = ("comparisons", "ranks", "wins", "inference", "figures/ranks", "figures/learning_curves")
 _SUFFIXES = (".csv", ".md", ".tex", ".png", ".pdf")
@@ -119,7 +120,10 @@ def _picked(settings: pd.DataFrame, only: Mapping[str, list[str]]) -> pd.DataFra
 def _sections(
     out: Path, settings: pd.DataFrame, views: list[str], reference: str | None, show: str | None
 ) -> Iterator[Section]:
-    """Yield the sections on clusterings of whole tables, and then those on held-out error."""
+    """Yield the sections on methods of inference; or those on clusterings of whole tables, and on held-out error."""
+    if store.stored_task(out) == "inference":
+        yield from posteriors.sections(out, settings)
+        return
     quantities = known_quantities(out)
     check_choice("show", show or USUAL, quantities)
     clustered = settings["config"].map(lambda config: store.Setting(**config).clusters_only).astype(bool)
@@ -158,7 +162,10 @@ def _print_files(out: Path, sections: list[Section], has_store: bool) -> None:
     print(f"\nFiles in {out}\n  report.html   everything on one page\n  figures/      PNG and PDF")
     if any(section.title == "Clustering" for section in sections):
         print("  clustering.csv, clustering_tables.csv   the means, and each table (also .md and .tex)")
-    if any(section.floats for section in sections):
+    if store.stored_task(out) == "inference":
+        print("  summary.csv   a row for each posterior and method (also .md and .tex)")
+        print("  scalars.csv, curves.csv   the errors of each scalar, and the worst over time")
+    elif any(section.floats for section in sections):
         print("  summary.csv   a row for each setting; errors are in nats a row (also .md and .tex)")
         print("  table_*.tex   datasets by models, for a paper; pdflatex all_tables.tex shows them")
     if has_store:

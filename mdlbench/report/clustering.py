@@ -10,6 +10,7 @@ import seaborn as sns
 from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.report.evidence import with_table
+from mdlbench.report.names import with_display_names
 from mdlbench.report.page import Section
 from mdlbench.report.quantities import Quantity
 from mdlbench.report.statistics import DIAGNOSTICS, diagnose
@@ -62,19 +63,22 @@ def _means(scores: pd.DataFrame, reference: str, shown: Quantity, measures: list
     return means.drop(columns="loss")
 
 
-def _plot(out: Path, scores: pd.DataFrame, means: pd.DataFrame, shown: Quantity, labels: pd.Series) -> Path:
+def _plot(out: Path, scores: pd.DataFrame, means: pd.DataFrame, shown: Quantity, settings: pd.DataFrame) -> Path:
+    models = settings.groupby("model").first()
+    printed = models["display_name"].map(style.plain)
+    colours = style.colours(models["model_name"].to_dict())
+    longest, lines = style.extent(printed)
     tasks = means.groupby(_TASK, sort=False)
-    figure, axes = style.panels(len(tasks), 4.4, 0.9 + 0.27 * tasks.size().max(), across=means["count"].nunique())
+    figure, axes = style.panels(
+        len(tasks), 3.2 + 0.07 * longest, 0.9 + 0.27 * lines * tasks.size().max(), across=means["count"].nunique()
+    )
     for ax, ((tables, count), task_means) in zip(axes, tasks, strict=True):
         task_scores = scores[(scores["tables"] == tables) & (scores["count"] == count)]
         names = list(task_means["model"])
         values = task_means[shown.name]
-        colours = [style.colour(name.split()[0]) for name in names]
-        ax.barh(range(len(task_means)), values, 0.7, color=colours, alpha=0.45)
+        ax.barh(range(len(task_means)), values, 0.7, color=[colours[name] for name in names], alpha=0.45)
         sns.stripplot(task_scores, x=shown.name, y="model", order=names, color="0.2", size=2.5, jitter=False, ax=ax)
-        ticks = [
-            f"{style.plain(name, 30)}  {number(mean, 2)}" for name, mean in zip(labels[names], values, strict=True)
-        ]
+        ticks = [f"{name}  {number(mean, 2)}" for name, mean in zip(printed[names], values, strict=True)]
         ax.set_yticks(range(len(task_means)), ticks)
         ax.set(xlim=(-0.1, 1.02) if shown.name == "ari" else None, xlabel=style.plain(shown.title), ylabel="")
         ax.set_title(f"{style.plain(tables)} ({task_scores['dataset'].nunique()}), count {count}")
@@ -84,6 +88,7 @@ def _plot(out: Path, scores: pd.DataFrame, means: pd.DataFrame, shown: Quantity,
 def sections(out: Path, settings: pd.DataFrame, reference: str | None, shown: Quantity) -> Iterator[Section]:
     measures = [name for name in dict.fromkeys([*store.added_measures(out), shown.name]) if name != "ari"]
     scores = _by_table(out, settings, measures)
+    settings = with_display_names(settings, settings["label"])
     labels = settings.groupby("model")["label"].first()
     if reference is None or reference not in set(scores["model"]):
         reference = str(scores["model"].iloc[0])
@@ -98,7 +103,12 @@ def sections(out: Path, settings: pd.DataFrame, reference: str | None, shown: Qu
     )
     table = readable(table.drop(columns="unmixed").rename(columns={"seconds": "time"}))
     yield with_table(
-        Section("Clustering", text, [_plot(out, scores, means, shown, labels)]), out, "clustering", means, table
+        Section("Clustering", text, [_plot(out, scores, means, shown, settings)]),
+        out,
+        "clustering",
+        means,
+        table,
+        settings,
     )
     cells = scores[shown.name].map(lambda value: number(value, 2)) + scores["clusters"].map(" ({:.3g})".format)
     wide = scores.assign(cell=marked(cells, scores["unmixed"]), model=scores["model"].map(labels)).pivot_table(
@@ -106,5 +116,10 @@ def sections(out: Path, settings: pd.DataFrame, reference: str | None, shown: Qu
     )
     text = f"Each table's {shown.title}, and in brackets the mean number of clusters found."
     yield with_table(
-        Section("Each table", text), out, "clustering_tables", scores.drop(columns="failed_share"), wide.reset_index()
+        Section("Each table", text),
+        out,
+        "clustering_tables",
+        scores.drop(columns="failed_share"),
+        wide.reset_index(),
+        settings,
     )

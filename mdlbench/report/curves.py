@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +16,13 @@ from mdlbench.report.statistics import margins
 _MOST_CURVES = 5
 
 
-def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, names: dict[str, str]) -> None:
+def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, evidence: Evidence) -> None:
     curves = dict(list(rows.groupby("entry")))
-    models = [curves[entry]["model_name"].iloc[0] for entry in entries]
-    colours = list(map(style.colour, models))
-    colours = colours if len(set(colours)) == len(colours) else style.CELL_COLOURS
-    for entry, model, colour in zip(entries, models, colours, strict=False):
+    for entry in entries:
         curve = curves.pop(entry)
-        look: dict[str, Any] = {"color": colour, "marker": style.marker(model), "label": style.plain(names[entry], 40)}
-        ax.plot(curve["n_train"], curve["shown_mean"], **look)
+        ax.plot(
+            curve["n_train"], curve["shown_mean"], label=style.plain(evidence.names[entry], 30), **evidence.looks[entry]
+        )
     means = rows.loc[rows["entry"].isin(entries), "shown_mean"]
     lowest, highest, typical = means.min(), means.max(), means.median()
     if lowest > 0 and highest - lowest > 8 * (typical - lowest) and highest > 5 * lowest:
@@ -34,8 +31,8 @@ def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, names: dict[str, st
         ax.yaxis.set_minor_formatter(NullFormatter())
     ax.margins(y=0.1)
     ax.set_ylim(ax.get_ylim())
-    for entry, colour in zip(entries, colours, strict=False):
-        curve = rows[rows["entry"] == entry]
+    for entry in entries:
+        curve, colour = rows[rows["entry"] == entry], evidence.looks[entry]["color"]
         ax.errorbar(curve["n_train"], curve["shown_mean"], margins(curve), fmt="none", color=colour, alpha=0.4)
     for other in curves.values():
         ax.plot(other["n_train"], other["shown_mean"], color="0.88", linewidth=0.7, zorder=0)
@@ -47,20 +44,20 @@ def _draw(ax: Axes, rows: pd.DataFrame, entries: np.ndarray, names: dict[str, st
 
 def learning_curves(evidence: Evidence) -> Iterator[Section]:
     panels = []
-    for name, rows in evidence.summary.dropna(subset="shown_mean").groupby("dataset"):
+    for _, rows in evidence.summary.dropna(subset="shown_mean").groupby("dataset"):
         if rows["n_train"].nunique() > 2:
             ranked = rows.groupby("n_train")["shown_loss"].rank().groupby(rows["entry"]).mean().sort_values().index
             groups = np.array_split(ranked.to_numpy(), math.ceil(len(ranked) / _MOST_CURVES))
             first = 1
             for entries in groups:
                 places = f", ranks {first} to {first + len(entries) - 1}" if len(groups) > 1 else ""
-                panels.append((style.plain(name) + places, rows, entries))
+                panels.append((style.plain(rows["dataset_display_name"].iloc[0] + places, 45), rows, entries))
                 first += len(entries)
     if panels:
         figure, axes = style.panels(len(panels), 6, 3.6, 2)
         for ax, (title, rows, entries) in zip(axes, panels, strict=True):
-            _draw(ax, rows, entries, evidence.names())
-            ax.set(title=title, ylabel=style.plain(evidence.shown.title))
+            _draw(ax, rows, entries, evidence)
+            ax.set(title=title, ylabel=style.plain(evidence.shown.title, 45))
         text = (
             f"Mean {evidence.shown.title} over the number of training rows, with 95% intervals. A panel names at most "
             f"{_MOST_CURVES} models, in the order of their mean rank, and has its curve scale."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mdlbench.bench import store
-from mdlbench.report.evidence import Evidence, means_over_datasets, with_table
+from mdlbench.report.evidence import Evidence, means_over_datasets
 from mdlbench.report.page import Section
 from mdlbench.report.paper import published
 
@@ -36,7 +36,7 @@ def binary(evidence: Evidence) -> Iterator[Section]:
         "Uria, Murray and Larochelle (ICML 2014)."
     )
     table = pd.DataFrame(ours).merge(published("binary"), how="left")
-    yield with_table(Section("Binary benchmark", text), evidence.out, "binary", table)
+    yield evidence.with_table(Section("Binary benchmark", text), "binary", table)
 
 
 def imputation(evidence: Evidence) -> Iterator[Section]:
@@ -49,7 +49,7 @@ def imputation(evidence: Evidence) -> Iterator[Section]:
         "deviations. The coverage is that of 90% intervals from multiple imputations."
     )
     table = pd.concat([table.astype({"n_train": str}), means.assign(n_train="")])
-    yield with_table(Section("Imputation", text), evidence.out, "imputation", table)
+    yield evidence.with_table(Section("Imputation", text), "imputation", table)
 
 
 def samples(evidence: Evidence) -> Iterator[Section]:
@@ -60,4 +60,4 @@ def samples(evidence: Evidence) -> Iterator[Section]:
         "The share of sampled rows that are impossible; the AUC at which gradient boosting tells samples from held-out "
         "rows; and the samples' distance from the nearest training row, over that of held-out rows."
     )
-    yield with_table(Section("Samples", text), evidence.out, "samples", table)
+    yield evidence.with_table(Section("Samples", text), "samples", table)

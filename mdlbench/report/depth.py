@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence
 from mdlbench.report.page import Section
 
 _OTHERS = {"soft1": "flat", "gmm_map": "fixed prior", "softn": "paper"}
@@ -24,4 +24,4 @@ def depth(evidence: Evidence) -> Iterator[Section]:
         "models. The last two columns are what a middle layer adds: to the held-out log-likelihood of a row, and to "
         "the log-evidence of all training rows."
     )
-    yield with_table(Section("Depth", text), evidence.out, "depth", table.reset_index())
+    yield evidence.with_table(Section("Depth", text), "depth", table.reset_index())

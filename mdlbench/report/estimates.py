@@ -68,7 +68,7 @@ def by_cluster(estimates: pd.DataFrame) -> pd.DataFrame:
 def draw_estimates(out: Path, name: str, estimates: pd.DataFrame) -> Path:
     """A panel for each of the first entries. A dashed line marks the value for all rows."""
     entries = list(estimates.groupby("entry", sort=False))[:_PANELS]
-    titles = [style.wrapped(entry, _TITLE_WIDTH) for entry, _ in entries]
+    titles = [style.plain(entry, _TITLE_WIDTH) for entry, _ in entries]
     count, title_lines = estimates["cluster"].max() + 1, max(title.count("\n") for title in titles) + 1
     figure, axes = style.panels(len(entries), 2.7, 0.7 + 0.16 * title_lines + 0.2 * count, across=4)
     for ax, title, (_, own) in zip(axes, titles, entries, strict=True):

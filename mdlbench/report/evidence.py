@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from mdlbench.bench import store
+from mdlbench.plots import style
 from mdlbench.report import statistics
-from mdlbench.report.names import with_names
+from mdlbench.report.floats import floats
+from mdlbench.report.names import in_display_names, unsaid_settings, with_names
 from mdlbench.report.page import Section
 from mdlbench.report.quantities import Quantity
 from mdlbench.report.spreadsheets import write_csv
-from mdlbench.report.tables import footnote, marked, readable, write_for_papers
+from mdlbench.report.tables import footnote, for_latex, for_markdown, marked, readable, write_text
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,20 @@ class Evidence:
     def labels(self) -> pd.Series:
         return self.summary.groupby("entry")["entry_label"].first()
 
-    def names(self, column: str = "entry_label") -> dict[str, str]:
-        """What to call each entry, with a mark if its chains ever failed to mix."""
-        return marked(self.summary.groupby("entry")[column].first(), self.unmixed).to_dict()
+    @property
+    def names(self) -> dict[str, str]:
+        """What to call each entry in print, with a mark if its chains ever failed to mix."""
+        return marked(self.summary.groupby("entry")["display_name"].first(), self.unmixed).to_dict()
+
+    @cached_property
+    def looks(self) -> dict[str, dict[str, Any]]:
+        """Each entry's colour and marker, which are the same in every figure."""
+        return style.looks(self.summary.groupby("entry")["model_name"].first().to_dict())
+
+    def with_table(
+        self, section: Section, name: str, values: pd.DataFrame, shown: pd.DataFrame | None = None
+    ) -> Section:
+        return with_table(section, self.out, name, values, shown, self.summary)
 
     def measured(self, titles: Mapping[str, str], required: str, keys: Sequence[str]) -> pd.DataFrame:
         """The model, these keys and the titled measures, for each setting that has the `required` one."""
@@ -96,11 +111,30 @@ def gather(out: Path, settings: pd.DataFrame, reference: str | None, shown: Sequ
 
 
 def with_table(
-    section: Section, out: Path, name: str, values: pd.DataFrame, shown: pd.DataFrame | None = None
+    section: Section,
+    out: Path,
+    name: str,
+    values: pd.DataFrame,
+    shown: pd.DataFrame | None = None,
+    settings: pd.DataFrame | None = None,
+    is_float: bool = False,
 ) -> Section:
-    """Give a section its table, and write that as CSV, Markdown and LaTeX."""
-    section.table = readable(values) if shown is None else shown
+    """Give a section its table, and write that as CSV, Markdown and LaTeX.
+
+    The LaTeX has the display names of the `settings` that the table is about. It is a bare tabular, or else floats
+    that join the report's document.
+    """
+    section.table = for_print = readable(values) if shown is None else shown
+    if settings is not None:
+        section.text = f"{section.text} {unsaid_settings(settings)}".rstrip()
+        for_print = in_display_names(section.table, settings)
     write_csv(values, out / f"{name}.csv")
-    write_for_papers(section.table, out / name, section.text)
+    write_text(out / f"{name}.md", for_markdown(section.table, section.text))
+    latex = for_latex(for_print, section.text)
     section.text = f"{section.text} {footnote(section.table)}".rstrip()
+    if is_float:
+        titled = for_print.rename(columns=lambda title: (title[:1].upper() + title[1:]).replace("_", " "))
+        section.floats = floats(section.title, name, section.text, titled)
+        latex = "\n\n".join(section.floats)
+    write_text(out / f"{name}.tex", latex)
     return section

@@ -1,6 +1,7 @@
 """Tables of text as LaTeX that needs only booktabs. Users' names stay text."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}  # the default font has other signs there
     | {"±": r"$\pm$", "†": r"$\dagger$", "‡": r"$\ddagger$", "×": r"$\times$", "−": "$-$"}
 )
+_HEADER_WIDTH = 16
 _BOLD = "textbf:--rwrap;"  # how Styler spells \textbf{cell}
 _DOCUMENT = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
@@ -33,9 +35,26 @@ def _escape_first_cell(text: object) -> str:
     return re.sub(r"^[\[*(]", r"{}\g<0>", escape(text))
 
 
+def _header_lines(text: object) -> list[str]:
+    return textwrap.wrap(str(text), _HEADER_WIDTH, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _header(text: object, is_words: bool) -> str:
+    """A long header takes several lines, or it would widen its column."""
+    lines = list(map(_escape_first_cell, _header_lines(text)))
+    if len(lines) == 1:
+        return lines[0]
+    return r"\begin{tabular}[b]{@{}%s@{}}%s\end{tabular}" % ("l" if is_words else "r", r"\\".join(lines))  # noqa: UP031
+
+
+def width(header: object, cells: Iterable[object]) -> int:
+    """Of a column, in characters."""
+    return max(len(str(text)) for text in (*_header_lines(header), *cells))
+
+
 def tabular(table: pd.DataFrame, is_words: Sequence[bool], bold: pd.DataFrame | None = None) -> str:
     """Return a `tabular` environment. Columns of words align left, and the others right."""
-    headers = [_escape_first_cell(table.columns[0]), *map(escape, table.columns[1:])]
+    headers = [_header(*each) for each in zip(table.columns, is_words, strict=True)]
     # Styler needs unique labels, and two models may share a display name. So it gets rows and columns by position.
     styler = pd.DataFrame(table.to_numpy()).style.hide(axis="index")
     styler.format_index(headers.__getitem__, axis="columns")

@@ -1,7 +1,6 @@
 """The sections that any run or sweep gets."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,9 +11,9 @@ from mdlbench.plots import style
 from mdlbench.plots.fitted import draw_picture
 from mdlbench.plots.picture import read_picture
 from mdlbench.report import tables
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence
 from mdlbench.report.page import Section
-from mdlbench.report.quantities import USUAL, Quantity
+from mdlbench.report.quantities import USUAL
 from mdlbench.report.statistics import DIAGNOSTICS, TASK, margins
 
 _MOST_PANELS, _MOST_PICTURES = 30, 6
@@ -27,14 +26,17 @@ _SUMMARY = [
 ]
 
 
-def _draw_task(ax: Axes, task: pd.DataFrame, shown: Quantity) -> None:
-    task = task.sort_values("shown_rank", ascending=False)
+def _tick_labels(rows: pd.DataFrame) -> list[str]:
+    names = rows["display_name"].mask(rows["failed"] > 0, rows["display_name"] + " †")
+    return list(map(style.plain, tables.marked(names, rows["unmixed"])))
+
+
+def _draw_task(ax: Axes, task: pd.DataFrame, evidence: Evidence) -> None:
+    task, shown = task.sort_values("shown_rank", ascending=False), evidence.shown
     for place, (row, margin) in enumerate(zip(task.itertuples(), margins(task), strict=True)):
-        look: dict[str, Any] = {"color": style.colour(row.model_name), "marker": style.marker(row.model_name)}
-        ax.errorbar(row.shown_mean, place, xerr=margin, **look)
-    labels = task["entry_label"].mask(task["failed"] > 0, task["entry_label"] + " †")
-    ax.set_yticks(range(len(task)), list(map(style.plain, tables.marked(labels, task["unmixed"]))))
-    ax.set(xlabel=style.plain(shown.title), ylim=(-0.6, len(task) - 0.4))
+        ax.errorbar(row.shown_mean, place, xerr=margin, **evidence.looks[row.entry])
+    ax.set_yticks(range(len(task)), _tick_labels(task))
+    ax.set(xlabel=style.plain(shown.title, 40), ylim=(-0.6, len(task) - 0.4))
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.grid(axis="y")
     if shown.name == USUAL and task["floor_nll"].notna().any():
@@ -48,12 +50,12 @@ def errors(evidence: Evidence) -> Iterator[Section]:
     figures = []
     for first in range(0, len(tasks), _MOST_PANELS):
         page = tasks[first : first + _MOST_PANELS]
-        longest = min(summary["entry_label"].str.len().max(), 60)
-        height = 1 + 0.17 * max(len(task) for _, task in page)
-        figure, axes = style.panels(len(page), 2.6 + 0.06 * longest, height, 4 if longest < 20 else 2)
-        for ax, ((dataset, rows), task) in zip(axes, page, strict=True):
-            _draw_task(ax, task, shown)
-            ax.set_title(f"{style.plain(dataset, 30)}, {rows} training rows")
+        longest, lines = style.extent(_tick_labels(summary))
+        height = 1 + 0.17 * lines * max(len(task) for _, task in page)
+        figure, axes = style.panels(len(page), 2.6 + 0.07 * longest, height, 4 if longest < 20 else 2)
+        for ax, ((_, rows), task) in zip(axes, page, strict=True):
+            _draw_task(ax, task, evidence)
+            ax.set_title(style.plain(f"{task['dataset_display_name'].iloc[0]}, {rows} training rows", 35))
         figures.append(style.save(figure, evidence.out, f"errors_{first // _MOST_PANELS + 1}" if first else "errors"))
     usual = "negative log-density of held-out rows, in nats (a dotted line is that of the true density)"
     text = (
@@ -63,7 +65,7 @@ def errors(evidence: Evidence) -> Iterator[Section]:
     )
     values = summary[[*_SUMMARY, *(name + ending for name in added for ending in ("", "_se"))]]
     section = Section("Testing error" if shown.name == USUAL else "Means", text, figures)
-    yield with_table(section, evidence.out, "summary", values, tables.error_table(summary, shown.name, added))
+    yield evidence.with_table(section, "summary", values, tables.error_table(summary, shown.name, added))
 
 
 def _listing(rows: pd.DataFrame, **columns: pd.Series) -> pd.DataFrame:
@@ -105,9 +107,7 @@ def inference(evidence: Evidence) -> Iterator[Section]:
             "mix or the ELBO still rose, a score is that of a true density, but not of the model's posterior."
         )
         values = inferred[[*_LEADING, *DIAGNOSTICS, "unmixed"]]
-        yield with_table(
-            Section("Inference", text), evidence.out, "inference", values, tables.inference_table(inferred)
-        )
+        yield evidence.with_table(Section("Inference", text), "inference", values, tables.inference_table(inferred))
 
 
 def comparisons(evidence: Evidence) -> Iterator[Section]:
@@ -130,7 +130,7 @@ def comparisons(evidence: Evidence) -> Iterator[Section]:
             )
         values = rows.drop(columns=["entry", "worse"]).assign(measure=evidence.shown.name)
         shown = tables.comparison_table(rows, evidence.labels)
-        yield with_table(Section("Paired comparisons", text), evidence.out, "comparisons", values, shown)
+        yield evidence.with_table(Section("Paired comparisons", text), "comparisons", values, shown)
 
 
 def networks(evidence: Evidence) -> Iterator[Section]:
@@ -144,7 +144,8 @@ def networks(evidence: Evidence) -> Iterator[Section]:
         for ax, row in zip(axes, drawn.itertuples(), strict=True):
             draw_picture(read_picture(row.path), ax)
             ax.set_title(
-                f"{style.plain(row.entry_label, 40)}\n{style.plain(row.dataset, 30)}, {row.n_train} training rows"
+                f"{style.plain(row.display_name, 45)}\n"
+                + style.plain(f"{row.dataset_display_name}, {row.n_train} training rows", 45)
             )
         text = (
             "The first repeat's cells in each layer, at two standard deviations. Of a public dataset the training rows "

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 
 from mdlbench.bench import store
 from mdlbench.plots import style
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence
+from mdlbench.report.names import DISPLAY_NAMES
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK, Outcomes, compare, half_width
 from mdlbench.report.tables import readable
@@ -51,10 +52,11 @@ def _ratios(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*TASK, "model", "model_name", "splits", "ours", "low", "high", "published"])
 
 
-def _draw_bars(ax: Axes, task: pd.DataFrame, labels: pd.Series) -> None:
+def _draw_bars(ax: Axes, task: pd.DataFrame, evidence: Evidence) -> None:
     gmm, bars = task.iloc[0], task.iloc[1:]
+    dataset = evidence.summary.groupby("dataset")["dataset_display_name"].first()[gmm["dataset"]]
     places = np.arange(len(bars))
-    ax.bar(places, bars["ours"] - 1, bottom=1, color=[style.colour(name) for name in bars["model_name"]])
+    ax.bar(places, bars["ours"] - 1, bottom=1, color=[evidence.looks[entry]["color"] for entry in bars["model"]])
     ax.vlines(places, bars["low"], bars["high"], color="black", linewidth=1, label="95% interval of our bar")
     ax.use_sticky_edges = False
     ax.plot(
@@ -66,12 +68,12 @@ def _draw_bars(ax: Axes, task: pd.DataFrame, labels: pd.Series) -> None:
         markersize=4,
         label="published",
     )
-    ax.axhline(1, color=style.colour("gmm_paper"), linewidth=1, label="gmm_paper")
-    ax.set_xticks(places, [style.plain(name, 24) for name in labels[bars["model"]]], rotation=45, ha="right")
+    ax.axhline(1, color=style.colour("gmm_paper"), linewidth=1, label=evidence.names[gmm["model"]])
+    ax.set_xticks(places, [style.plain(evidence.names[entry], 30) for entry in bars["model"]], rotation=45, ha="right")
     ax.set_ylabel("testing error / the GMM's")
     theirs = f" (published {gmm['published']:.2f})" if pd.notna(gmm["published"]) else ""
     ax.set_title(
-        f"{style.plain(gmm['dataset'], 24)}, {gmm['n_train']} rows\nGMM {gmm['ours']:.2f} nats{theirs}",
+        f"{style.plain(dataset, 24)}, {gmm['n_train']} rows\nGMM {gmm['ours']:.2f} nats{theirs}",
         fontsize=8.5,
     )
 
@@ -85,7 +87,7 @@ def figure5(evidence: Evidence) -> Iterator[Section]:
     tasks = [task for _, task in ratios.groupby(TASK)]
     figure, axes = style.panels(len(tasks), 2.6, 2.7, 5)
     for ax, task in zip(axes, tasks[::2] + tasks[1::2] if len(tasks) == 10 else tasks, strict=True):
-        _draw_bars(ax, task, evidence.labels)
+        _draw_bars(ax, task, evidence)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     text = (
         "Testing error as a ratio to that of the paper's GMM, on common splits, with paired 95% intervals. "
@@ -95,7 +97,7 @@ def figure5(evidence: Evidence) -> Iterator[Section]:
     section = Section("Figure 5", text, [style.save(figure, evidence.out, "figure5")])
     values = ratios.drop(columns="model_name")
     shown = readable(values.assign(model=values["model"].map(evidence.labels)))
-    yield with_table(section, evidence.out, "figure5", values, shown)
+    yield evidence.with_table(section, "figure5", values, shown)
 
 
 def _curves(summary: pd.DataFrame) -> pd.DataFrame:
@@ -132,12 +134,13 @@ def figure6(evidence: Evidence) -> Iterator[Section]:
     for ax, (title, columns) in zip(axes, layout.items(), strict=True):
         for model, column in zip(("gmm_paper", "softn"), columns, strict=True):
             look: dict[str, Any] = {"color": style.colour(model), "marker": style.marker(model), "markersize": 4}
-            ax.errorbar(curves.index, curves[column], curves[f"{column}_margin"], label=model, elinewidth=0.8, **look)
+            name = DISPLAY_NAMES[model]
+            ax.errorbar(curves.index, curves[column], curves[f"{column}_margin"], label=name, elinewidth=0.8, **look)
             ax.plot(
                 curves[f"{column}_published"],
                 linestyle=":",
                 markerfacecolor="white",
-                label=f"{model}, published",
+                label=f"{name}, published",
                 **look,
             )
         ax.set(title=title, xlabel="cells in layer 1", ylabel="nats a row")
@@ -147,9 +150,8 @@ def figure6(evidence: Evidence) -> Iterator[Section]:
         "The ones of MNIST, with diagonal covariances. Bars and margins are 95% intervals over the splits.",
         [style.save(figure, evidence.out, "figure6")],
     )
-    yield with_table(
+    yield evidence.with_table(
         section,
-        evidence.out,
         "figure6",
         curves[sorted(curves, key=lambda name: (name.endswith("_margin"), name))].reset_index(),
     )

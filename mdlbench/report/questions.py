@@ -32,7 +32,7 @@ def held_out(evidence: Evidence) -> Iterator[Section]:
         "columns that are named; and how often drift is reported without a change, and after a change of units."
     )
     table = pd.concat([table.sort_values("model", kind="stable"), means])
-    yield with_table(Section("Questions", text), evidence.out, "questions", table)
+    yield evidence.with_table(Section("Questions", text), "questions", table)
 
 
 def outliers(out: Path, records: pd.DataFrame, description: dict) -> Iterator[Section]:

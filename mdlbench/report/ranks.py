@@ -9,10 +9,10 @@ from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedma
 from scipy import stats
 
 from mdlbench.plots import style
-from mdlbench.report.evidence import Evidence, with_table
+from mdlbench.report.evidence import Evidence
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import LEVEL, critical_difference, dataset_ranks
-from mdlbench.report.tables import readable
+from mdlbench.report.tables import marked, readable
 
 _INK = "0.15"
 
@@ -24,8 +24,9 @@ def draw_diagram(ranks: pd.DataFrame, labels: Mapping[str, str], colours: dict[s
     """
     means = ranks.mean()
     captions = {entry: f" {style.plain(labels[entry])} ({mean:.2f}) " for entry, mean in means.items()}
-    width = max(7.5, 3.5 + 0.14 * max(map(len, captions.values())))  # in inches, so that captions leave the axis room
-    figure, (ax,) = style.panels(1, width, 1.4 + 0.16 * len(means))
+    longest, lines = style.extent(captions.values())
+    width = max(7.5, 3.5 + 0.14 * longest)  # in inches, so that captions leave the axis room
+    figure, (ax,) = style.panels(1, width, 1.4 + 0.16 * lines * len(means))
     margin = 0.03 * len(means)  # in ranks, between the outermost lines and their captions
     artists = critical_difference_diagram(
         means,
@@ -57,9 +58,9 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
     if min(ranks.shape) < 2:
         return
     means = ranks.mean().sort_values()
-    labels = evidence.names()
-    colours = dict(zip(summary["entry"], summary["model_name"].map(style.colour), strict=True))
-    figure = draw_diagram(ranks, labels, colours, evidence.shown.title)
+    labels = marked(evidence.labels, evidence.unmixed)
+    colours = {entry: look["color"] for entry, look in evidence.looks.items()}
+    figure = draw_diagram(ranks, evidence.names, colours, evidence.shown.title)
     text = (
         f"In {evidence.shown.title}, over {len(ranks)} datasets, for the models run on all of them. A dataset counts "
         "once, however many sizes and seeds it has. A bar joins those that Nemenyi's test cannot tell apart at 5%."
@@ -68,9 +69,8 @@ def mean_ranks(evidence: Evidence) -> Iterator[Section]:
         friedman = stats.friedmanchisquare(*ranks.to_numpy().T)
         text += f" Friedman's test that all are equal gives p = {friedman.pvalue:.2g}."
     values = means.rename("mean_rank").rename_axis("model").reset_index()
-    yield with_table(
+    yield evidence.with_table(
         Section("Mean ranks", text, [style.save(figure, evidence.out, "ranks")]),
-        evidence.out,
         "ranks",
         values.join(evidence.unmixed, on="model").assign(measure=evidence.shown.name),
         readable(values.assign(model=values["model"].map(labels))),

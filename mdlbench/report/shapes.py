@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 
 from mdlbench.plots import style
 from mdlbench.report.evidence import Evidence
+from mdlbench.report.names import with_display_names
 from mdlbench.report.page import Section
 from mdlbench.report.statistics import TASK
 
@@ -26,16 +27,19 @@ def shapes(evidence: Evidence) -> Iterator[Section]:
     rows = evidence.summary[evidence.summary["layers"] != ""].dropna(subset=["mdl", "shown_mean"])
     parts = [layers.partition(":") for layers in rows["layers"]]
     rows = rows.assign(width=[int(part[0]) for part in parts], above=[part[2] or "(flat)" for part in parts])
-    groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"]).groupby([*TASK, "label"]))
+    printed = with_display_names(rows, rows["label"])["display_name"]  # without the shape
+    groups = list(rows.assign(mdl=rows["mdl"] / rows["n_train"], printed=printed).groupby([*TASK, "printed"]))
     if not groups:
         return
     figure, axes = style.panels(2 * len(groups), 5, 3.2, 2)
-    for left, right, ((dataset, n_train, model), group) in zip(axes[::2], axes[1::2], groups, strict=True):
+    for left, right, ((_, n_train, model), group) in zip(axes[::2], axes[1::2], groups, strict=True):
         error, length = (group.pivot(index="above", columns="width", values=name) for name in ("shown_mean", "mdl"))
         _draw(left, error, length.idxmin(axis=1), style.plain(evidence.shown.title), evidence.shown.sign)
         _draw(right, length, length.idxmin(axis=1), "description length (nats a row)")
         for ax in (left, right):
-            ax.set_title(style.plain(f"{model} on {dataset}, {n_train} training rows"))
+            ax.set_title(
+                style.plain(f"{model} on {group['dataset_display_name'].iloc[0]}, {n_train} training rows", 45)
+            )
     text = (
         "A frame marks the width of layer 1 that MDL chooses under each upper shape. Upper layers only add to the "
         "description length, so compare it along rows, never down columns."

@@ -11,6 +11,7 @@ from mdlbench.bench import store
 from mdlbench.plots import style
 from mdlbench.report import questions, recovery, speed
 from mdlbench.report.evidence import with_table
+from mdlbench.report.names import DISPLAY_NAMES
 from mdlbench.report.page import Section
 
 
@@ -26,8 +27,9 @@ def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Itera
         "mean_distance": "distance of the means (data units)",
     }
     figure, axes = style.panels(2, 4.2, 3.2)
-    palette = {name: style.colour(name) for name in distances["model"].unique()}
-    markers = {name: style.marker(name) for name in palette}
+    palette = {DISPLAY_NAMES[name]: style.colour(name) for name in distances["model"].unique()}
+    markers = {DISPLAY_NAMES[name]: style.marker(name) for name in distances["model"].unique()}
+    printed = distances.replace({"model": DISPLAY_NAMES})
     for ax, (column, label) in zip(axes, measures.items(), strict=True):
         look: dict[str, Any] = {
             "hue": "model",
@@ -36,7 +38,7 @@ def _consistency(out: Path, distances: pd.DataFrame, description: dict) -> Itera
             "markers": markers,
             "dashes": False,
         }
-        sns.lineplot(distances, x="rows", y=column, errorbar=("ci", 95), seed=0, ax=ax, **look)
+        sns.lineplot(printed, x="rows", y=column, errorbar=("ci", 95), seed=0, ax=ax, **look)
         ax.set(xscale="log", yscale="log", xlabel="training rows", ylabel=label)
     text = (
         "Layer 1 against the nine true blobs: the divergence on fresh rows, and the mean distance between matched "

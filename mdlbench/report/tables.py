@@ -158,8 +158,3 @@ def for_latex(table: pd.DataFrame, caption: str = "") -> str:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text.rstrip() + "\n", encoding="utf-8")
-
-
-def write_for_papers(table: pd.DataFrame, stem: Path, caption: str = "") -> None:
-    write_text(stem.with_suffix(".md"), for_markdown(table, caption))
-    write_text(stem.with_suffix(".tex"), for_latex(table, caption))

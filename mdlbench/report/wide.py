@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from mdlbench.report import latex, tables
+from mdlbench.report import tables
 from mdlbench.report.evidence import Evidence
+from mdlbench.report.floats import floats
+from mdlbench.report.names import unsaid_settings
 from mdlbench.report.page import Section
 from mdlbench.report.spreadsheets import write_csv
 from mdlbench.report.statistics import TASK
 
-_MOST_MODELS, _MOST_ROWS = 7, 40  # in one float
-_HYPHEN_OF_A_NUMBER = r"^-(?=[\d.]+( ±| †| ‡|$))"
 _TESTS = {
     "overlapping": "Nadeau and Bengio's corrected t-test where one table is split again and again",
     "fresh": "a paired t-test where each repeat draws new data",
@@ -34,26 +33,13 @@ def _how_tested(summary: pd.DataFrame) -> str:
     return text
 
 
-def _blocks(positions: np.ndarray, largest: int) -> list[np.ndarray]:
-    """Cut the positions into the fewest nearly equal blocks, of at most `largest` each."""
-    return np.array_split(positions, math.ceil(len(positions) / largest))
-
-
 def _section(
-    evidence: Evidence, title: str, name: str, caption: str, table: pd.DataFrame, bold: pd.DataFrame, keys: int
+    evidence: Evidence, title: str, name: str, caption: str, table: pd.DataFrame, bold: pd.DataFrame | None = None
 ) -> Section:
-    """Write a table as Markdown, and as LaTeX floats that fit a page and each repeat its first `keys` columns."""
+    """Write a table, whose first two columns name its rows, as Markdown and as LaTeX floats."""
+    caption = f"{caption} {unsaid_settings(evidence.summary)}".rstrip()
     section = Section(title, f"{caption} {tables.footnote(table)}".rstrip(), table=table, bold=bold)
-    row_blocks = _blocks(np.arange(len(table)), _MOST_ROWS)
-    column_blocks = _blocks(np.arange(keys, table.shape[1]), _MOST_MODELS)
-    for part, (rows, columns) in enumerate(product(row_blocks, column_blocks)):
-        block = rows, [*range(keys), *columns]
-        cells = table.iloc[block].replace(_HYPHEN_OF_A_NUMBER, "−", regex=True)
-        body = latex.tabular(cells, tables.text_columns(cells), bold.iloc[block])
-        if part == 0:
-            section.floats.append(latex.captioned(body, section.text, name))
-        else:
-            section.floats.append(latex.captioned(body, f"{title}, continued.", f"{name}-{part + 1}"))
+    section.floats = floats(title, name, section.text, table, bold)
     tables.write_text(evidence.out / f"{name}.tex", "\n\n".join(section.floats))
     tables.write_text(evidence.out / f"{name}.md", tables.for_markdown(table, caption, bold))
     return section
@@ -101,7 +87,7 @@ def wide_table(evidence: Evidence) -> Iterator[Section]:
     columns = {"shown_mean": "mean", "shown_se": "se", "shown_count": "repeats", "near_best": "bold"}
     values = summary[[*TASK, "model", "layers", "display_name", *columns, "failed", "unmixed"]].rename(columns=columns)
     write_csv(values, evidence.out / f"table_{shown.name}.csv")
-    yield _section(evidence, title, f"table_{shown.name}", caption, table, bold, keys=2)
+    yield _section(evidence, title, f"table_{shown.name}", caption, table, bold)
 
 
 def wins(evidence: Evidence) -> Iterator[Section]:
@@ -112,11 +98,11 @@ def wins(evidence: Evidence) -> Iterator[Section]:
     counts = pairs.assign(**outcomes).groupby(["reference", "entry"], as_index=False)[list(outcomes)].sum()
     values = counts.rename(columns={"reference": "model", "entry": "against"})
     write_csv(values.assign(measure=evidence.shown.name), evidence.out / "wins.csv")
-    names = evidence.names("display_name")
+    names = evidence.names
     table = tables.readable(values.assign(model=values["model"].map(names), against=values["against"].map(names)))
     caption = (
         f"Wins, ties and losses in {evidence.shown.title}, one for each dataset and training size. A tie is a "
         f"difference that is not significant {_how_tested(evidence.summary)}"
     )
     table = table.rename(columns=str.capitalize)
-    yield _section(evidence, "Wins, ties and losses", "wins", caption, table, table.map(lambda cell: False), keys=2)
+    yield _section(evidence, "Wins, ties and losses", "wins", caption, table)

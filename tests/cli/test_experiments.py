@@ -71,6 +71,7 @@ def test_illustrations_are_drawn(command):
 def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path, monkeypatch):
     monkeypatch.setattr("mdlbench.report.leaderboard.HELD_BACK", ("olive",))
     errors = {("iris", "auton"): 1.0, ("iris", "dp"): 1.5, ("olive", "auton"): 2.04, ("olive", "dp"): 2.0}
+    errors |= {("iris", "gmm"): 1.6, ("olive", "gmm"): 2.24}
     for (dataset, model), error in errors.items():
         for rows in (10, 20, 40):
             records = pd.DataFrame(
@@ -87,21 +88,22 @@ def test_the_leaderboard_ablation_and_shape_views_count_rightly(tmp_path, monkey
     note_command(tmp_path, [], ["leaderboard", "ablation", "shapes"], "dp")
     build_report(tmp_path)
     tally = pd.read_csv(tmp_path / "leaderboard.csv").set_index("tables")
-    assert dict(tally["best_in"]) == {"design": 3, "held back": 0, "all": 3}
-    assert list(tally.loc["all", ["within_0.05_in", "mean_rank", "median_speed_up_on_dp"]]) == [6, 1.5, 6]
+    # dp wins on olive, but did not mix at 20 rows. It counts in the other settings, and is no one's best opponent.
+    assert dict(tally["best_in"]) == {"design": 3, "held back": 1, "all": 4}
+    assert list(tally.loc["all", ["within_0.05_in", "mean_rank", "median_speed_up_on_dp"]]) == [6, 1, 6]
+    assert set(tally["best_opponent"]) == {"gmm"}
+    assert list(tally.loc["all", ["lead", "lead_se"]]) == pytest.approx([0.4, 0.2])
+    leads = pd.read_csv(tmp_path / "leads.csv").set_index(["tables", "model"])
+    assert list(leads.loc[("held back", "dp"), ["lead", "behind", "unmixed"]]) == pytest.approx([-0.04, 3, 1])
     assert pd.read_csv(tmp_path / "ablation.csv").loc[0, "iris 10"] == -0.5
-    assert len(load_results(tmp_path)) == 24
+    assert len(load_results(tmp_path)) == 36
     summary = pd.read_csv(tmp_path / "summary.csv").query("dataset == 'iris' and model == 'dp'").set_index("n_train")
     assert list(summary.loc[20, ["r_hat", "ess", "divergences", "unmixed"]]) == [1.5, 7, 3, 1]
     tables = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.md")}
-    assert len(tables) == 9 and all("‡ From chains that did not mix" in text for text in tables.values())
-    assert [tables[name].count("dp ‡") for name in ("summary", "comparisons", "wins_and_losses", "ranks")] == [
-        2,
-        2,
-        2,
-        1,
-    ]
-    assert r"dp $\ddagger$" in (tmp_path / "summary.tex").read_text(encoding="utf-8")
+    assert [name for name, text in tables.items() if "‡ From chains that did not mix" not in text] == ["leaderboard"]
+    marks = {"summary": 2, "comparisons": 4, "wins_and_losses": 2, "ranks": 1, "leads": 1}
+    assert {name: tables[name].count("dp ‡") for name in marks} == marks
+    assert r"DP (SVI) $\ddagger$" in (tmp_path / "summary.tex").read_text(encoding="utf-8")
     assert all((tmp_path / f"figures/{name}.png").exists() for name in ("shapes", "learning_curves", "ranks"))
 
 

@@ -1,12 +1,14 @@
 """Tables for a paper, from stored results whose standings are known."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from mdlbench.bench import store
+from mdlbench.plots import style
 
 NOISE = np.tile([1.0, -1.0], 10)
 # Against a, b is worse by 4.4 standard errors, which only the uncorrected test believes, and c is far worse.
@@ -62,3 +64,28 @@ def test_a_report_picks_its_datasets_models_and_measure(report):
 def test_a_name_that_is_not_stored_is_refused(report, command, tmp_path):
     status, _, complaints = command("task=report", f"out={tmp_path}", "model=d")
     assert status == 1 and "'a', 'b', 'c'" in complaints
+
+
+def test_variants_are_named_by_what_differs_and_differ_in_colour(command, monkeypatch, no_figures):
+    drawn = {}
+    save = style.save
+    monkeypatch.setattr(style, "save", lambda figure, out, name: save(drawn.setdefault(name, figure), out, name))
+    words = ["dataset=iris", "model=gmm,kde", "model.reg_covar=0.01,0.1", "model.covariance_type=diag", "repeats=2"]
+    assert command(*words, "+model.warp=true", "hydra/launcher=basic", "out=o")[0] == 0
+    assert list(pd.read_csv("o/summary.csv")["label"]) == ["gmm reg_covar=0.01", "gmm reg_covar=0.1", "kde"]
+    (ax,) = drawn["errors"].axes
+    assert sorted(tick.get_text() for tick in ax.get_yticklabels()) == [
+        "GMM reg_covar=0.01",
+        "GMM reg_covar=0.1",
+        "KDE",
+    ]
+    assert len({bar.lines[0].get_color() for bar in ax.containers}) == 3
+    table = Path("o/table_test_nll.tex").read_text(encoding="utf-8")
+    assert r"GMM with covariance\_type=diag warp=true; KDE with warp=true" in table
+
+
+def test_no_text_is_cut_and_no_two_entries_share_a_colour():
+    name = "A mixture with heavy tails arguments.count=12 arguments.shrinkage=0.001 inference=nuts"
+    assert style.plain(name, 30).split() == name.split()
+    models = {f"{model} {variant}": model for model in ("flow", "mine", "yours") for variant in range(30)}
+    assert len(set(style.colours(models).values())) == 90

@@ -1,0 +1,2 @@
+_target_: bayesian.guess
+spread: 1

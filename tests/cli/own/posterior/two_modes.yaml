@@ -1,0 +1,2 @@
+model: bayesian.two_modes
+reference_draws: 100
