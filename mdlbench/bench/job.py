@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from itertools import chain
@@ -123,7 +123,7 @@ def _store(job: Job, repeats: range, batches: Sequence[pd.DataFrame]) -> None:
     for name, folder in job.folders.items():
         columns = _main_columns(records, job.measures) if name is None else _measure_columns(records, name)
         missing = list(chain.from_iterable(store.missing_ranges(folder, repeats)))
-        store.write_chunks(folder, columns[columns["repeat"].isin(missing)], setting=asdict(job.setting))
+        store.write_chunks(folder, columns[columns["repeat"].isin(missing)], setting=job.setting.described)
     failed = (records["status"] != "ok").sum()
     job_log.info("%s: repeats %d to %d are done, and %d failed", job, repeats[0], repeats[-1], failed)
 

@@ -78,14 +78,16 @@ class Setting:
         """Whether all rows are clustered, and none is left to test."""
         return "train_size" in self.dataset_config
 
+    @property
+    def described(self) -> dict[str, Any]:
+        """Its fields as they are stored. Those added since format 1 began are left out at their defaults."""
+        defaults = {"split": {}, "task": "bench"}
+        return {name: value for name, value in asdict(self).items() if name not in defaults or value != defaults[name]}
+
     @cached_property
     def key(self) -> str:
         """The name of its folder."""
-        fields = asdict(self)
-        for name, default in {"split": {}, "task": "bench"}.items():  # so that results stored without it are found
-            if fields[name] == default:
-                del fields[name]
-        return digest(fields)
+        return digest(self.described)
 
     def folder(self, out: Path) -> Path:
         return out / "store" / self.key

@@ -67,7 +67,11 @@ def _spelling(name: str) -> str:
 
 def read_draws(path: Path, scalars: Sequence[str]) -> pd.DataFrame:
     """Return the draws, with each column named as one of the model's `scalars`."""
-    frame = read_table(path, missing=[]).frame
+    try:
+        frame = read_table(path, missing=[]).frame
+    except InputError as error:  # without the reader's advice on its options, which a reference does not take
+        sentences = re.split(r"(?<=\.) ", str(error))
+        raise InputError(" ".join(sentences[:1] + [own for own in sentences[1:] if "dataset." not in own])) from error
     exact = {_spelling(name): name for name in scalars}
     folded = pd.Series(scalars, [spelling.casefold() for spelling in exact])
     in_any_case = folded[~folded.index.duplicated(keep=False)].to_dict()

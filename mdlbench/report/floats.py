@@ -9,7 +9,7 @@ import pandas as pd
 from mdlbench.report import latex, tables
 
 _MOST_ROWS = 40
-_MOST_CHARACTERS = 125  # across a float, whose text then shrinks by a fifth at most
+_MOST_CHARACTERS = 145  # across a float: about the line of all_tables.tex
 _GAP = 2  # characters between two columns
 _NAMING_COLUMNS = 2
 _HYPHEN_OF_A_NUMBER = r"^-(?=[\d.]+( ±| †| ‡|$))"

@@ -35,6 +35,8 @@ QUICK_SETTINGS = {
 
 def build_baseline(name, seed=0, layers=(3, 1), covariance_type="full", **settings):
     model = OmegaConf.create((files("mdlbench.conf") / "model" / f"{name}.yaml").read_text())
+    if "needs" in model:
+        pytest.importorskip(model.needs)
     for key in KEYS_FOR_RUNS:
         model.pop(key, None)
     config = OmegaConf.create({"layers": layers, "dataset": {"covariance_type": covariance_type}, "model": model})

@@ -29,6 +29,9 @@ SHAPES = {
     "spectra": (215, 103),
     "small_groups": (2000, 5),
 }
+SHAPES |= {"stocks": (516, 5), "firms": (569, 4), "economy": (187, 5), "cognition": (242, 7), "minerals": (332, 7)}
+SHAPES |= {"skulls": (150, 4), "soils": (365, 9), "biomass": (536, 6), "couples": (170, 4), "growth": (161, 14)}
+SHAPES |= {"nox": (239, 13), "liver": (606, 8), "smog": (532, 5)}
 DISCRETE_SHAPES = {"students": (168, 11), "births": (189, 8), "personality": (2436, 25)}
 DISCRETE_SHAPES |= {"credit": (4039, 14), "churn": (5000, 20), "wages": (534, 11), "mortgages": (2380, 14)}
 

@@ -9,6 +9,7 @@ template: |
     python -m mdlbench dataset=iris model=hardn train_size=0.3 'layers=[3,1]' repeats=1000
     python -m mdlbench -m dataset=moons model=softn,gmm train_size=50,100,400
     python -m mdlbench experiment=figure5 dataset=iris
+    python -m mdlbench task=inference posterior=eight_schools method=nuts,svi
     python -m mdlbench task=fit dataset=file dataset.path=my.csv model=clustern out=fitted
     python -m mdlbench task=apply dataset=file dataset.path=new.csv model_file=fitted/model.npz
     python -m mdlbench task=impute dataset=file dataset.path=my.csv model_file=fitted/model.npz draws=20
@@ -27,9 +28,11 @@ template: |
     retry_failed=true  do failed fits again, which are otherwise stored results
     reference=NAME     the model that others are compared with
     model.KEY=VALUE    any argument of the model, such as model.blur=0.01; --cfg job shows them all
+    +model.warp=true   fit any model to warped columns, as AutoN is
     +model.tune.KEY=[A,B]  values to choose from in each repeat, without the test rows
     dataset.KEY=VALUE  for a file: test_path, validation_path, group, columns, label and more; see docs/files.md
     dataset.outcomes=[A,B]  in task=fit, columns to keep out of the fit and compare across its clusters
+    method.KEY=VALUE   in task=inference, an argument of the method; posterior.data=FILE and posterior.reference=FILE too
     given={A:1}        in task=sample, values that all rows have
     stream=true        in task=fit, read the table piece by piece (default: for a folder or a large file)
     unseen=missing     in task=apply or impute, treat a category that the model has not seen as missing
