@@ -8,7 +8,8 @@ For standardised rows of d columns, after Görür and Rasmussen (2010), with one
     each of the variances     ~ inverse Gamma(VARIANCE_SHAPE, VARIANCE_SCALE)
     the four other numbers    ~ log-normal, as LOG_NORMALS gives
 
-A high `likeness` gives all components the same shape, and a high `plainness` makes that shape diagonal.
+A high `likeness` gives all components the same shape, and a high `plainness` makes that shape diagonal. In the usual
+letters, the concentration is α, `mean_rows` is κ₀, `dof` is ν₀, and `dof × typical` is the scale matrix Ψ₀.
 """
 
 import math
@@ -121,7 +122,10 @@ class Prior(NamedTuple):
         return -numbers / 2 - (VARIANCE_SHAPE * np.log(self.variances) + VARIANCE_SCALE / self.variances).sum()
 
     def stretched(self, name: str, factor: float) -> "Prior":
-        """Multiply one number, or else the "width" of all components, which leaves the spread of their means alone."""
+        """Multiply one number, or else the "width" of all components, which leaves the spread of their means alone.
+
+        `typical` and the variances grow together, so the change in its Wishart density cancels the move's Jacobian.
+        """
         if name != "width":
             return self._replace(**{name: factor * getattr(self, name)})
         return self._replace(

@@ -75,7 +75,7 @@ def _change(slots: Slots, slot: int, row: np.ndarray, sign: int, base: Base) -> 
 
 @_helper
 def _log_pull(slots: Slots, slot: int, row: np.ndarray, base: Base) -> float:
-    """ln(the cluster's size × its predictive density at the row)."""
+    """ln(the cluster's size × its predictive density at the row): its odds in the Chinese restaurant process."""
     root, offset, size = slots.roots[slot], slots.offset, slots.sizes[slot]
     for i in range(len(row)):
         offset[i] = row[i] - slots.means[slot, i]

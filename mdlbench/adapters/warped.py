@@ -22,6 +22,7 @@ from mdlbench.errors import InputError
 from mdlbench.families import GAUSSIAN
 from mdlbench.families.base.warp import Warp
 
+# A *guide* is a small Gaussian mixture, within whose components the warps are learned.
 _GUIDE_COUNTS = (1, 2, 3, 4, 6, 9)
 _ROWS_A_COMPONENT = 6  # at least, in a guide
 _MOST_ROWS = 2000  # that the warps are learned from

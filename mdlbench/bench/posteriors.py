@@ -32,6 +32,7 @@ from mdlbench.inference.files import find_file, read_data
 from mdlbench.inference.scores import Judge
 
 _REFERENCE_DRAWS = 2500  # from each long chain
+_BUILT_IN = Path(str(files("mdlbench.conf") / "posterior")).resolve()
 _log = logging.getLogger(__name__)
 
 
@@ -55,7 +56,7 @@ def _files(config: Mapping[str, Any]) -> dict[str, Path]:
     """A file may lie in the working directory, in the user's config folder, or beside a posterior's YAML file."""
     config_dir, _ = searched()
     folders = [Path.cwd(), *([config_dir, config_dir / "posterior"] if config_dir else [])]
-    folders.append(Path(str(files("mdlbench.conf") / "posterior")))
+    folders.append(_BUILT_IN)
     return {key: find_file(key, config[key], folders) for key in ("data", "reference") if config.get(key) is not None}
 
 
@@ -68,8 +69,8 @@ def _stored_reference(posterior: Posterior, n_draws: int, path: Path) -> pd.Data
 
 
 def open_problem(config: Mapping[str, Any], out: Path) -> Problem:
-    for key in config.keys() - READ_BY_US["posterior"]:
-        raise unknown_key(f"posterior.{key}", READ_BY_US["posterior"])
+    if unknown := sorted(config.keys() - READ_BY_US["posterior"]):
+        raise unknown_key(f"posterior.{unknown[0]}", READ_BY_US["posterior"])
     if config.get("model") is None:
         raise InputError("Its YAML file needs the key `model`, as in `model: my_module.my_model`.")
     n_draws = config.get("reference_draws", _REFERENCE_DRAWS)
@@ -77,6 +78,9 @@ def open_problem(config: Mapping[str, Any], out: Path) -> Problem:
     load_jax()
     paths = _files(config)
     posterior = Posterior(_model(config["model"]), read_data(paths["data"]) if "data" in paths else {})
+    built_in = [key for key, path in paths.items() if path.is_relative_to(_BUILT_IN)]
+    if built_in == ["reference"]:
+        raise InputError("The built-in reference is for the built-in data. Give posterior.reference=FILE, or null.")
     contents = {key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in paths.items()}
     code = source_digest({"_target_": config["model"]})
     fingerprint = store.digest({"model": config["model"], "code": code, "draws": n_draws, **contents})
@@ -100,8 +104,9 @@ class PosteriorSettings:
         if key not in self._problems:
             try:
                 self._problems[key] = open_problem(config, self.out)
-            except InputError as error:  # kept, or each method would run the long chains again
-                self._problems[key] = error
+            except Exception as error:  # kept, or each method would run the long chains again
+                _log.debug("The posterior was refused", exc_info=True)
+                self._problems[key] = InputError(describe_error(error))
         if isinstance(problem := self._problems[key], InputError):
             raise problem
         return problem

@@ -22,28 +22,35 @@ _CHAINS = 8
 _TARGET_ACCEPTANCE = 0.99
 _SEED = 2**31  # which no repeat of a method gets
 _LARGEST_DERIVED_SITE = 100  # a larger deterministic site is likely a value for each observation
-_NO_SPREAD = 1e-12  # as a share of a scalar's size
+_PROBES = 256  # random positions, over which a scalar must vary
 
 
-def _summary(draws: pd.DataFrame) -> pd.DataFrame:
-    """A row for each scalar that varies. One such as the corner of a correlation matrix has no error to measure."""
+def _random_positions(posterior: Posterior, count: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(0, 2, (count, posterior.size))
+
+
+def _summary(posterior: Posterior, draws: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
+    """A row for each scalar that varies. The diagonal of a correlation matrix, which only rounding moves, has none."""
+    names = [name for site in sites for name in posterior.scalar_names(site)]
+    values = posterior.scalars(sites)(_random_positions(posterior, _PROBES))
+    fixed = np.array(names)[np.isclose(values, values[0], rtol=1e-12, atol=0).all(0)]
     summary = pd.DataFrame({"mean": draws.mean(), "sd": draws.std()}).rename_axis("scalar").reset_index()
-    summary = summary[summary["sd"] > _NO_SPREAD * summary["mean"].abs()]
+    summary = summary[(summary["sd"] > 0) & ~summary["scalar"].isin(fixed)]
     if summary.empty:
         raise InputError("No scalar of the reference varies.")
     return summary
 
 
 def _unrepresented(posterior: Posterior, sites: list[str]) -> list[str]:
-    """The latent sites on which none of these sites depends. Each is moved in turn from a random position."""
+    """The other latent sites, but for those on which a deterministic one of these depends. Each is moved in turn."""
     owners = np.repeat(list(posterior.free_shapes), list(map(math.prod, posterior.free_shapes.values())))
     others = [name for name in posterior.free_shapes if name not in sites]
-    if not (others and sites):
+    derived = [name for name in sites if name not in posterior.free_shapes]
+    if not (others and derived):
         return others
-    here, there = np.random.default_rng(0).uniform(-1, 1, (2, posterior.size))
-    unmoved, *moved = posterior.scalars(sites)(
-        np.array([here, *(np.where(owners == name, there, here) for name in others)])
-    )
+    here, there = _random_positions(posterior, 2)
+    positions = [here, *(np.where(owners == name, there, here) for name in others)]
+    unmoved, *moved = posterior.scalars(derived)(np.array(positions))
     return [name for name, values in zip(others, moved, strict=True) if np.array_equal(values, unmoved)]
 
 
@@ -58,7 +65,7 @@ def from_file(posterior: Posterior, path: Path) -> pd.DataFrame:
             raise InputError(f"It has no column for {', '.join(lacking[:20])}, so an error there would go unseen.")
         if len(draws) < FEWEST_DRAWS:
             raise InputError(f"A reference needs at least {FEWEST_DRAWS} draws, and it has {len(draws)}.")
-        return _summary(draws)
+        return _summary(posterior, draws, sites)
 
 
 def from_long_chains(posterior: Posterior, n_draws: int) -> pd.DataFrame:
@@ -74,7 +81,7 @@ def from_long_chains(posterior: Posterior, n_draws: int) -> pd.DataFrame:
     values = posterior.scalars(sites)(draws.positions)
     names = [name for site in sites for name in posterior.scalar_names(site)]
     table = pd.DataFrame(values.reshape(-1, len(names)), columns=names)
-    summary = _summary(table.loc[:, np.isfinite(table).all()])
+    summary = _summary(posterior, table.loc[:, np.isfinite(table).all()], sites)
     varying = table.columns.get_indexer(summary["scalar"])
     r_hats, sizes = chain_diagnostics(values[..., varying])
     signs = []

@@ -1,6 +1,7 @@
 """How near a method's draws are to the reference, and what ArviZ's diagnostics say of them without one."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -76,17 +77,33 @@ class Judge:
         """PSIS-LOO. The draws are independent unless they have an effective sample size."""
         kept = positions[:: math.ceil(len(positions) / _MOST_LOO_DRAWS)]
         terms = self._log_likelihoods(kept)
-        if not np.isfinite(terms).all():
+        terms = terms[:, terms.any(0)]  # a masked observation has a log-likelihood of 0
+        if not terms.size:
             return {}
-        varies = np.ptp(terms, axis=0) > _EXACT  # a masked observation does not
-        pointwise, worst_k = terms.mean(0), -np.inf
+        if not _has_tail(-terms):
+            return {"loo_pareto_k": np.inf}
+        varies = np.ptp(terms, axis=0) > _EXACT
+        pointwise, worst_k = terms.mean(0), 0
         if varies.any():
             efficiency = 1.0 if ess is None else float(np.clip(ess / len(kept), 0.01, 1))
-            with np.errstate(all="ignore"):
-                pointwise[varies], ks, _ = array_stats.loo(terms[None, :, varies], 0, 1, efficiency)
+            try:
+                with np.errstate(all="ignore"):
+                    pointwise[varies], ks, _ = array_stats.loo(terms[None, :, varies], 0, 1, efficiency)
+            except ValueError:  # too few draws, or a stuck chain's fill the tail
+                return {"loo_pareto_k": np.inf}
             worst_k = ks.max()
         standard_error = np.sqrt(len(pointwise) * pointwise.var())
         return {"elpd_loo": pointwise.sum(), "elpd_loo_se": standard_error, "loo_pareto_k": worst_k}
+
+
+def _has_tail(log_ratios: np.ndarray) -> bool:
+    """Whether the largest tenth of the ratios, along the first axis, can be told from 0 beside the very largest.
+
+    ArviZ fits its Pareto distribution to those, and would take a tail of zeros for a light one.
+    """
+    with np.errstate(invalid="ignore"):
+        spans = log_ratios.max(0) - np.quantile(log_ratios, 0.9, axis=0, method="lower")
+    return bool(np.all(spans < -np.log(np.finfo(float).tiny)))
 
 
 def _of_importance_ratios(log_ratios: np.ndarray) -> dict[str, float]:
@@ -94,6 +111,8 @@ def _of_importance_ratios(log_ratios: np.ndarray) -> dict[str, float]:
     if not np.isfinite(log_ratios.max()):
         return {"pareto_k": np.inf, "ess": 0}
     weights = softmax(log_ratios)
-    with np.errstate(all="ignore"):
-        k = array_stats.pareto_khat(weights[None], r_eff=1, tail="right") if np.ptp(log_ratios) > _EXACT else 0
+    k = 0 if np.ptp(log_ratios) < _EXACT else np.inf
+    if k and _has_tail(log_ratios):
+        with np.errstate(all="ignore"), suppress(ValueError):  # too few draws
+            k = array_stats.pareto_khat(weights[None], r_eff=1, tail="right")
     return {"pareto_k": k, "ess": 1 / np.square(weights).sum()}

@@ -3,17 +3,19 @@
 import inspect
 import math
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers, validation_enabled
-from numpyro.distributions import MaskedDistribution, Unit, biject_to
+from numpyro.distributions import Unit, biject_to
 from numpyro.infer import init_to_uniform
 
-from mdlbench.adapters.program import Site, is_latent, is_supported, log_prob
+from mdlbench.adapters.program import Site, is_latent, log_prob
 from mdlbench.errors import InputError, describe_error
 from mdlbench.limits import check_limit
 
@@ -74,23 +76,25 @@ def _check_site(name: str, site: Site) -> None:
         raise InputError(f"The site {name!r} is a numpyro.param, which has no posterior. Give it a prior.")
     if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
         raise InputError(f"The plate {name!r} is subsampled, which would change the posterior. Use all its rows.")
+    if is_latent(site) and name.endswith("_unobserved"):
+        raise InputError(f"obs_mask adds the site {name!r}, which is flat where a value was observed. Use .mask(…).")
     if site.get("is_observed") and not isinstance(site["fn"], Unit):
         shapes = site["fn"].shape(), jnp.shape(site["value"])
-        pairs = list(zip(*map(reversed, shapes), strict=False))
-        is_broadcast = all(own in (1, observed) for own, observed in pairs)
-        if not is_broadcast or math.prod(shapes[0][: -len(pairs) or None]) > 1:
+        # If the distribution is longer than the values along any axis, each value is counted several times.
+        sizes = zip_longest(*map(reversed, shapes), fillvalue=1)
+        if any(own not in (1, observed) for own, observed in sizes):
             raise InputError(
                 "The site {!r} has a distribution of shape {} for values of shape {}.".format(name, *shapes)
             )
 
 
-@validation_enabled(False)
+@validation_enabled(True)  # so that a value outside its support has no density, unless a mask hides it
 def inspect_model(model: Callable, data: Mapping[str, Any]) -> Sites:
     _check_keywords(model, data)
     found = []
 
     def probe(key: jax.Array) -> dict[str, jax.Array]:
-        """Whether each site's value lies in its support, and has a finite density."""
+        """Whether each site's value has a finite density."""
         sites = _trace(model, data, key)
         for name, site in sites.items():
             _check_site(name, site)
@@ -109,9 +113,10 @@ def inspect_model(model: Callable, data: Mapping[str, Any]) -> Sites:
         n_observations = sum(jnp.size(site["fn"].log_prob(site["value"])) for site in observed)
         check_limit("latent numbers in a posterior", sum(map(math.prod, free_shapes.values())))
         found.append(Sites(free_shapes, shapes, n_observations))
-        return {name: _is_possible(site) for name, site in sampled.items()}
+        return {name: jnp.isfinite(log_prob(site)) for name, site in sampled.items()}
 
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Out-of-support")
         is_possible = jax.jit(lambda: jax.lax.map(probe, jax.random.split(jax.random.key(0), _TRIES)))()
     if not found[0].free_shapes:
         raise InputError("The model has no latent site to infer.")
@@ -121,9 +126,3 @@ def inspect_model(model: Callable, data: Mapping[str, Any]) -> Sites:
             "support, or a number that they depend on may be out of its range."
         )
     return found[0]
-
-
-def _is_possible(site: Site) -> jax.Array:
-    # Values that a mask hides may be anything.
-    is_masked = isinstance(site["fn"], MaskedDistribution)
-    return (is_masked | is_supported(site)) & jnp.isfinite(log_prob(site))

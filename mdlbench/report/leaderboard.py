@@ -36,7 +36,9 @@ def _beside_auton(summary: pd.DataFrame) -> pd.DataFrame:
     # Where the two disagree, failed repeats have decided the ranks, and those have no error to subtract.
     return rows.assign(
         lead=lead.where(lead * lead_in_rank >= 0, np.copysign(np.inf, lead_in_rank)),
-        tables=np.where(rows["dataset_name"].isin(HELD_BACK), "held back", "design"),
+        tables=np.select(
+            [rows["dataset_file"] == "file", rows["dataset_name"].isin(HELD_BACK)], ["own", "held back"], "design"
+        ),
         auton_entry=auton["entry"].min(),
     )
 
@@ -168,7 +170,8 @@ def leaderboard(evidence: Evidence) -> Iterator[Section]:
     contests = _contests(rows, evidence.shown.sign)
     if len(contests):
         yield _tally_section(evidence, _tally(contests, rows, evidence.summary))
-        yield _leads_section(evidence, rows)
+        if len(_leads(rows)):
+            yield _leads_section(evidence, rows)
         text = (
             f"AutoN's {evidence.shown.title} against that of the best other model, and of the best whose chains did "
             "not mix; a positive gap is a loss."

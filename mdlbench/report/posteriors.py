@@ -38,10 +38,10 @@ def _unpacked(worked: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     ]
     curves = pd.DataFrame(stages, columns=["setting", "stage", "seconds", *_ERRORS])
     by_scalar = pd.DataFrame(scalars, columns=["setting", "scalar", *_ERRORS])
-    return (
-        curves.groupby(["setting", "stage"], as_index=False).mean(),
-        by_scalar.groupby(["setting", "scalar"], as_index=False, sort=False).mean(),
-    )
+    errors = by_scalar.set_index(["setting", "scalar"]).astype(float)
+    # Errors of opposite signs must not cancel. Their mean size gets the sign of their mean.
+    sizes, means = (own.groupby(["setting", "scalar"], sort=False).mean() for own in (errors.abs(), errors))
+    return curves.groupby(["setting", "stage"], as_index=False).mean(), np.copysign(sizes, means).reset_index()
 
 
 def _summary(settings: pd.DataFrame, results: pd.DataFrame, by_scalar: pd.DataFrame) -> pd.DataFrame:
@@ -136,7 +136,7 @@ def sections(out: Path, settings: pd.DataFrame) -> Iterator[Section]:
     if len(worked):
         yield _diagnostics(out, worked)
         text = (
-            "The signed errors of each posterior's worst scalars, as means over the repeats. A negative log-ratio is a "
-            "spread that is too narrow. scalars.csv has all of them."
+            "The errors of each posterior's worst scalars: their mean size, with their usual sign. A negative "
+            "log-ratio is a spread that is too narrow. scalars.csv has all of them."
         )
         yield Section("Where the errors lie", text, posterior_figures.errors_by_scalar(out, worked, by_scalar))

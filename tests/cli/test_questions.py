@@ -79,7 +79,7 @@ def test_sentences_tell_apart_clusters_that_share_their_strongest_traits():
 
 
 def test_a_long_title_is_wrapped_and_not_cut():
-    assert style.wrapped(QUESTION, 30).replace("\n", " ") == QUESTION
+    assert style.plain(QUESTION, 30).replace("\n", " ") == QUESTION
 
 
 def test_clusters_that_restate_a_column_or_a_skipped_question_are_called_so():

@@ -14,8 +14,9 @@ from numpyro.infer.util import log_density
 from scipy.stats import beta, cauchy, norm
 
 from mdlbench.errors import InputError
-from mdlbench.inference import Posterior, examples, reference
+from mdlbench.inference import Draws, Posterior, examples, reference
 from mdlbench.inference.files import find_file, read_data
+from mdlbench.inference.scores import Judge
 
 SHIPPED = files("mdlbench.conf") / "posterior" / "posteriordb"
 Y = np.array([1.0, 2.0, 4.0])
@@ -147,3 +148,34 @@ def test_reference_columns_are_matched_by_name(tmp_path):
             read(names)
     with pytest.raises(InputError, match="at least 100 draws"):
         read([*mus, "sigma"], rows=20)
+
+
+def with_gaps(y):
+    correlations = sample("correlations", dist.LKJ(2))
+    sample("y", dist.Exponential(2 + correlations[0, 1]).expand([3]).mask(~np.isnan(y)).to_event(1), obs=y)
+
+
+def test_a_mask_hides_only_its_own_values_and_rounding_is_no_spread(tmp_path):
+    with pytest.raises(InputError, match=r"\['y'\] have no density"):
+        Posterior(with_gaps, {"y": np.array([-1, np.nan, 2])})
+    posterior = Posterior(with_gaps, {"y": np.array([1, np.nan, 2])})
+    draws = np.random.default_rng(0).normal([1, 0, 0, 1], [1e-7, 0.3, 0.3, 1e-7], (100, 4))
+    pd.DataFrame(draws, columns=posterior.scalar_names("correlations")).to_csv(tmp_path / "draws.csv", index=False)
+    compared = reference.from_file(posterior, tmp_path / "draws.csv")["scalar"]
+    assert list(compared) == ["correlations[1,2]", "correlations[2,1]"]
+
+
+def test_stuck_chains_and_far_approximations_get_the_worst_diagnostics():
+    posterior = Posterior(lambda y: sample("y", dist.Normal(sample("mu", dist.Normal())), obs=y), {"y": Y})
+    judge = Judge(posterior, pd.DataFrame({"scalar": ["mu"], "mean": [1.75], "sd": [0.5]}))
+    stuck = judge.diagnostics(Draws(np.arange(2.0).repeat(200).reshape(2, 200, 1)))
+    assert stuck["r_hat"] == stuck["loo_pareto_k"] == np.inf
+
+    def pareto_k(law):
+        positions = law.rvs((20_000, 1), np.random.default_rng(0))
+        return judge.diagnostics(Draws(positions, log_densities=law.logpdf(positions)))["pareto_k"]
+
+    assert pareto_k(norm(1.75, 0.3)) == pytest.approx(
+        1 - (0.3 / 0.5) ** 2, abs=0.15
+    )  # a ratio of normals has this tail
+    assert pareto_k(norm(1000, 1)) == np.inf
