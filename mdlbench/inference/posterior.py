@@ -53,7 +53,9 @@ class Posterior:
     @validation_enabled(False)
     def log_density(self, position: jax.Array) -> jax.Array:
         """Up to a constant, with the Jacobian of the constraints."""
-        return -potential_energy(self.model, (), self.data, self._by_site(position))
+        # A method may call this inside a model of its own, which must neither see these sites nor be asked for a key.
+        with handlers.block(hide_fn=lambda message: True), handlers.seed(rng_seed=0):
+            return -potential_energy(self.model, (), self.data, self._by_site(position))
 
     @validation_enabled(False)
     def values(self, position: jax.Array) -> Values:

@@ -10,6 +10,7 @@ import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from numpyro import sample
+from numpyro.contrib.control_flow import scan
 from numpyro.infer.util import log_density
 from scipy.stats import beta, cauchy, norm
 
@@ -179,3 +180,16 @@ def test_stuck_chains_and_far_approximations_get_the_worst_diagnostics():
         1 - (0.3 / 0.5) ** 2, abs=0.15
     )  # a ratio of normals has this tail
     assert pareto_k(norm(1000, 1)) == np.inf
+
+
+def test_a_scanned_models_density_hides_from_a_model_around_it():
+    def walk(y):
+        scan(lambda z, value: (sample("y", dist.Normal(z), obs=value), None), sample("z", dist.Normal()), y)
+
+    posterior = Posterior(walk, {"y": Y})
+    outer = numpyro.handlers.seed(rng_seed=1)
+    before = outer.rng_key
+    with numpyro.handlers.trace() as sites, outer:
+        height = jax.jit(posterior.log_density)(jnp.zeros(1))
+    assert not sites and outer.rng_key is before
+    assert height == pytest.approx(norm.logpdf([0, 1, 1, 2]).sum())

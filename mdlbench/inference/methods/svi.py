@@ -71,14 +71,11 @@ def svi(
     def position_of(whitened: jax.Array) -> jax.Array:
         return guess.mean + (whitened * scales if guide == "mean_field" else whitened @ guess.root.T)
 
-    @jax.jit
-    def log_density(whitened: jax.Array) -> jax.Array:
-        with numpyro.handlers.block():
-            return posterior.log_density(position_of(whitened))
+    log_density = jax.jit(posterior.log_density)  # so that the model is traced once
 
     def model() -> None:
         whitened: Any = numpyro.sample("whitened", dist.Normal().expand([posterior.size]).to_event(1).mask(False))
-        numpyro.factor("posterior", log_density(whitened))
+        numpyro.factor("posterior", log_density(position_of(whitened)))
 
     def set_up() -> tuple[SVI, Any]:
         """Each compiled function makes its own. Outside them, NumPyro's set-up would compile a hundred small steps."""
