@@ -74,7 +74,7 @@ class GibbsDP(StandardizedDensity):
         They start from 1 to 16 k-means clusters, so that R-hat can tell if they forget their starts.
     n_warmup, n_draws : int, default=50 and 250
         For each chain: the draws that are dropped, and those that are kept.
-    thinning : int, default=8
+    thinning : int, default=16
         The rounds between two draws. A round moves the prior, proposes four splits or merges, and sweeps twice.
     random_state : int, optional
 
@@ -99,7 +99,7 @@ class GibbsDP(StandardizedDensity):
         n_chains: int = 4,
         n_warmup: int = 50,
         n_draws: int = 250,
-        thinning: int = 8,
+        thinning: int = 16,
         random_state: int | None = None,
     ) -> None:
         self.n_chains = n_chains

@@ -33,7 +33,7 @@ sweeps:
   - dataset=blobs,moons train_size=0.005,0.01 model=dp_gibbs +model.warp=true
   - dataset=iris,wine train_size=0.3,0.7 model=dp_gibbs +model.warp=true
   - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer,stocks,firms,economy,cognition,minerals,skulls,soils,biomass,couples,growth,nox,liver,smog train_size=50,0.7 model=dp_gibbs +model.warp=true max_repeats=2
-  - dataset=faithful train_size=0.05,0.1 model=dp_nuts +model.warp=true max_repeats=1
-  - dataset=blobs,moons train_size=0.005,0.01 model=dp_nuts +model.warp=true max_repeats=1
-  - dataset=iris,wine train_size=0.3,0.7 model=dp_nuts +model.warp=true max_repeats=1
-  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer,stocks,firms,economy,cognition,minerals,skulls,soils,biomass,couples,growth,nox,liver,smog train_size=50,0.7 model=dp_nuts +model.warp=true max_repeats=1
+  - dataset=faithful train_size=0.05,0.1 model=dp_nuts +model.warp=true max_repeats=2
+  - dataset=blobs,moons train_size=0.005,0.01 model=dp_nuts +model.warp=true max_repeats=2
+  - dataset=iris,wine train_size=0.3,0.7 model=dp_nuts +model.warp=true max_repeats=2
+  - dataset=penguins,galaxies,quakes,diabetes,crabs,ais,olive,cancer,stocks,firms,economy,cognition,minerals,skulls,soils,biomass,couples,growth,nox,liver,smog train_size=50,0.7 model=dp_nuts +model.warp=true max_repeats=2

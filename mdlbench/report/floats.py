@@ -11,6 +11,7 @@ from mdlbench.report import latex, tables
 _MOST_ROWS = 40
 _MOST_CHARACTERS = 145  # across a float: about the line of all_tables.tex
 _GAP = 2  # characters between two columns
+_BOLD_STRETCH = 1.3
 _NAMING_COLUMNS = 2
 _HYPHEN_OF_A_NUMBER = r"^-(?=[\d.]+( ±| †| ‡|$))"
 
@@ -22,6 +23,8 @@ def _blocks(positions: np.ndarray, count: float) -> list[np.ndarray]:
 def floats(title: str, name: str, caption: str, table: pd.DataFrame, bold: pd.DataFrame | None = None) -> list[str]:
     """A long or wide table continues in further floats, which repeat its first two columns."""
     widths = np.array([latex.width(header, cells) + _GAP for header, cells in table.items()])
+    if bold is not None:
+        widths = np.where(bold.any(), _BOLD_STRETCH * widths, widths)
     room = max(_MOST_CHARACTERS - widths[:_NAMING_COLUMNS].sum(), _MOST_CHARACTERS / 2)
     row_blocks = _blocks(np.arange(len(table)), len(table) / _MOST_ROWS)
     column_blocks = _blocks(np.arange(_NAMING_COLUMNS, table.shape[1]), widths[_NAMING_COLUMNS:].sum() / room)

@@ -146,7 +146,7 @@ def _error_against_time(evidence: Evidence) -> Section:
     models = summary.assign(excess=excess).groupby("entry")[["lone_fit_seconds", "excess"]].median()
     names = {entry: style.plain(name, 40) for entry, name in evidence.names.items()}
     longest, lines = style.extent(names.values())
-    figure, (ax,) = style.panels(1, 5.6 + 0.07 * longest, max(4, 0.19 * lines * len(models)))
+    figure, (ax,) = style.panels(1, 5.6 + 0.07 * longest, max(4, 0.2 * lines * len(models)))
     for entry, (seconds, typical) in models.sort_values("excess", ascending=False).iterrows():
         look = evidence.looks[str(entry)]
         size = 12 if look["marker"] == "*" else 7
@@ -158,7 +158,7 @@ def _error_against_time(evidence: Evidence) -> Section:
     )
     ax.set_ylim(bottom=0)
     ax.grid()
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    figure.legend(loc="outside right upper")
     text = "Medians over all settings; the lower left is best. Times leave out compiling."
     if evidence.summary["failed"].any():
         text += " Settings that failed in half of their repeats are left out."
