@@ -22,7 +22,7 @@ _ERRORS = ["mean_error", "sd_error"]
 # How each column of a summary is made from the repeats that worked.
 _OVER_REPEATS = {
     **dict.fromkeys([*_ERRORS, "seconds", "ess_per_second"], "mean"),
-    "compile_seconds": "max",  # later repeats find much of their code in the cache
+    "compile_seconds": "max",  # a later repeat finds some of its code in the cache
     **{"ess": "mean", "r_hat": "max", "divergences": "max", "pareto_k": "mean"},
     **dict.fromkeys(["elpd_loo", "elpd_loo_se", "loo_pareto_k"], "mean"),
 }

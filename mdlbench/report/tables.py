@@ -129,7 +129,7 @@ def comparison_table(comparisons: pd.DataFrame, labels: pd.Series) -> pd.DataFra
 
 def text_columns(table: pd.DataFrame) -> list[bool]:
     """Which columns hold words, and so align left."""
-    return [bool(values.str.match(r"[^\d<†\-−]").any()) for _, values in table.items()]
+    return [bool(values.str.match(r"(?!inf$)[^\d<†\-−]").any()) for _, values in table.items()]
 
 
 def _laid_out(table: pd.DataFrame, style: str, is_words: list[bool]) -> str:
