@@ -182,7 +182,7 @@ def test_stuck_chains_and_far_approximations_get_the_worst_diagnostics():
     assert pareto_k(norm(1000, 1)) == np.inf
 
 
-def test_a_scanned_models_density_hides_from_a_model_around_it():
+def test_a_scanned_models_density_hides_from_a_model_around_it(x64):
     def walk(y):
         scan(lambda z, value: (sample("y", dist.Normal(z), obs=value), None), sample("z", dist.Normal()), y)
 
