@@ -63,8 +63,12 @@ def is_supported(site: Site) -> jax.Array:
     return jnp.all(True if constraints.is_dependent(support) else support(site["value"]))
 
 
+def pointwise_log_prob(site: Site) -> jax.Array:
+    return site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"])
+
+
 def log_prob(site: Site) -> jax.Array:
-    return jnp.sum(site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"]))
+    return jnp.sum(pointwise_log_prob(site))
 
 
 def _filler(values: Values, choices: Values, site: Site) -> Any:

@@ -143,12 +143,9 @@ class Evaluator:
         return records if self.setting.clusters_only else _fail_non_finite(records)
 
     def _evaluate_one(self, repeat: Repeats, picture: PictureFile | None) -> dict[str, object]:
-        work = (
-            partial(self._cluster_twice, repeat)
-            if self.setting.clusters_only
-            else partial(self._score, repeat, picture)
-        )
-        return recorded(work, repeat.numbers[0])
+        if self.setting.clusters_only:
+            return recorded(partial(self._cluster_twice, repeat), repeat.numbers[0])
+        return recorded(partial(self._score, repeat, picture), repeat.numbers[0])
 
     def _cluster_twice(self, repeat: Repeats) -> dict[str, object]:
         """Cluster all rows with two seeds, to see how far they agree. Rows called noise count as one more cluster."""

@@ -75,7 +75,7 @@ def read_draws(path: Path, scalars: Sequence[str]) -> pd.DataFrame:
     exact = {_spelling(name): name for name in scalars}
     folded = pd.Series(scalars, [spelling.casefold() for spelling in exact])
     in_any_case = folded[~folded.index.duplicated(keep=False)].to_dict()
-    names: dict[Any, str] = {}
+    draws = {}
     with naming(path):
         for column, values in frame.items():
             spelling = _spelling(str(column))
@@ -85,9 +85,9 @@ def read_draws(path: Path, scalars: Sequence[str]) -> pd.DataFrame:
             if name is None:
                 known = ", ".join(scalars[:20]) + ", …" * (len(scalars) > 20)
                 raise InputError(f"The column {column!r} is no scalar of the model, which has {known}.")
-            if name in names.values():
+            if name in draws:
                 raise InputError(f"Two columns hold the draws of {name}.")
             if values.dtype.kind not in "biuf" or not np.isfinite(values.astype(float)).all():
                 raise InputError(f"The column {column!r} must hold a finite number in every row.")
-            names[column] = name
-    return frame[list(names)].rename(columns=names).astype(float)
+            draws[name] = values
+    return pd.DataFrame(draws, frame.index).astype(float)

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers, validation_enabled
-from numpyro.distributions import Unit
 from numpyro.infer.util import constrain_fn, potential_energy
 
-from mdlbench.adapters.program import Values
+from mdlbench.adapters.program import Values, pointwise_log_prob
 from mdlbench.adapters.standardized import in_equal_blocks
-from mdlbench.inference.sites import inspect_model
+from mdlbench.inference.sites import holds_observations, inspect_model
 
+FEWEST_APPROXIMATE_DRAWS = 100  # enough for a tail to be fitted to their importance ratios
 _START_RADIUS = 2  # as in Stan
 _MOST_START_TRIES = 100
 
@@ -64,14 +64,10 @@ class Posterior:
 
     @validation_enabled(False)
     def log_likelihoods(self, position: jax.Array) -> jax.Array:
-        """One for each observation of each observed site. A `numpyro.factor` observes nothing."""
+        """One for each observation of each observed site."""
         latent = {name: own for name, own in self.values(position).items() if name in self.free_shapes}
         sites = handlers.trace(handlers.substitute(self.model, latent)).get_trace(**self.data).values()
-        observed = [site for site in sites if site.get("is_observed") and not isinstance(site["fn"], Unit)]
-        terms = [
-            site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"]) for site in observed
-        ]
-        return jnp.concat([jnp.ravel(own) for own in terms])
+        return jnp.concat([jnp.ravel(pointwise_log_prob(site)) for site in sites if holds_observations(site)])
 
     def start(self, key: jax.Array) -> jax.Array:
         """A random position within ±2, at which the density and its gradient are finite if any tried is so."""
@@ -85,10 +81,13 @@ class Posterior:
 
         return position(jax.lax.while_loop(is_unfit, lambda tries: tries + 1, jnp.zeros((), int)))
 
-    def scalar_names(self, site: str) -> list[str]:
+    def scalar_names(self, *sites: str) -> list[str]:
         """As Stan writes them: sigma, mu[1], L[2,1]."""
-        places = [",".join(str(index + 1) for index in place) for place in np.ndindex(self.shapes[site])]
-        return [f"{site}[{place}]" if place else site for place in places]
+        names = []
+        for site in sites:
+            places = [",".join(str(index + 1) for index in place) for place in np.ndindex(self.shapes[site])]
+            names += [f"{site}[{place}]" if place else site for place in places]
+        return names
 
     def scalars(self, sites: Sequence[str]) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from positions to the scalars of these sites, in the order of their names."""

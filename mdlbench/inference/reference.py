@@ -31,7 +31,7 @@ def _random_positions(posterior: Posterior, count: int) -> np.ndarray:
 
 def _summary(posterior: Posterior, draws: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
     """A row for each scalar that varies. The diagonal of a correlation matrix, which only rounding moves, has none."""
-    names = [name for site in sites for name in posterior.scalar_names(site)]
+    names = posterior.scalar_names(*sites)
     values = posterior.scalars(sites)(_random_positions(posterior, _PROBES))
     fixed = np.array(names)[np.isclose(values, values[0], rtol=1e-12, atol=0).all(0)]
     summary = pd.DataFrame({"mean": draws.mean(), "sd": draws.std()}).rename_axis("scalar").reset_index()
@@ -79,7 +79,7 @@ def from_long_chains(posterior: Posterior, n_draws: int) -> pd.DataFrame:
         stages = nuts(posterior, jax.random.key(_SEED), _CHAINS, n_draws // 2, n_draws, _TARGET_ACCEPTANCE)
         (draws,) = deque(stages, 1)
     values = posterior.scalars(sites)(draws.positions)
-    names = [name for site in sites for name in posterior.scalar_names(site)]
+    names = posterior.scalar_names(*sites)
     table = pd.DataFrame(values.reshape(-1, len(names)), columns=names)
     summary = _summary(posterior, table.loc[:, np.isfinite(table).all()], sites)
     varying = table.columns.get_indexer(summary["scalar"])

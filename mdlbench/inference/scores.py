@@ -34,7 +34,7 @@ class Judge:
     def __init__(self, posterior: Posterior, reference: pd.DataFrame) -> None:
         self.posterior, self.reference = posterior, reference
         sites = [site for site in posterior.shapes if reference["scalar"].isin(posterior.scalar_names(site)).any()]
-        names = pd.Index([name for site in sites for name in posterior.scalar_names(site)])
+        names = pd.Index(posterior.scalar_names(*sites))
         self._places = names.get_indexer(reference["scalar"])
         self._scalars = posterior.scalars(sites)
         self._log_densities = at_many(posterior.log_density)

@@ -28,6 +28,11 @@ class Sites(NamedTuple):
     n_observations: int
 
 
+def holds_observations(site: Site) -> bool:
+    """A `numpyro.factor` counts as observed in a trace, but observes nothing."""
+    return site.get("is_observed", False) and not isinstance(site["fn"], Unit)
+
+
 def _check_keywords(model: Callable, data: Mapping[str, Any]) -> None:
     parameters = inspect.signature(model).parameters.values()
     named = [own for own in parameters if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
@@ -78,7 +83,7 @@ def _check_site(name: str, site: Site) -> None:
         raise InputError(f"The plate {name!r} is subsampled, which would change the posterior. Use all its rows.")
     if is_latent(site) and name.endswith("_unobserved"):
         raise InputError(f"obs_mask adds the site {name!r}, which is flat where a value was observed. Use .mask(…).")
-    if site.get("is_observed") and not isinstance(site["fn"], Unit):
+    if holds_observations(site):
         shapes = site["fn"].shape(), jnp.shape(site["value"])
         # If the distribution is longer than the values along any axis, each value is counted several times.
         sizes = zip_longest(*map(reversed, shapes), fillvalue=1)
@@ -109,7 +114,7 @@ def inspect_model(model: Callable, data: Mapping[str, Any]) -> Sites:
             for name, site in sampled.items()
             if is_latent(site)
         }
-        observed = [site for site in sampled.values() if site["is_observed"] and not isinstance(site["fn"], Unit)]
+        observed = filter(holds_observations, sampled.values())
         n_observations = sum(jnp.size(site["fn"].log_prob(site["value"])) for site in observed)
         check_limit("latent numbers in a posterior", sum(map(math.prod, free_shapes.values())))
         found.append(Sites(free_shapes, shapes, n_observations))

@@ -10,7 +10,7 @@ from scipy import linalg, optimize, stats
 from mdlbench.adapters.inputs import check_counts
 from mdlbench.arrays import blas
 from mdlbench.errors import InputError
-from mdlbench.inference.posterior import Draws, Posterior
+from mdlbench.inference.posterior import FEWEST_APPROXIMATE_DRAWS, Draws, Posterior
 
 _MOST_NEWTON_STEPS = 100
 _CLOSE_ENOUGH = 0.01  # the squared distance from the mode, in standard deviations
@@ -58,7 +58,7 @@ def at_mode(posterior: Posterior, key: jax.Array, n_starts: int) -> Gaussian | N
 
 def laplace(posterior: Posterior, key: jax.Array, n_starts: int = 4, n_draws: int = 10_000) -> Iterator[Draws]:
     check_counts(n_starts=n_starts)
-    check_counts(minimum=100, n_draws=n_draws)  # enough for a tail to be fitted
+    check_counts(minimum=FEWEST_APPROXIMATE_DRAWS, n_draws=n_draws)
     gaussian = at_mode(posterior, key, n_starts)
     if gaussian is None:
         raise InputError("No mode was found at which the posterior curves down in every direction, as in a funnel.")

@@ -6,14 +6,14 @@ import jax
 from blackjax.vi.pathfinder import approximate, sample
 
 from mdlbench.adapters.inputs import check_counts
-from mdlbench.inference import Draws, Posterior
+from mdlbench.inference.posterior import FEWEST_APPROXIMATE_DRAWS, Draws, Posterior
 
 _LEAST_GAIN = 1e-13  # of a step, as a share of the log-density. At BlackJAX's 1e-5, the path stops on a long ridge
 
 
 def pathfinder(posterior: Posterior, key: jax.Array, n_steps: int = 100, n_draws: int = 10_000) -> Iterator[Draws]:
     check_counts(n_steps=n_steps)
-    check_counts(minimum=100, n_draws=n_draws)  # enough for a tail to be fitted
+    check_counts(minimum=FEWEST_APPROXIMATE_DRAWS, n_draws=n_draws)
 
     @jax.jit
     def run(key: jax.Array) -> Draws:

@@ -20,7 +20,7 @@ from mdlbench.adapters.inputs import check_counts
 from mdlbench.errors import check_choice, check_number
 from mdlbench.inference.methods.laplace import Gaussian, at_mode, generator
 from mdlbench.inference.methods.stages import stages
-from mdlbench.inference.posterior import Draws, Posterior, at_many
+from mdlbench.inference.posterior import FEWEST_APPROXIMATE_DRAWS, Draws, Posterior, at_many
 
 _FIRST_SPREAD = 0.1  # of a Gaussian guide
 _GUIDES = {
@@ -63,7 +63,7 @@ def svi(
     """Adam's step size falls to a hundredth by the last step."""
     check_choice("guide", guide, _GUIDES)
     check_counts(n_steps=n_steps, n_particles=n_particles)
-    check_counts(minimum=100, n_draws=n_draws)  # enough for a tail to be fitted
+    check_counts(minimum=FEWEST_APPROXIMATE_DRAWS, n_draws=n_draws)
     check_number("step_size", step_size, 0)
     guess = _first_guess(posterior, key, guide == "mean_field")
     scales = guess.root.diagonal()
