@@ -19,8 +19,8 @@ import pandas as pd
 from joblib import cpu_count
 from omegaconf import DictConfig
 from threadpoolctl import threadpool_info
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.errors import check_choice
 
@@ -188,7 +188,7 @@ def run(config: DictConfig, out: Path) -> None:
         check_choice("Each of speed.peers", peer, FITTERS)
     records, peak = list(_cold_records(cases, study.scale)), _peak_flops()
     trials = list(_trials(cases, [peer for peer in study.peers if find_spec(peer)], study.scale))
-    for trial in tqdm(trials, "Speed", unit="trial"):
+    for trial in progress.counted(trials, "Speed", len(trials), "trials"):
         try:
             parts = _run(trial)
             threads = min(int(found.pop("threads", trial.threads)) for found in parts.values())

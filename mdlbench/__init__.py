@@ -25,7 +25,7 @@ if not (Path(__file__).parent / "conf").is_dir():
 register_moved_classes()
 
 # Exported lazily, so that reading the configs or printing the help does not import JAX.
-_HOMES = {
+HOMES = {
     "AutoN": "estimators.auto",
     "ClusterN": "estimators.clusters",
     "HardN": "estimators.networks",
@@ -38,9 +38,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in HOMES:
         raise AttributeError(f"module 'mdlbench' has no attribute {name!r}")
-    return getattr(import_module(f"mdlbench.{_HOMES[name]}"), name)
+    return getattr(import_module(f"mdlbench.{HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,14 +1,14 @@
 import io
-import signal
 import sys
 
 from mdlbench.cli import main
+from mdlbench.cli.interrupts import stop_on_signals
 
 
 def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character should not end the run
         sys.stdout.reconfigure(errors="replace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C, which stops the workers too
+    stop_on_signals()
     sys.exit(main())
 
 

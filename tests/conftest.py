@@ -29,6 +29,12 @@ with suppress(ImportError):
     absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
+@pytest.fixture(autouse=True)
+def no_progress(monkeypatch):
+    """Or what a command prints would depend on the machine's speed."""
+    monkeypatch.setattr("mdlbench.progress.QUIET_SECONDS", np.inf)
+
+
 @pytest.fixture
 def x64():
     import jax

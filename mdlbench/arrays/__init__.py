@@ -9,12 +9,13 @@ import numpy as np
 from mdlbench.arrays import numpy_kernels
 
 Array: TypeAlias = np.ndarray  # or, inside a compiled function, a JAX array
+_NUMPY_TYPES = np.ndarray, np.generic
 
 
 def kernels(*arrays: Array) -> ModuleType:
     """Return `numpy_kernels` or `jax_kernels`, to suit these arrays. JAX is imported only for a JAX array."""
     for array in arrays:
-        if not isinstance(array, np.ndarray | np.generic):
+        if not isinstance(array, _NUMPY_TYPES):
             return import_module("mdlbench.arrays.jax_kernels")
     return numpy_kernels
 
@@ -30,8 +31,8 @@ def matmul(first: Array, second: Array) -> Array:
 
 def ratio(total: Array, mass: Array, otherwise: Array | float = 0.0) -> Array:
     """Return `total / mass` where the mass is positive, and `otherwise` elsewhere."""
-    xp = namespace(total, mass)
-    return xp.where(mass > 0, total / xp.where(mass > 0, mass, 1), otherwise)
+    xp, is_positive = namespace(total, mass), mass > 0
+    return xp.where(is_positive, total / xp.where(is_positive, mass, 1), otherwise)
 
 
 def shares(weights: Array) -> Array:

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from mdlbench import progress
 from mdlbench.arrays import Array, trees
 from mdlbench.arrays.compile_cache import remove_damaged
 from mdlbench.arrays.protocol import BlockSizes, Given, Result
@@ -29,12 +30,27 @@ _FEWEST_BLOCKS_TO_SPLIT = 16
 _ITERATIONS_A_TURN = 4
 _NUMBERS_IN_LANES = 2**18
 _MOST_LANES = 32
+_COMPILE_EVENTS = "/jax/core/compile/"
 
 if _cache := jax.config.values["jax_compilation_cache_dir"]:
     remove_damaged(Path(_cache))
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "1":  # JAX's default, at which each entry read logs a false alarm
         with suppress(ImportError, AttributeError):  # jaxlib does not promise this function
             import_module("jaxlib.utils").absl_set_min_log_level(3)
+
+
+def _note_start(event: str, *details: object, **more: object) -> None:
+    if event.startswith(_COMPILE_EVENTS):
+        progress.note_compiling(True)
+
+
+def _note_end(event: str, *details: object, **more: object) -> None:
+    if event.startswith(_COMPILE_EVENTS):
+        progress.note_compiling(False)
+
+
+jax.monitoring.register_scalar_listener(_note_start)
+jax.monitoring.register_event_duration_secs_listener(_note_end)
 
 
 def _options(heavy: bool) -> dict[str, object]:

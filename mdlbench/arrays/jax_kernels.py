@@ -103,6 +103,21 @@ def invert_anywhere(matrices: Array) -> tuple[Array, Array]:
     return -swept, log_det
 
 
+def invert_along_rows(matrices: Array) -> tuple[Array, Array]:
+    size = matrices.shape[-2]
+
+    def eliminate(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        swept, log_det = state
+        pivot = swept[..., i, i, :]
+        others = (jnp.arange(size) != i).astype(swept.dtype)[:, None]
+        row = swept[..., i, :, :] * others + (others - 1)
+        update = row[..., None, :] * (row / pivot[..., None, :])[..., None, :, :]
+        return swept * (others[:, None] * others) - update, log_det + jnp.log(pivot)
+
+    swept, log_det = for_loop(0, size, eliminate, (matrices, jnp.zeros_like(matrices.sum((-3, -2)))))
+    return -swept, log_det
+
+
 def _rotation(first: Array, second: Array, cross: Array) -> tuple[Array, Array]:
     """The tangent and cosine of the Jacobi rotation that diagonalises a 2 × 2 matrix."""
     half_difference = (second - first) / 2
@@ -150,6 +165,10 @@ def segments(entries: Array, lengths: tuple[int, ...], largest: bool = False) ->
 
 def gather(tables: Array, index: Array) -> Array:
     return jnp.take_along_axis(tables, index[:, None], -1)
+
+
+def add_at(tables: Array, index: Array, values: Array) -> Array:
+    return tables + scatter_sum(values.reshape(*values.shape[:2], -1), index.reshape(len(index), -1), tables.shape[-1])
 
 
 def scatter_sum(values: Array, index: Array, size: int) -> Array:

@@ -1,30 +1,25 @@
 """Running eagerly, with a thread for each core over the blocks of a long table. See `protocol.Backend`."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
-from mdlbench.arrays import blas, trees
+from mdlbench.arrays import trees
 from mdlbench.arrays.protocol import BlockSizes, Given, Result
-from mdlbench.arrays.workers import borrowed_pool
+from mdlbench.arrays.workers import each as each
+from mdlbench.arrays.workers import stop_if_called_off
 
 NAME = "numpy"
 COMPILES = False
 BLOCK = BlockSizes(numbers=2**21, fewest_rows=2048, most_rows=16384)
 PIECE_NUMBERS = 2**18
-_NUMBERS_IN_GROUP = 2**20  # fits that iterate side by side hold about so many numbers together
+_NUMBERS_IN_GROUP = 2**22  # fits that iterate side by side hold about so many numbers together
 
-
-def each(function: Callable[[Given], Result], items: Sequence[Given]) -> Iterator[Result]:
-    """Use as many threads as BLAS may, while BLAS itself has one."""
-    threads = blas.threads() if len(items) > 1 else 1
-    if threads == 1:
-        yield from map(function, items)
-        return
-    with blas.one_thread(), borrowed_pool(threads) as pool:
-        yield from pool.map(function, items)
+# glibc gives freed memory back to the system, and faults it in again, until it has seen a block this large freed.
+# That would double the time of an E-step. The block is never touched, and so costs nothing.
+np.empty(31 * 2**20, np.uint8)
 
 
 def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: bool = False) -> Result:
@@ -54,6 +49,7 @@ def loop_each(
     for running in np.array_split(np.arange(fits), groups):
         given, state = trees.for_fits(everything, slice(running[0], running[-1] + 1))
         while len(running):
+            stop_if_called_off()
             active = going(given, state)
             if active.all():
                 state = advance(given, state)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.special import digamma as digamma
 from scipy.special import gammaln as gammaln
 
@@ -20,6 +20,7 @@ _SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than el
 # A sparse product is the faster from so many columns on, if less than this share of the weights matter.
 WIDE = 256
 _SPARSE = 0.08
+_ABOVE_UNDERFLOW = 25  # nats
 _THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
 
@@ -43,8 +44,8 @@ def first_largest(scores: np.ndarray) -> np.ndarray:
 
 
 def exp(exponents: np.ndarray) -> np.ndarray:
-    """In place, for exponents up to 0. Results near underflow take several times as long, and become 0."""
-    lowest = np.full(1, 0.97 * np.log(np.finfo(exponents.dtype).tiny), exponents.dtype)
+    """In place, for exponents up to 0. Results near underflow become 0, or they and their products would be slow."""
+    lowest = np.full(1, np.log(np.finfo(exponents.dtype).tiny) + _ABOVE_UNDERFLOW, exponents.dtype)
     np.exp(np.maximum(exponents, lowest, out=exponents), out=exponents)
     exponents -= np.exp(lowest)
     return exponents
@@ -100,9 +101,9 @@ def pair_products(rows: np.ndarray) -> np.ndarray:
     size = width + 1
     ring = np.empty((*lead, size + size // 2, count), rows.dtype)
     ring[..., :width, :], ring[..., width, :], ring[..., size:, :] = rows, 1, rows[..., : size // 2, :]
-    ring = ring.reshape(*lead, 1, -1)
-    turned = np.lib.stride_tricks.sliding_window_view(ring[..., 0, :], size * count, -1)[..., ::count, :]
-    return (turned * ring[..., : size * count]).reshape(*lead, -1, count)[..., : size * (size + 1) // 2, :]
+    # Each of its turns is a view of the ring that begins one entry later.
+    turned = np.ndarray((*lead, size // 2 + 1, size * count), ring.dtype, ring, strides=ring.strides)
+    return (turned * turned[..., :1, :]).reshape(*lead, -1, count)[..., : size * (size + 1) // 2, :]
 
 
 def factor(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,28 +118,42 @@ def factor(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return both[0], both[1]
 
 
+def invert_along_rows(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`invert` for `(..., size, size, rows)` matrices."""
+    inverses, log_determinants = _eliminate(np.moveaxis(matrices, (-3, -2), (0, 1)).copy())
+    return np.moveaxis(inverses, (0, 1), (-3, -2)), log_determinants
+
+
+def _eliminate(swept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Invert `(size, size, ...)` matrices in place, by Gauss-Jordan elimination in all of them at once."""
+    update, pivots = np.empty_like(swept), np.empty_like(swept[0])
+    for i in range(len(swept)):
+        row, pivots[i] = swept[i].copy(), swept[i, i]
+        row[i], swept[i], swept[:, i] = -1, 0, 0
+        swept -= np.multiply(row[:, None], row / pivots[i], out=update)
+    return np.negative(swept, out=swept), np.log(pivots).sum(0)
+
+
 def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverses, and the log-determinants of the matrices themselves."""
     size = matrices.shape[-1]
     flat = matrices.reshape(-1, size, size)
-    pivots = np.empty(flat.shape[:2], flat.dtype)
     if size <= _SWEPT:
-        swept = flat.transpose(1, 2, 0).copy()
-        for i in range(size):
-            row, pivots[:, i] = swept[i].copy(), swept[i, i]
-            row[i], swept[i], swept[:, i] = -1, 0, 0
-            swept -= row[:, None] * row * (1 / pivots[:, i])
-        inverses = np.negative(swept.transpose(2, 0, 1), order="C")
+        inverses, log_determinants = _eliminate(flat.transpose(1, 2, 0).copy())
+        inverses = np.ascontiguousarray(inverses.transpose(2, 0, 1))
     else:
-        cholesky, finish = lapack.get_lapack_funcs(("potrf", "potri"), (flat,))
-        inverses = np.empty_like(flat)
-        with blas.one_thread() if size < _THREADED else nullcontext():
-            for index, matrix in enumerate(flat):
-                root, failed = cholesky(matrix.T)
-                pivots[index] = np.nan if failed else root.diagonal() ** 2
-                inverses[index] = finish(root, overwrite_c=True)[0].T
-        inverses += np.tril(inverses, -1).mT
-    return inverses.reshape(matrices.shape), np.log(pivots).sum(1).reshape(matrices.shape[:-2])
+        inverses, log_determinants = _invert_one_by_one(flat)
+    return inverses.reshape(matrices.shape), log_determinants.reshape(matrices.shape[:-2])
+
+
+def _invert_one_by_one(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cholesky, invert_root = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    whiteners = np.empty_like(matrices)
+    with blas.one_thread() if matrices.shape[-1] < _THREADED else nullcontext():
+        for index, matrix in enumerate(matrices):
+            root, failed = cholesky(matrix.T, lower=True)
+            whiteners[index] = np.nan if failed else invert_root(root, lower=True, overwrite_c=True)[0].T
+    return whiteners @ whiteners.mT, -2 * np.log(whiteners.diagonal(0, 1, 2)).sum(1)
 
 
 def invert_anywhere(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -171,9 +186,23 @@ def gather(tables: np.ndarray, index: np.ndarray) -> np.ndarray:
     return tables.take(index[0], -1) if len(index) == 1 else np.take_along_axis(tables, index[:, None], -1)
 
 
+def add_at(tables: np.ndarray, index: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Add `values[fit, cell, turn, i]` to `tables[fit, cell, index[fit, turn, i]]`, perhaps in place.
+
+    Within a turn, no index repeats.
+    """
+    for fit, turn in np.ndindex(index.shape[:2]):
+        fits = np.s_[:] if len(index) == 1 else np.s_[fit : fit + 1]
+        tables[fits, :, index[fit, turn]] += values[fits, :, turn]
+    return tables
+
+
 def scatter_sum(values: np.ndarray, index: np.ndarray, size: int) -> np.ndarray:
     """The transpose of `gather`, into tables of this size."""
-    fits, cells, _ = values.shape
+    fits, cells, count = values.shape
+    if len(index) == 1:
+        spread = csc_array((np.ones(count, values.dtype), index[0], np.arange(count + 1)), (size, count))
+        return (spread @ values.reshape(-1, count).T).T.reshape(fits, cells, size)
     bins = index[:, None] + size * np.arange(fits * cells).reshape(fits, cells, 1)
     sums = np.bincount(bins.ravel(), values.ravel(), fits * cells * size)
     return sums.reshape(fits, cells, size).astype(values.dtype)

@@ -1,8 +1,8 @@
 """Nested tuples of arrays, in which cells, statistics and states are kept."""
 
 from collections.abc import Callable
-from functools import reduce
-from operator import add
+from functools import partial, reduce
+from operator import add, sub
 from typing import Any, TypeVar
 
 from mdlbench.arrays import Array, matmul, namespace
@@ -42,15 +42,16 @@ def cast(tree: Tree, dtype: str | type) -> Tree:
 
 
 def total(*trees: Tree) -> Tree:
-    return apply(lambda *leaves: reduce(add, leaves), *trees)
+    return reduce(partial(apply, add), trees)
 
 
 def subtract(first: Tree, second: Tree) -> Tree:
-    return apply(lambda a, b: a - b, first, second)
+    return apply(sub, first, second)
 
 
 def _along(leading: Array, leaf: Array) -> Array:
-    return leading.reshape(leading.shape + (1,) * (leaf.ndim - leading.ndim))
+    extra = leaf.ndim - leading.ndim
+    return leading.reshape(leading.shape + (1,) * extra) if extra else leading
 
 
 def scale(factors: Array, tree: Tree) -> Tree:

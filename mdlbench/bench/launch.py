@@ -10,8 +10,8 @@ from functools import partial
 from hydra.core.plugins import Plugins
 from joblib import cpu_count
 from omegaconf import DictConfig, OmegaConf
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import configs
 from mdlbench.bench.cluster import on_cluster
 from mdlbench.bench.job import Job, run_team
@@ -59,11 +59,12 @@ def _progress(jobs: Sequence[Job]) -> Iterator[None]:
         unfinished[:] = [job for job, count in left if count]
         return total - sum(count for _, count in left)
 
-    with tqdm(total=total, initial=stored(), unit="fit", desc="Fitting", smoothing=0) as bar:
+    with progress.step("Fitting", total, "fits") as step:
+        step.done = step.done_before = stored()
 
         def watch() -> None:
             while not finished.wait(1):
-                bar.update(stored() - bar.n)
+                step.done = stored()
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
@@ -72,7 +73,7 @@ def _progress(jobs: Sequence[Job]) -> Iterator[None]:
         finally:
             finished.set()
             watcher.join()
-            bar.update(stored() - bar.n)
+            step.done = stored()
 
 
 def _through_hydra(teams: Sequence[Team], hydra: DictConfig) -> list[dict[int, str]]:
@@ -83,7 +84,8 @@ def _through_hydra(teams: Sequence[Team], hydra: DictConfig) -> list[dict[int, s
     work = partial(_work, teams, threads, Lifeline.to_this_process())
     launcher = Plugins.instance().instantiate_launcher(hydra_context(config), work, config)
     overrides = [[f"job={number}"] for number in range(len(teams))]
-    return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
+    with progress.step("in workers, which may first compile"):
+        return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
 
 
 def _died(error: BaseException) -> dict[int, str]:

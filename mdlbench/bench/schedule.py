@@ -11,6 +11,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
+from mdlbench import progress
 from mdlbench.bench.batches import BATCHED_TARGETS
 from mdlbench.bench.configs import (
     Point,
@@ -182,6 +183,7 @@ def make_schedule(
     schedule = Schedule(sources=settings.sources)
     jobs: dict[tuple[str, range], Job] = {}
     for point, composed in compose_points(sweeps, whole):
+        progress.count("settings")
         config = resolved(composed)
         package = config["model"].get("needs")
         if package and not installed(package):

@@ -3,8 +3,23 @@
 import sys
 import time
 from contextlib import ExitStack
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Self
+
+from mdlbench import progress
+
+
+def _announcer(events: ModuleType) -> object:
+    """A listener to Numba's events, which tells the progress bar that it compiles."""
+
+    class Announcer(events.Listener):  # type: ignore[name-defined]
+        def on_start(self, event: object) -> None:
+            progress.note_compiling(True)
+
+        def on_end(self, event: object) -> None:
+            progress.note_compiling(False)
+
+    return Announcer()
 
 
 class Stopwatch:
@@ -26,6 +41,7 @@ class Stopwatch:
             self._listeners.callback(jax.unregister_event_time_span_listener, self._note)
         if numba := sys.modules.get("numba.core.event"):
             self._listeners.enter_context(numba.install_timer("numba:compiler_lock", self._numba_seconds.append))
+            self._listeners.enter_context(numba.install_listener("numba:compile", _announcer(numba)))
         self._started = time.perf_counter()
         return self
 

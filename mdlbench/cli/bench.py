@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from omegaconf import OmegaConf
 
+from mdlbench import progress
 from mdlbench.atomic import replacing
 from mdlbench.bench import store
 from mdlbench.bench.configs import GROUPS, Sweep, compose, is_search, roles
@@ -165,7 +166,8 @@ def run(command: Command) -> int:
         command = replace(command, sweep=command.sweep | searched.best)
     contents = _contents(command)
     study_modules = {study: study_module(study) for study in contents.studies}
-    schedule = _schedule(command, contents, out)
+    with progress.step("Planning", unit="settings"):
+        schedule = _schedule(command, contents, out)
     if searched and searched.choices:
         schedule = searched.applied_to(schedule)
     if (schedule.refused or schedule.left_out) and not schedule.jobs:

@@ -16,11 +16,12 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mdlbench import __version__
+from mdlbench import __version__, progress
 from mdlbench.bench import configs
 from mdlbench.bench.hydra_internals import Hydra, get_args_parser
 from mdlbench.bench.job_folder import Origin, passing_root_logger
 from mdlbench.bench.unread_keys import check_unread_keys
+from mdlbench.cli import interrupts
 from mdlbench.cli.command import TASKS, Command
 from mdlbench.errors import InputError, check_choice
 from mdlbench.limits import check_unpacked_size
@@ -39,7 +40,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _print_help(hydra: Hydra, parser: argparse.ArgumentParser) -> None:
     config = configs.compose({}, "config")
-    print(hydra.get_help(config.hydra.help, OmegaConf.create(), parser, resolve=False))
+    # Hydra's own `get_help` would first list all config groups, which takes longer than all the rest.
+    print(config.hydra.help.template.replace("$FLAGS_HELP", hydra.format_args_help(parser)))
     choices = {"task": TASKS} | {group: configs.choices(group) for group in (*configs.GROUPS, "measure")}
     for group, names in choices.items():
         print("\nmeasures=[…]" if group == "measure" else f"\n{group}=")
@@ -121,6 +123,10 @@ def _command(arguments: argparse.Namespace, sweep: configs.Sweep) -> Command:
     if config.model_file is not None:
         check_unpacked_size(str(config.model_file))
     multirun = arguments.multirun or swept_keys or config.sweeps or config.parts or configs.is_search(config)
+    # In a sweep, an argument may be meant for some of the models only.
+    is_lone = not (multirun or config.studies or config.hydra.sweeper.get("params") or config.task == "report")
+    if is_lone and any(map(configs.is_argument, sweep)):
+        configs.keys_to_add({key: values[0] for key, values in sweep.items()})
     return Command(arguments.overrides, sweep, bool(multirun), config)
 
 
@@ -143,7 +149,9 @@ def _run(hydra: Hydra, parser: argparse.ArgumentParser, arguments: argparse.Name
     else:
         command = _command(arguments, configs.parse_sweep(arguments.overrides, intervals=True))
         _prepare_process(arguments.debug)
-        return import_module(f"mdlbench.cli.{command.config.task}").run(command)
+        task = import_module(f"mdlbench.cli.{command.config.task}")
+        with progress.shown_by_command():
+            return task.run(command)
     return 0
 
 
@@ -160,8 +168,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Error: {error}" if str(error) else "Error: out of memory.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(
-            "Interrupted. Run the command again: a sweep or a streamed fit goes on from what it stored.",
-            file=sys.stderr,
-        )
-        return 130
+        print(interrupts.MESSAGE, file=sys.stderr)
+        return interrupts.STATUS

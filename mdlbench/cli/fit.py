@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
+from mdlbench import progress
 from mdlbench.atomic import protecting, replacing_together
 from mdlbench.bench.configs import named_files
 from mdlbench.bench.models import Estimator
@@ -64,12 +65,12 @@ def _model(config: dict[str, Any], sample: Sample) -> Estimator:
     choice = Tuner(config["model"], sample).choose(repeat, len(sample.values))
     if choice.record:
         print(f"Tuned: {choice.record['tuned']}")
-    model = choice.make(config["seed"])
-    return model.set_params(verbose=True) if "verbose" in model.get_params() else model
+    return choice.make(config["seed"])
 
 
 def _whole(config: dict[str, Any], clusters: bool) -> tuple[Estimator, Sample]:
-    sample = open_source(config["dataset"] | {"find_ordinals": clusters}).example
+    with progress.step("Reading"):
+        sample = open_source(config["dataset"] | {"find_ordinals": clusters}).example
     print_columns(sample)
     model = _model(config, sample)
     sample = sample if sample.parts is None else sample.take(sample.roles.rows_of(TRAIN))
@@ -134,9 +135,12 @@ def run(command: Command) -> int:
         if isinstance(model, Network):  # so that task=sample and task=impute write what the columns can hold
             model.note_domains(table, sample.weights)
         with replacing_together(out, MODEL, list(earlier_files(out))) as new:
-            model.save(new / MODEL)
-            tally = _write_rows(model, _pieces(sample, source), list(sample.outcomes), new / "rows.csv")
-            report_fit(new, config["dataset_name"], model, table, tally, sample, notes, sampled)
+            with progress.step("Saving the model"):
+                model.save(new / MODEL)
+            with progress.step("Describing the rows"):
+                tally = _write_rows(model, _pieces(sample, source), list(sample.outcomes), new / "rows.csv")
+            with progress.step("Writing the report"):
+                report_fit(new, config["dataset_name"], model, table, tally, sample, notes, sampled)
     command.leave_record(out, f"Fitted {config['model_name']} to {tally.rows:,} rows")
     own = "clusters.csv, selection.csv, " * clusters + "outcomes.csv, " * (out / "outcomes.csv").exists()
     print(f"\nFiles in {out}: report.html, rows.csv, {own}cells.csv, model.npz, figures/")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.atomic import clear_leftovers, protecting
 from mdlbench.bench.configs import named_files
 from mdlbench.cli.command import Command
@@ -46,7 +46,7 @@ def run(command: Command) -> int:
     with protecting(named_files([config["model_file"]])):
         out = command.out("sample")
         with writing_csv(out / "sample.csv") as add:
-            for first in tqdm(range(0, rows, size), "Sampling", disable=rows <= size):
+            for first in progress.counted(firsts := range(0, rows, size), "Sampling", len(firsts), "pieces"):
                 drawn, _ = model.sample(min(size, rows - first), random, given=given)
                 frame = pd.DataFrame(drawn).set_axis(names, axis=1)
                 add(frame.iloc[random.permutation(len(frame))])  # they come sorted by cell

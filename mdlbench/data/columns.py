@@ -17,6 +17,7 @@ BY_TYPE = "by_type"  # the `family` that takes all numbers as Gaussian, and the 
 
 # Whole numbers look ordinal if they span no more than this, and there are so many rows for each.
 _LONGEST_SCALE = 10
+_FIRST_ROWS = 100  # mostly settle what a column is not, which spares a pass over a long one
 _ROWS_A_LEVEL = 5
 
 
@@ -63,6 +64,10 @@ def as_table(table: Any, only_measurements: bool) -> np.ndarray | pd.DataFrame:
     return frame
 
 
+def _has_two_values(values: pd.Series) -> bool:
+    return values.head(_FIRST_ROWS).nunique() <= 2 and values.nunique() == 2
+
+
 def infer_kind(name: str | int, values: pd.Series, numbers_are_gaussian: bool = False) -> str:
     content = pd.api.types.infer_dtype(values)
     if content.startswith(("date", "time", "period")):
@@ -71,8 +76,10 @@ def infer_kind(name: str | int, values: pd.Series, numbers_are_gaussian: bool = 
         raise TypeError(f"Each cell of the argument must be a string or a number, and one in column {name!r} is not.")
     declared = content == "categorical"
     # Mostly numbers: a stray word is then reported by `encode`, not made a category.
-    has_numbers = not declared and pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5
-    has_two_values = (len(values.cat.categories) if declared else values.nunique()) == 2
+    has_numbers = values.dtype.kind in "iuf" or (
+        not declared and pd.to_numeric(values.dropna(), errors="coerce").notna().mean() > 0.5
+    )
+    has_two_values = len(values.cat.categories) == 2 if declared else _has_two_values(values)
     if content == "boolean" or (has_two_values and not (has_numbers and numbers_are_gaussian)):
         return "bernoulli"
     return GAUSSIAN if has_numbers else "categorical"
@@ -95,7 +102,9 @@ def _looks_ordinal(values: pd.Series) -> bool:
     """Ordered categories, or whole numbers on a short scale with several rows for each."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return _is_ordered(values)
-    if values.dtype.kind not in "iuf" or not values.count() or float(values.max()) - values.min() > _LONGEST_SCALE:
+    if values.dtype.kind not in "iuf" or (values.head(_FIRST_ROWS) % 1 > 0).any():
+        return False
+    if not values.count() or float(values.max()) - values.min() > _LONGEST_SCALE:
         return False
     levels = values.dropna().unique()
     return bool(2 < len(levels) <= values.count() / _ROWS_A_LEVEL and (levels % 1 == 0).all())

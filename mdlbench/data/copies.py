@@ -13,6 +13,10 @@ _SPIKE = 10  # times the median weight of the distinct rows
 _MOST_ROWS = 4096  # that weights are spelled out into, unless the table has more
 
 
+def _are_distinct(values: np.ndarray) -> bool:
+    return bool((np.diff(np.sort(values)) > 0).all())
+
+
 def _grid_codes(values: np.ndarray) -> np.ndarray:
     """Number a column's values, so that two of them have consecutive codes only if they are one rounding step apart."""
     distinct, positions = np.unique(values, return_inverse=True)
@@ -46,6 +50,9 @@ def as_evidence(data: Data) -> Data:
     if not continuous:
         return data if weights.max() < 2 else _spelled_out(data, numbers, weights, weights)
 
+    if (weights == 1).all() and any(map(_are_distinct, numbers.T[:continuous])):  # then no row has a copy
+        return data
+
     # A row's key is a random linear hash of its codes, so a step in one column adds that column's multiplier.
     multipliers = np.random.default_rng(0).integers(2**64, size=numbers.shape[1], dtype=np.uint64)
     keys = np.zeros(data.rows, np.uint64)
@@ -64,3 +71,12 @@ def as_evidence(data: Data) -> Data:
     # Dequantising draws noise for each listed row, so one that stood for many would pass its noise off as evidence.
     evidence = min(counts.sum(), _room(data), weights.sum())
     return _spelled_out(data, numbers, weights * (evidence / weights.sum()), counts)
+
+
+def merged_copies(data: Data) -> Data:
+    """List each row of one table once, with the weight of all its copies. A fit's sums stay as they are."""
+    if data.schema.continuous:  # whose values a search has dequantised
+        return data
+    rows = np.ascontiguousarray(data.numbers[0])
+    _, firsts, positions = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    return data.take(firsts).reweighted(np.array([np.bincount(positions, weights) for weights in data.weights]))

@@ -17,6 +17,7 @@ from typing import Any
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
+from mdlbench.datasets.signatures import written_arguments
 from mdlbench.errors import InputError
 
 COLUMN_OPTIONS = ("family", "complete_rows", "find_ordinals")  # of any dataset, and not for its target
@@ -81,7 +82,7 @@ def takes(config: Mapping[str, Any], argument: str) -> bool:
 
 def arguments_of(config: Mapping[str, Any]) -> list[str]:
     """The keywords that a config's target names."""
-    return list(_named(_parameters(config)))
+    return written_arguments(str(config.get("_target_"))) or list(_named(_parameters(config)))
 
 
 def lacking_arguments(target: Callable, *given: str) -> list[str]:

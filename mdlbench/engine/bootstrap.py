@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
+from mdlbench import progress
 from mdlbench.arrays.backends import NUMPY
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.data import Data
 from mdlbench.data.schema import Schema
 from mdlbench.engine.fit import fit, fit_batch_size
@@ -21,6 +23,11 @@ from mdlbench.model.model import Model
 
 _MOST_ROWS = 4096
 _DIGITS = 12
+_RESAMPLES_A_REFIT = 8
+_FEWEST_REFITS = 24
+_NUMBERS_AT_A_TIME = 2**21
+
+Measure = Callable[[np.ndarray], np.ndarray]  # of weighted `(resamples, groups, rows)` memberships
 
 
 class _Quantities(NamedTuple):
@@ -94,30 +101,76 @@ class Resampling(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, spec: Spec, groups: np.ndarray, data: Data, random: np.random.Generator) -> "Resampling":
-        spec = replace(spec.with_one_restart(), warp=False, dtype="float64", backend="numpy", keeps_history=False)
+        dtype = model.mixture.cheapest_dtype()
+        spec = replace(spec.with_one_restart(), warp=False, dtype=dtype, backend="numpy", keeps_history=False)
         return cls(model, spec, groups, data, data.at_most(_MOST_ROWS, random).rescaled(), random)
 
     def memberships(self, rows: Data) -> np.ndarray:
         """`(groups, rows)` under the model itself, times the rows' weights."""
         return (self.model.mixture.responsibilities(rows.numbers)[0] @ self.groups).T * rows.row_weights
 
-    def errors(self, measure: Callable[[np.ndarray], np.ndarray], resamples: int) -> np.ndarray:
-        """`(refits, …)` draws of the error of what is measured from weighted `(refits, groups, rows)` memberships."""
-        model, spec, groups, data, sample, random = self
-        start = Starts.lone(0, model.mixture.responsibilities(sample.numbers)[0], soften=False)
-        original = self.memberships(sample)
+    def _weights(self, resamples: int) -> np.ndarray:
+        return self.random.gamma(self.sample.row_weights, size=(resamples, self.sample.rows))
+
+    def _refitted(self, measure: Measure, weights: np.ndarray, responsibilities: np.ndarray) -> np.ndarray:
+        """What is measured of a refit under each row of the weights, or NaN if that breaks down."""
+        model, spec, groups, _, sample, _ = self
+        start = Starts.lone(0, responsibilities, soften=False)
+        original = (responsibilities @ groups).T * sample.row_weights
 
         def measured(weights: np.ndarray) -> np.ndarray:
             refits = fit(spec, sample.reweighted(weights), start._replace(seeds=np.zeros(len(weights), int)))
             is_sound = refits.outcome.sound
             memberships = groups.T @ refits.mixture.responsibilities(sample.numbers)[is_sound].mT
             matched = [each[matched_groups(each, original)] for each in memberships]
-            return measure(np.reshape(matched, memberships.shape) * weights[is_sound, None])
+            of_sound = measure(np.reshape(matched, memberships.shape) * weights[is_sound, None])
+            found = np.full((len(weights), *of_sound.shape[1:]), np.nan)
+            found[is_sound] = of_sound
+            progress.count("refits", len(weights))
+            return found
 
-        weights = random.gamma(sample.row_weights, size=(resamples, sample.rows))
-        batches = np.array_split(weights, math.ceil(resamples / fit_batch_size(spec, model.schema, sample.rows)))
-        resampled = np.concatenate(list(NUMPY.each(measured, batches)))
-        return (resampled - _quantiles(resampled, 0.5)) * np.sqrt(sample.weights.sum() / data.weights.sum())
+        size = min(fit_batch_size(spec, model.schema, sample.rows, shares_rows=True), _FEWEST_REFITS // 2)
+        with progress.step("resampling", len(weights), "refits"), taking_threads_from_blas():
+            return np.concatenate(list(NUMPY.each(measured, np.array_split(weights, math.ceil(len(weights) / size)))))
+
+    def _as_errors(self, resampled: np.ndarray) -> np.ndarray:
+        return (resampled - _quantiles(resampled, 0.5)) * np.sqrt(self.sample.weights.sum() / self.data.weights.sum())
+
+    def joint_errors(self, measure: Measure, refits: int) -> np.ndarray:
+        """`(sound refits, …)` draws of the error of what is measured."""
+        (responsibilities,) = self.model.mixture.responsibilities(self.sample.numbers)
+        found = self._refitted(measure, self._weights(refits), responsibilities)
+        return self._as_errors(found[~np.isnan(found).reshape(refits, -1).all(1)])
+
+    def errors(self, measure: Measure, resamples: int) -> np.ndarray:
+        """`(resamples, …)` draws of the error of each measured number on its own.
+
+        A resample costs little while the rows keep their memberships. Only a few are also refitted, and these show
+        what a refit adds.
+        """
+        refits = max(resamples // _RESAMPLES_A_REFIT, _FEWEST_REFITS)
+        weights = self._weights(max(resamples, refits))
+        (responsibilities,) = self.model.mixture.responsibilities(self.sample.numbers)
+        memberships = (responsibilities @ self.groups).T
+        pieces = min(weights.size * len(memberships) // _NUMBERS_AT_A_TIME + 1, len(weights))
+        held = np.concatenate([measure(memberships * some[:, None]) for some in np.array_split(weights, pieces)])
+        refitted = self._refitted(measure, weights[:refits], responsibilities)
+        return self._as_errors(predicted_refits(held, refitted, self.random))
+
+
+def predicted_refits(held: np.ndarray, refitted: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Draw what a refit would give in each resample, up to a constant. Only the first few were `refitted`.
+
+    A refit adds a multiple of the `held` result's own deviation, and some noise. A regression learns both. Its noise is
+    Student t, since few refits tell its size.
+    """
+    added = np.ma.masked_invalid(refitted - held[: len(refitted)])
+    seen = np.ma.masked_array(held[: len(refitted)], added.mask)
+    added, seen = added - added.mean(0), seen - seen.mean(0)
+    slope = ((added * seen).sum(0) / (seen * seen).sum(0)).filled(0)
+    dof = np.maximum(added.count(0) - 2, 1)
+    noise = np.ma.sqrt(((added - slope * seen) ** 2).sum(0) / dof).filled(np.nan)
+    return (1 + slope) * (held - _quantiles(held, 0.5)) + noise * random.standard_t(dof, held.shape)
 
 
 def _quantiles(resampled: np.ndarray, levels: ArrayLike) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlbench import progress
 from mdlbench.arrays import Array, namespace, shares, trees
 from mdlbench.arrays.backends import NUMPY, backend_of
 from mdlbench.arrays.protocol import Backend
@@ -108,6 +109,8 @@ def _iterate(plan: Plan, blocks: Blocks, state: State, fits: int) -> State:
 
     def advance(constant: tuple, changing: tuple) -> tuple:
         blocks, settings, blur = constant
+        if xp is np:  # JAX comes here only as it compiles
+            progress.count("iterations")
         return step(plan, blocks, State(settings, blur, *changing))[2:]
 
     shares_rows = all(len(block.rows.values) == 1 and block.rows.missing is None for block in blocks)

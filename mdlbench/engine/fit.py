@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
 from mdlbench.data.data import Data
 from mdlbench.data.schema import Schema
@@ -33,6 +34,7 @@ def fit(spec: Spec | Sequence[Spec], data: Data, starts: Starts) -> Model:
 
     plan = plan_for(specs, data.schema, starts.soften)
     settings = settings_for(specs, data, starts.seeds)
+    settings = settings._replace(first_strengths=trees.cast(starts.strengths, spec.dtype))
     if spec.restarts.count is None and starts.responsibilities is None:
         if spec.tol > 0 and is_long(plan, data.rows):
             return fit_long(plan, data, settings, backend_for_passes(spec, data.schema, data.rows))

@@ -38,4 +38,4 @@ def misclassification_doubts(own: Resampling) -> Doubts:
         order = matched_groups(of_plain, memberships)
         correction = shares(of_plain[order] @ assigned) - shares(memberships @ assigned)
         plain = plain._replace(groups=np.eye(count)[:, order], data=sample)  # which has only the sample's precision
-    return Doubts(correction, plain.errors(lambda of_refits: shares(of_refits @ assigned), _RESAMPLES))
+    return Doubts(correction, plain.joint_errors(lambda of_refits: shares(of_refits @ assigned), _RESAMPLES))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.stats import rankdata
 
+from mdlbench.arrays import shares
 from mdlbench.arrays.backends import NUMPY
 from mdlbench.data.data import Data
 from mdlbench.engine.kmeans import kmeans, lumpiness, seeding_trials
@@ -15,6 +16,7 @@ from mdlbench.geometry.assignment import best_only
 _WARD_ROWS = 600
 _WARD_SHARE = 0.8
 _MOST_COMPONENTS = 64
+_POWERS = {"damped": 0.5, "white": 1}
 _MOST_MOVED = 0.3  # the share of the rows that a small change may move
 
 
@@ -40,18 +42,25 @@ class Partitions:
 
         deviations = np.sqrt((plain**2 * observed).sum(1, keepdims=True))
         deviations[data.schema.continuous :] = 1  # a rare category would be blown up
-        standard = plain / np.where(deviations > 0, deviations, 1)
-        axes, lengths, _ = np.linalg.svd(standard * np.sqrt(row_shares), full_matrices=False)
-        kept = max(np.count_nonzero(lengths[:_MOST_COMPONENTS] > 1e-6 * lengths[0]), 1)
-        components = axes[:, :kept].T @ standard
-        lengths = np.maximum(lengths[:kept, None], 1e-150)
         # Each is (features, rows).
-        self.spaces = {
-            "plain": plain,
-            "standard": standard,
-            "damped": components / np.sqrt(lengths),
-            "white": components / lengths,
-        }
+        self.plain = plain
+        self.standard = plain / np.where(deviations > 0, deviations, 1)
+
+    def _components(self, power: float) -> np.ndarray:
+        """The principal components of the standard columns, each divided by this power of its standard deviation."""
+        scaled = self.standard * np.sqrt(shares(self.weights))
+        if len(scaled) > scaled.shape[1]:
+            axes, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
+        else:
+            axes, variances, _ = np.linalg.svd(scaled @ scaled.T, hermitian=True)
+            lengths = np.sqrt(variances)
+        kept = max(np.count_nonzero(lengths[:_MOST_COMPONENTS] > 1e-6 * lengths[0]), 1)
+        return axes[:, :kept].T @ self.standard / np.maximum(lengths[:kept, None], 1e-150) ** power
+
+    def _space(self, kind: str) -> np.ndarray:
+        if kind in _POWERS:
+            return self._components(_POWERS[kind])
+        return self.standard if kind == "standard" else self.plain
 
     def of_kinds(self, kinds: Sequence[str], counts: Sequence[int]) -> np.ndarray:
         """`(starts, most cells, rows)` memberships: a partition of each of these kinds, into so many cells."""
@@ -60,7 +69,7 @@ class Partitions:
     def by_ranks(self, count: int) -> np.ndarray:
         """`(cells, rows)` memberships from k-means on the columns' ranks, which sees tight groups beside a wide one."""
         draws = self.random.spawn(1)[0].random((1, count, seeding_trials(count)))
-        ranks = rankdata(self.spaces["plain"], axis=1)[None] / self.weights.size
+        ranks = rankdata(self.plain, axis=1)[None] / self.weights.size
         return NUMPY.run(kmeans, (), draws, ranks, self.weights, np.array([count]))[0] > 0
 
     def near(self, responsibilities: np.ndarray, count: int) -> np.ndarray:
@@ -79,7 +88,7 @@ class Partitions:
 
     def _merged_and_split(self, best: np.ndarray, second_best: np.ndarray, cells: int) -> np.ndarray:
         """One cell's rows go to their second-best cells, and it takes half of another's."""
-        points = self.spaces["standard"]
+        points = self.standard
         freed = self.random.integers(cells)
         labels = np.where(best == freed, second_best, best)
         halved = np.flatnonzero(labels == self.random.choice(labels))
@@ -104,16 +113,16 @@ class Partitions:
     def _points(self, kind: str, starts: int) -> np.ndarray:
         """`(starts or 1, features, rows)`."""
         if kind == "lumpy":
-            lumpiest = np.argsort(-lumpiness(self.spaces["plain"][None], self.weights)[0], kind="stable")
-            return self.spaces["plain"][np.resize(lumpiest, starts), None]
+            lumpiest = np.argsort(-lumpiness(self.plain[None], self.weights)[0], kind="stable")
+            return self.plain[np.resize(lumpiest, starts), None]
         if kind == "stretched":
-            points = self.spaces[self.random.choice(["standard", "white"])]
+            points = self._space(self.random.choice(["standard", "white"]))
             return points * np.exp(self.random.standard_normal((starts, len(points), 1)))
-        return self.spaces[kind][None]
+        return self._space(kind)[None]
 
     def _ward(self, counts: np.ndarray, room: int) -> np.ndarray:
         """Every row joins the nearest of the centres that Ward's method finds in a sample."""
-        points, rows = self.spaces["standard"], self.weights.size
+        points, rows = self.standard, self.weights.size
         size = min(max(min(_WARD_ROWS, int(_WARD_SHARE * rows)), 2 * room), rows)
         sample = points[:, self.random.permutation(rows)[:size]].T
         tree = linkage(sample, "ward")

@@ -25,6 +25,7 @@ from mdlbench.engine.sampling import Sampler, sampler, start_rows
 from mdlbench.engine.spec import Spec
 from mdlbench.engine.state import State, Statistics
 from mdlbench.model.model import Model
+from mdlbench.progress import count
 
 # In multiples of `start_rows`:
 _LONG_TABLE = 32
@@ -94,6 +95,7 @@ def make_passes(
     yield progress
     while _goes_on(progress.model, settings):
         progress = NUMPY.run(_after_pass, (plan, settings, over_all, draw), progress)
+        count("passes")
         yield progress
 
 
@@ -138,8 +140,8 @@ def _after_pass(plan: Plan, settings: Settings, over_all: Pass, draw: Sampler, p
     return Progress(model, ahead, np.array(1 + len(_EXTRAPOLATION_RATES)), progress.extrapolates)
 
 
-def _offsets(state: State, stream: int, count: int) -> list[np.ndarray]:
-    return list(uniform(state.settings.seed, np.array([stream]), np.arange(count))[:, None])
+def _offsets(state: State, stream: int, samples: int) -> list[np.ndarray]:
+    return list(uniform(state.settings.seed, np.array([stream]), np.arange(samples))[:, None])
 
 
 def _extrapolate(

@@ -57,6 +57,7 @@ class Settings(NamedTuple):
     tol: Array
     max_iter: Array
     blur_multipliers: Array | None = None  # (fits, columns)
+    first_strengths: tuple[Array, ...] = ()  # as in `Starts`
     draws: tuple[Array, ...] = ()  # for each layer, the (fits, restarts, cells, trials) uniform draws of its k-means
 
 

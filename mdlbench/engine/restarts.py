@@ -62,7 +62,7 @@ def fit_from_varied_starts(plan: Plan, data: Data, settings: Settings, backend: 
     if data.schema.continuous:
         # k-means would split a very wide group rather than part two tight ones.
         by_ranks = partitions.by_ranks(plan.widths[0])
-        if variance := _swamped_variance(partitions.spaces["plain"][: data.schema.continuous], by_ranks):
+        if variance := _swamped_variance(partitions.plain[: data.schema.continuous], by_ranks):
             members[-1] = by_ranks
             settings = settings._replace(blur=np.nan_to_num(settings.blur, nan=AUTO_BLUR_SHARE * variance))
 

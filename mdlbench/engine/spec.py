@@ -70,6 +70,7 @@ class Starts(NamedTuple):
     seeds: np.ndarray  # (fits,)
     responsibilities: np.ndarray | None = None  # (fits or 1, 1 restart, cells, rows), which take the place of k-means
     soften: bool = True  # whether discrete cells may start from softer responsibilities than these
+    strengths: tuple[np.ndarray, ...] = ()  # for each layer, the (fits, blocks) from which learned strengths start
 
     @classmethod
     def lone(cls, seed: int, responsibilities: np.ndarray | None = None, soften: bool = True) -> "Starts":

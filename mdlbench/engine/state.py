@@ -14,6 +14,8 @@ from mdlbench.engine.plan import Plan, Settings
 from mdlbench.families.base.family import Blur, Sums
 from mdlbench.model.model import Layer
 
+_ROWS_TO_REPAY_SUMS = 2048
+
 
 class Statistics(NamedTuple):
     """All that the M-step needs to know of some rows. Those of two sets of rows add up."""
@@ -47,7 +49,8 @@ def sum_over_rows(plan: Plan, blocks: Blocks, function: Callable[[Block], Result
         backend = backend_of(block.weights)
         most_missing = None if block.rows.missing is None else block.rows.missing.shape[1]
         # Every piece adds to each cell's sums, so it should hold several rows for each cell.
-        size = block_size(backend, numbers_a_row(plan.family, cells, most_missing), fewest=9 * cells)
+        fewest = min(9 * cells, _ROWS_TO_REPAY_SUMS)
+        size = block_size(backend, numbers_a_row(plan.family, cells, most_missing), fewest)
         return backend.fold(function, trees.total, block, size)
 
     return reduce(trees.total, map(over, blocks))

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.columns import BY_TYPE
 from mdlbench.data.domains import Domains
 from mdlbench.data.options import Bounding
@@ -176,8 +176,8 @@ class AutoN(MixtureEstimator):
         options = self._options(spec, data.schema)
         find = find_by_description_length if self.criterion == "mdl" else find_by_held_out_error
         seed = seed_from(self.random_state)
-        with tqdm(desc="AutoN", unit=" networks", disable=not self.verbose) as progress:
-            found = find(data, options, np.random.default_rng(seed), progress)
+        with self._showing_progress("networks"), taking_threads_from_blas():
+            found = find(data, options, np.random.default_rng(seed))
         network, model = self._as_estimator(found.readable, Domains.of(X, found.rows)), found.readable.model
         self._show_search(network, found.stack, found.results)
         # With distant groups, only the readable network covers all rows by itself.

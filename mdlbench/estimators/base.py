@@ -252,7 +252,8 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
     ) -> pd.DataFrame:
         """Compute intervals for the size and the means of each group that `predict` gives.
 
-        Each resample is refitted from the model's responsibilities, and its groups are matched to the model's.
+        Each resample weighs the rows at random. One in eight, and at least 24, are refitted from the model's
+        responsibilities, and show how much a refit adds to the error.
 
         Parameters
         ----------
@@ -277,7 +278,8 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         for column in (self.model_.schema.shown[position] for position in positions):
             if column.levels:
                 raise InputError(f"medians names the column {column.name!r}, which holds categories.")
-        return bootstrap_intervals(self.resampling(X, sample_weight), n_resamples, confidence, positions)
+        with self._showing_progress():
+            return bootstrap_intervals(self.resampling(X, sample_weight), n_resamples, confidence, positions)
 
     def resampling(self, X: TableLike, sample_weight: ArrayLike | None) -> Resampling:
         """Prepare refits to the training rows, without those that are not usual."""
@@ -304,9 +306,9 @@ class MixtureEstimator(DensityMixin, DrawingMixin):
         return next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mdlbench."))
 
     def describe_arguments(self) -> saving.Header:
-        """Give the class and its arguments as JSON. The back end is left out, since it does not decide the model."""
+        """Give the class and its arguments as JSON. Those that do not decide the model are left out."""
         kind = self._own_class()
-        names = [name for name in kind().get_params() if name != "backend"]
+        names = [name for name in kind().get_params() if name not in ("backend", "verbose")]
         return {"class": kind.__name__, "arguments": {name: saving.to_json(getattr(self, name)) for name in names}}
 
     def _model_arrays(self) -> tuple[saving.Header, saving.Arrays]:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import is_valid_linkage
 from sklearn.base import ClusterMixin
 
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.domains import Domains
 from mdlbench.data.options import TableOptions
 from mdlbench.engine.spec import Restarts, Spec
@@ -55,6 +56,8 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         Decides the starts and the resamples.
     backend : str, default="auto"
         As for `SoftN`, for the last fit and for scoring. The search runs on NumPy.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
@@ -100,6 +103,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         warp: bool = True,
         random_state: Seed = None,
         backend: str = "auto",
+        verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.family = family
@@ -108,6 +112,7 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         self.warp = warp
         self.random_state = random_state
         self.backend = backend
+        self.verbose = verbose
 
     def _check_settings(self) -> int | None:
         check_choice("covariance_type", self.covariance_type, ("auto", "full", "diag"))
@@ -124,6 +129,15 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         return replace(super().table_options(), finds_ordinals=True)
 
     def fit(self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        with self._showing_progress("networks"), taking_threads_from_blas():
+            doubts = self._fit(X, sample_weight)
+        for warning in doubts:
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    fit.__doc__ = SoftN.fit.__doc__
+
+    def _fit(self, X: TableLike, sample_weight: ArrayLike | None) -> list[Warning]:
         count = self._check_settings()
         typical_batch = Spec((max(count or 0, _TYPICAL_CELLS),), restarts=Restarts(_FITS_AT_ONCE))
         data, is_kept = self._begin_fit(X, sample_weight, typical_batch, fewest_rows=1)
@@ -140,13 +154,10 @@ class ClusterN(ClusterMixin, MixtureEstimator):
         self.outlier_scores_ = self._scores_within(X, clusters)
         if self.noise:
             self.labels_ = self._with_noise(clusters, self.outlier_scores_)
-        for warning in column_findings(data, clusters[is_kept]):
-            warnings.warn(warning, stacklevel=2)
+        doubts: list[Warning] = [*column_findings(data, clusters[is_kept])]
         if count and (filled := len(np.unique(clusters))) < count:
-            warnings.warn(f"The rows fill only {filled} of the {count} clusters.", DataWarning, stacklevel=2)
-        return self
-
-    fit.__doc__ = SoftN.fit.__doc__
+            doubts.append(DataWarning(f"The rows fill only {filled} of the {count} clusters."))
+        return doubts
 
     def _as_estimator(self, model: Model) -> SoftN:
         family = {column.name: column.kind for column in model.schema.columns}

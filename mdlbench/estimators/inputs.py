@@ -1,6 +1,7 @@
 """How every estimator here takes its arguments and tables."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mdlbench import progress
 from mdlbench.arrays.backends import BACKENDS, choose_backend
 from mdlbench.arrays.protocol import Backend
 from mdlbench.data.columns import are_measurements, as_table, only_numbers, plain_table
@@ -57,6 +59,7 @@ class TableEstimator(BaseEstimator):
     random_state: Seed
     dtype: str
     backend: str
+    verbose: bool
     bounds: Bounding = None
     zero_inflated: Sequence[str | int] | None = None
     model_: Model
@@ -77,6 +80,9 @@ class TableEstimator(BaseEstimator):
         check_choice("standardize", self.standardize, (True, False))
         check_choice("dtype", self.dtype, ("float64", "float32"))
         check_choice("backend", self.backend, BACKENDS)
+
+    def _showing_progress(self, unit: str = "") -> AbstractContextManager:
+        return progress.shown(type(self).__name__, self.verbose, unit)
 
     def table_options(self) -> TableOptions:
         """Gather the arguments that say how a table becomes numbers."""

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mdlbench import progress
 from mdlbench.data.checks import renumbering
 from mdlbench.data.data import Data
 from mdlbench.data.domains import Domains
@@ -103,6 +104,8 @@ class Network(MixtureEstimator):
         its samples and its imputations stay inside.
     zero_inflated : sequence of str or int, optional
         Gaussian columns with a spike at zero. Each cell gives 0 a probability, and the other values a density.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
@@ -179,6 +182,7 @@ class Network(MixtureEstimator):
         n_factors: int = 5,
         bounds: Bounding = None,
         zero_inflated: Sequence[str | int] | None = None,
+        verbose: bool = False,
     ) -> None:
         self.layers = layers
         self.family = family
@@ -203,6 +207,7 @@ class Network(MixtureEstimator):
         self.n_factors = n_factors
         self.bounds = bounds
         self.zero_inflated = zero_inflated
+        self.verbose = verbose
 
     @classmethod
     def from_parameters(
@@ -329,14 +334,15 @@ class Network(MixtureEstimator):
         self
         """
         spec = self.to_spec()
-        data, is_kept = self._begin_fit(X, sample_weight, spec)
-        self._check_solver(data.schema)
-        seed = seed_from(self.random_state)
-        if isinstance(self.init, str):
-            model = numbered_by_size(fit_one(spec, data, seed))
-        else:  # the user's own cells keep their numbers, and are not softened
-            starts = Starts.lone(seed, self._given_start(is_kept, spec.layers[0]), soften=False)
-            model = require_sound(fit(spec, data, starts), spec)
+        with self._showing_progress("iterations"):
+            data, is_kept = self._begin_fit(X, sample_weight, spec)
+            self._check_solver(data.schema)
+            seed = seed_from(self.random_state)
+            if isinstance(self.init, str):
+                model = numbered_by_size(fit_one(spec, data, seed))
+            else:  # the user's own cells keep their numbers, and are not softened
+                starts = Starts.lone(seed, self._given_start(is_kept, spec.layers[0]), soften=False)
+                model = require_sound(fit(spec, data, starts), spec)
         self._show(model)
         self.note_rows(data, seed)
         self._warn(data)
@@ -405,7 +411,8 @@ class Network(MixtureEstimator):
             raise InputError("The processes of a distributed fit must give their estimators the same arguments.")
         seed = team.first(partial(self._stream_seed, checkpoint), plain_form(int))
         random = np.random.default_rng([seed, team.index])
-        surveys = team.each(lambda: survey(stream, self.family, random, digests=checkpoint is not None), SURVEY)
+        with self._showing_progress(), progress.step("sampling"):
+            surveys = team.each(lambda: survey(stream, self.family, random, digests=checkpoint is not None), SURVEY)
         return self.fit_surveyed(stream, survey_of_all(surveys, self.family), seed, checkpoint, team)
 
     def fit_surveyed(
@@ -416,7 +423,8 @@ class Network(MixtureEstimator):
         with renumbering(rows.positions.item):
             sample, _ = self._begin_fit(rows.frame, rows.sample_weight, spec)
         self._check_solver(sample.schema)
-        model = StreamFit(spec, stream, surveyed, sample, seed, team).run(checkpoint, self._stream_arguments())
+        with self._showing_progress("passes"):
+            model = StreamFit(spec, stream, surveyed, sample, seed, team).run(checkpoint, self._stream_arguments())
         self._show(numbered_by_size(model))
         self.note_rows(sample, seed, surveyed.rows)
         self._warn(sample)

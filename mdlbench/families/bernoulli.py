@@ -54,7 +54,8 @@ class Bernoulli(WithLevels):
         return namespace(means).minimum(interior(means), 1)
 
     def column_partitions(self, natural: Array) -> Array:
-        return namespace(natural).logaddexp(natural, 0)
+        xp = namespace(natural)
+        return xp.maximum(natural, 0) + xp.log1p(xp.exp(-xp.abs(natural)))  # NumPy's logaddexp is five times as slow
 
     def blurring(self, blur: Array) -> tuple[Array, Array]:
         return 1 - blur, blur / 2

@@ -21,11 +21,12 @@ from mdlbench.model import queries
 
 _NUMBERS_A_PIECE = 2**19
 _TOLERATED_ERROR = {"float64": 1e-9, "float32": 1e-3}  # in a row's log-density
+_TIGHTER = 8  # a later fit may magnify rounding errors so many times as much as the one that it follows
 
 
-def cancels(family: Product, cells: Cells, dtype: str = "float64") -> np.ndarray:
+def cancels(family: Product, cells: Cells, dtype: str = "float64", margin: float = 1.0) -> np.ndarray:
     """For each fit, whether this family's arithmetic would lose digits that matter, or has already ended in NaN."""
-    return ~np.less(family.cancellation(cells), _TOLERATED_ERROR[dtype] / float(np.finfo(dtype).eps))
+    return ~np.less(margin * family.cancellation(cells), _TOLERATED_ERROR[dtype] / float(np.finfo(dtype).eps))
 
 
 class _Piece(NamedTuple):
@@ -71,6 +72,12 @@ class Mixture(NamedTuple):
         scaling = trees.take(self.scaling, np.s_[:, : self.schema.continuous])
         return Mixture(self.schema.gaussian_alone(), scaling, self.weights, (self.gaussian_cells(),))
 
+    def cheapest_dtype(self) -> str:
+        """For further fits: float32, which halves the work on rows, unless cells like these would lose digits in it."""
+        family = self.schema.family
+        cells = NUMPY.run(family.prepare, (), self.cells)
+        return "float64" if NUMPY.run(cancels, (), family, cells, "float32", _TIGHTER).any() else "float32"
+
     def log_density(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """`(fits, rows)`, in the data's units."""
         return self.log_density_of_numbers(numbers, backend) + self.schema.log_jacobian(numbers)
@@ -86,6 +93,11 @@ class Mixture(NamedTuple):
     def responsibilities(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """`(fits, rows, cells)`."""
         return self._ask(queries.posterior, numbers, backend)
+
+    def responsibilities_and_log_density(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both, for the work of one."""
+        both = self._ask(queries.posterior_and_log_marginal, numbers)
+        return both[..., :-1], both[..., -1] + self.schema.log_jacobian(numbers)
 
     def likeliest(self, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """`(fits, rows)`: the number of each row's likeliest cell."""

@@ -132,6 +132,11 @@ class Model(NamedTuple):
         """What scores, conditions and samples."""
         return self.stack or (self.predictive,)
 
+    @property
+    def strengths(self) -> tuple[np.ndarray, ...]:
+        """For each layer, the `(fits, blocks)` strengths of its priors. Only the conjugate link has any."""
+        return tuple(layer.learned.strength[:, 0] for layer in self.layers if layer.learned)
+
     def lone(self, fit: int, widths: tuple[int, ...]) -> "Model":
         """One fit of a batch, with only the first so many cells of each layer."""
         model = trees.for_fits(self, np.s_[fit : fit + 1])

@@ -110,12 +110,16 @@ class Margins(NamedTuple):
 
     def log_p(self, schema: Schema, numbers: np.ndarray) -> np.ndarray:
         """`(rows,)`: that of the row's farthest value, times the number of sides on which it could have been."""
-        least = np.zeros(len(numbers))
-        size = _rows_at_a_time(numbers)
-        for rows in (np.s_[first : first + size] for first in range(0, len(numbers), size)):
-            for index, side in enumerate(_sides(schema, self.scaling, numbers[rows])):
-                least[rows] = np.minimum(least[rows], trees.take(self.survivals, index).log_p(side))
-        return np.minimum(least + np.log(max(len(self.survivals.scale), 1)), 0)
+        least, sides = np.zeros(len(numbers)), max(len(self.survivals.scale), 1)
+        # Below this a value is so common that it leaves its row's p-value at 1.
+        common = self.survivals.knots.max(1, where=sides * self.survivals.shares >= 1, initial=-np.inf)
+        size = _NUMBERS_AT_A_TIME // 8 // numbers.shape[1] + 1
+        for first in range(0, len(numbers), size):
+            for index, side in enumerate(_sides(schema, self.scaling, numbers[first : first + size])):
+                rare = np.flatnonzero(side >= common[index])
+                log_p = trees.take(self.survivals, index).log_p(side[rare])
+                least[first + rare] = np.minimum(least[first + rare], log_p)
+        return np.minimum(least + np.log(sides), 0)
 
 
 def has_margins(column: Column) -> bool:

@@ -56,6 +56,12 @@ def posterior(family: Product, mixture: Parameters, rows: Rows) -> Array:
     return responsibilities
 
 
+def posterior_and_log_marginal(family: Product, mixture: Parameters, rows: Rows) -> Array:
+    """`(fits, cells + 1, rows)`."""
+    responsibilities, costs = assign(_scores(family, mixture, rows), None)
+    return namespace(costs).concat([responsibilities, -costs[:, None] - _log_scale(mixture, rows)], axis=1)
+
+
 def filled(family: Product, mixture: Parameters, rows: Rows) -> Array:
     centre, scale = mixture.scaling
     return centre[..., None] + scale[..., None] * family.fill(rows, mixture.cells, posterior(family, mixture, rows))

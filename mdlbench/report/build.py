@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from mdlbench import __version__, seals
+from mdlbench import __version__, progress, seals
 from mdlbench.atomic import check_replaceable, protecting
 from mdlbench.bench import configs, store
 from mdlbench.errors import InputError, check_choice, check_format
@@ -180,7 +180,7 @@ def build_report(
     settings = store.list_settings(out)
     inputs = [path for config in settings["config"] for path in configs.named_files(config["dataset_config"])]
     sections: list[Section] = []
-    with protecting(inputs), style.theme():
+    with progress.step("Writing the report"), protecting(inputs), style.theme():
         if len(settings):
             settings = _picked(with_labels(out, settings), only or {})
             if reference is not None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from mdlbench.arrays import trees
 from mdlbench.data.data import Data
+from mdlbench.model.mixture import Mixture
 from mdlbench.model.model import Model, free_parameters
 from mdlbench.search.search import Candidate, FitBatch, Trial, View
 
@@ -20,6 +22,8 @@ class EvidenceTrial(Trial):
 
     responsibilities: np.ndarray  # (rows, filled cells)
     log_densities: np.ndarray  # (rows,)
+    mixture: Mixture
+    strengths: tuple[np.ndarray, ...]  # as in `Candidate`
 
     @property
     def filled_cells(self) -> int:
@@ -51,14 +55,20 @@ class Evidence:
 
     def judge(self, batch: FitBatch, model: Model) -> list[EvidenceTrial]:
         data, mixture = batch.data, model.mixture
-        log_densities = mixture.log_density(data.numbers)
+        responsibilities, log_densities = mixture.responsibilities_and_log_density(data.numbers)
         evidence = log_densities @ data.row_weights - model.model_length(data.weights.sum())
         evidence[~model.outcome.sound] = np.nan
 
-        responsibilities = mixture.responsibilities(data.numbers).astype(np.float32)
-        responsibilities[responsibilities < _NEGLIGIBLE] = 0
+        responsibilities = np.where(responsibilities < _NEGLIGIBLE, 0, responsibilities).astype(np.float32)
         is_filled = responsibilities.sum(1) > _LEAST_ROWS
         return [
-            EvidenceTrial(candidate, evidence[i], responsibilities[i][:, is_filled[i]], log_densities[i])
+            EvidenceTrial(
+                candidate,
+                score=evidence[i],
+                responsibilities=np.ascontiguousarray(responsibilities[i][:, is_filled[i]]),
+                log_densities=log_densities[i],
+                mixture=trees.for_fits(mixture, np.s_[i : i + 1]),
+                strengths=trees.take(model.strengths, np.s_[i : i + 1]),
+            )
             for i, candidate in enumerate(batch.candidates)
         ]

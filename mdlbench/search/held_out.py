@@ -1,10 +1,11 @@
 """Scoring candidates by the log-likelihood of rows that their fits did not see: in folds, or in a validation set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mdlbench.arrays import shares, trees
+from mdlbench.data.copies import merged_copies
 from mdlbench.data.data import Data
 from mdlbench.engine.fit import fit_batch_size
 from mdlbench.model.mixture import Mixture
@@ -23,6 +24,16 @@ class HeldOutTrial(Trial):
     row_scores: np.ndarray  # the held-out rows' log-densities, each under the fit that did not see it
     row_weights: np.ndarray
     lengths: np.ndarray  # each fit's description length of the rows that it saw
+    strengths: tuple[np.ndarray, ...]  # of the last fit, as in `Candidate`
+
+    def guiding(self, candidate: Candidate) -> Candidate:
+        """The candidate, starting from what this trial has learned: its priors' strengths, and the digits it needs."""
+        own, spec = self.candidate.spec, candidate.spec
+        is_alike = (own.link, len(own.layers)) == (spec.link, len(spec.layers)) and self.cells > 1
+        has_same_cells = self.view.data.schema.factors == candidate.view.data.schema.factors
+        if self.fits.cheapest_dtype() == "float32":
+            spec = replace(spec, dtype="float32")
+        return Candidate(candidate.view, spec, self.strengths if is_alike and has_same_cells else ())
 
     def as_mixture(self, share: float) -> Mixture:
         """Join the fits into one mixture, whose weights sum to `share`. The last fit counts as much as the others."""
@@ -44,16 +55,21 @@ class HeldOut:
     scored: np.ndarray
     has_tails: bool  # whether the density's Gaussian cells may be Student t
     folds: int = 1
+    measures_lengths: bool = True  # which takes one more pass over the fitted rows
+    _rows: dict[View, Data] = field(default_factory=dict)
 
     @classmethod
-    def in_folds(cls, rows: int, folds: int, has_tails: bool) -> "HeldOut":
-        """Cross-validation, with one more fit that sees all rows. They must come shuffled."""
-        counted = np.arange(rows) % folds != np.arange(folds + 1)[:, None]
-        return cls(np.s_[:], counted, np.arange(rows), has_tails, folds)
+    def in_folds(cls, rows: int, folds: int, has_tails: bool, tried: int | None = None) -> "HeldOut":
+        """Cross-validation in the first `tried` folds, and one more fit that sees all rows. They must come shuffled."""
+        tried, fold_of_row = min(tried or folds, folds), np.arange(rows) % folds
+        counted = fold_of_row != np.append(np.arange(tried), -1)[:, None]
+        return cls(np.s_[:], counted, np.flatnonzero(fold_of_row < tried), has_tails, tried)
 
     @classmethod
-    def in_one_split(cls, fitted: np.ndarray | slice, scored: np.ndarray, has_tails: bool) -> "HeldOut":
-        return cls(fitted, np.ones((1, 1), bool), scored, has_tails)
+    def in_one_split(
+        cls, fitted: np.ndarray | slice, scored: np.ndarray, has_tails: bool, measures_lengths: bool = True
+    ) -> "HeldOut":
+        return cls(fitted, np.ones((1, 1), bool), scored, has_tails, measures_lengths=measures_lengths)
 
     @property
     def fits_each(self) -> int:
@@ -67,13 +83,18 @@ class HeldOut:
         return min(max(fits // self.fits_each, 1), _MOST_CANDIDATES_A_BATCH)
 
     def rows_to_fit(self, view: View, candidates: int) -> Data:
-        data = view.data.take(self.fitted)
-        return data.reweighted(data.weights * np.tile(self.counted, (candidates, 1)))
+        if view not in self._rows:
+            data = view.data.take(self.fitted)
+            self._rows[view] = merged_copies(data.reweighted(data.weights * self.counted))
+        return self._rows[view].reweighted(np.tile(self._rows[view].weights, (candidates, 1)))
 
     def judge(self, batch: FitBatch, model: Model) -> list[HeldOutTrial]:
         fits_each, data = self.fits_each, batch.candidates[0].view.data
         fits = model.predictive.keeping_tails(self.has_tails)
-        lengths = description_lengths(batch, model).reshape(-1, fits_each)
+        lengths = np.where(model.outcome.sound, 0, np.inf)
+        if self.measures_lengths:
+            lengths = description_lengths(batch, model)
+        lengths = lengths.reshape(-1, fits_each)
         row_scores = self._row_scores(fits, data, len(batch.candidates))
         weights = data.row_weights[self.scored]
         return [
@@ -84,6 +105,7 @@ class HeldOut:
                 row_scores=row_scores[i],
                 row_weights=weights,
                 lengths=lengths[i],
+                strengths=trees.take(model.strengths, [(i + 1) * fits_each - 1]),
             )
             for i, candidate in enumerate(batch.candidates)
         ]

@@ -41,14 +41,16 @@ def wild_rows(data: Data, most: float) -> np.ndarray:
     (numbers,) = data.numbers
     wildness = np.zeros(data.rows)
     for column, column_numbers in zip(data.schema.by_place, numbers.T, strict=True):
-        ordered = np.sort(column_numbers[~np.isnan(column_numbers)])
+        ordered = np.sort(column_numbers)
+        ordered = ordered[: ordered.searchsorted(np.nan)]
         extremes = min(
             int(np.clip(_EXTREME_SHARE * len(ordered), _FEWEST_EXTREMES, _MOST_EXTREMES)), len(ordered) // 10
         )
         low, high = ordered[extremes], ordered[-1 - extremes]
-        if not column.levels and high > low:
+        if not column.levels and high > low and max(low - ordered[0], ordered[-1] - high) > most * (high - low):
             wildness = np.fmax(wildness, np.maximum(low - column_numbers, column_numbers - high) / (high - low))
     is_wild = wildness > most
     most_rows = max(int(_MOST_WILD_SHARE * data.rows), _FEWEST_EXTREMES)
-    is_wild[np.argsort(-wildness)[most_rows:]] = False
+    if is_wild.sum() > most_rows:
+        is_wild[np.argsort(-wildness)[most_rows:]] = False
     return is_wild

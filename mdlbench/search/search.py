@@ -7,24 +7,27 @@ The scorers are in `held_out.py`, `evidence.py` and `description_length.py`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
-from mdlbench.arrays.backends import NUMPY, choose_backend
+from mdlbench import progress
+from mdlbench.arrays import trees
+from mdlbench.arrays.backends import choose_backend
 from mdlbench.data.data import Data
 from mdlbench.engine.fit import fit
 from mdlbench.engine.partitions import Partitions
 from mdlbench.engine.spec import Spec, Starts
 from mdlbench.errors import InputError
 from mdlbench.model.model import Model
+from mdlbench.search.work import WORK_A_CALL, work_a_cell
 
 # A kind of partition (see `Partitions`), or `(rows, cells)` responsibilities.
 CandidateStart = str | np.ndarray
+_MOST_WORK_A_BATCH = 8 * WORK_A_CALL  # of one iteration. More would save little, and leave threads idle
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +45,17 @@ class View:
     def with_spec(self, **changes: Any) -> "View":
         return View(self.data, replace(self.spec, **changes))
 
-    def candidate(self, cells: int, padded_width: int, **changes: Any) -> "Candidate":
-        """The view's spec with so many cells in layer 1. Candidates of one `padded_width` share a batch."""
+    def candidate(self, cells: int, padded_width: int, strengths: tuple = (), **changes: Any) -> "Candidate":
+        """The view's spec with so many cells in layer 1. Candidates of one `padded_width` can share a batch."""
         upper = self.spec.layers[1:]
-        return Candidate(
-            self, replace(self.spec, layers=(cells, *upper), padded_layers=(padded_width, *upper), **changes)
-        )
+        spec = replace(self.spec, layers=(cells, *upper), padded_layers=(padded_width, *upper), **changes)
+        return Candidate(self, spec, strengths)
 
 
 class Candidate(NamedTuple):
     view: View
     spec: Spec
+    strengths: tuple[np.ndarray, ...] = ()  # for each layer, the (1, blocks) that an earlier fit has learned
 
     @property
     def cells(self) -> int:
@@ -126,10 +129,8 @@ def rungs_of(candidates: Iterable[Candidate]) -> list[Rung]:
 class Search(Generic[Scored]):
     scorer: Scorer[Scored]
     random: np.random.Generator
-    progress: tqdm | None = None
     trials: list[Scored] = field(default_factory=list)  # all so far, in the order in which they were made
     latest: list[Scored] = field(default_factory=list)  # those that the last `run` added
-    _partitions: dict[View, Partitions] = field(default_factory=dict)
 
     def widen(
         self,
@@ -158,55 +159,77 @@ class Search(Generic[Scored]):
         Without `starts`, each fit begins as its spec says, from a fresh seed.
         """
         shape = len(candidates), self.scorer.fits_each
-        seeds = self.random.integers(2**62, size=shape) if starts is None else np.zeros(shape, int)
+        seeds = self.random.integers(2**62, size=shape)
 
-        def batch_of(indices: list[int]) -> FitBatch:
+        def fit_and_judge(indices: list[int]) -> Sequence[Scored]:
             some = [candidates[i] for i in indices]
             data = self.scorer.rows_to_fit(some[0].view, len(some))
-            given = None if starts is None else self._responsibilities(some, [starts[i] for i in indices])
-            return FitBatch(some, data, Starts(seeds[indices].ravel(), given))
+            given = None
+            if starts is not None:
+                given = _responsibilities(some, [starts[i] for i in indices], np.random.default_rng(seeds[indices[0]]))
+            strengths = trees.join([each.strengths for each in some for _ in range(self.scorer.fits_each)])
+            batch = FitBatch(some, data, Starts(seeds[indices].ravel(), given, strengths=strengths))
+            judged = self.scorer.judge(batch, fit(batch.specs, batch.data, batch.starts))
+            progress.count("networks", len(some))
+            return judged
 
-        groups = list(self._batched(candidates))
-        batches = list(map(batch_of, groups))  # before any thread starts, since this draws random numbers
-        backend = choose_backend(candidates[0].spec.backend) if candidates else NUMPY
-        trials = dict(zip(chain(*groups), chain(*backend.each(self._fit_and_judge, batches)), strict=True))
-        if self.progress is not None:
-            self.progress.update(len(trials))
+        groups = self._batched(candidates)
+        # Threads would only wait for the interpreter, if its work were most of theirs.
+        is_heavy = groups and self._work([candidates[i] for i in groups[0]]) > WORK_A_CALL
+        each = choose_backend(candidates[0].spec.backend).each if is_heavy else map
+        trials = dict(zip(chain(*groups), chain(*each(fit_and_judge, groups)), strict=True))
         return [trials[i] if np.isfinite(trials[i].score) else None for i in range(len(candidates))]
 
-    def partitions(self, view: View) -> Partitions:
-        if view not in self._partitions:
-            self._partitions[view] = Partitions(view.data, self.random)
-        return self._partitions[view]
+    def _work(self, batch: list[Candidate]) -> float:
+        """Of one iteration of these candidates, of which the first is the widest."""
+        view, spec, _ = widest = batch[0]
+        return len(batch) * self.scorer.fits_each * widest.cells * work_a_cell(view.data, spec.tails)
 
-    def _fit_and_judge(self, batch: FitBatch) -> Sequence[Scored]:
-        return self.scorer.judge(batch, fit(batch.specs, batch.data, batch.starts))
+    def _batched(self, candidates: Sequence[Candidate]) -> list[list[int]]:
+        """Group the indices of the candidates that are to share a call of `fit`.
 
-    def _batched(self, candidates: Sequence[Candidate]) -> Iterator[list[int]]:
-        """Group the indices of the candidates that can share a call of `fit`."""
+        The heaviest come first, so that no thread is left alone with one at the end.
+        """
         alike = defaultdict(list)
-        for index, candidate in enumerate(candidates):
-            alike[candidate.view, candidate.padded_width, candidate.spec.shared_part()].append(index)
-        # Batches draw their partitions in turn, so they come in a fixed order: plain views first, narrowest first.
-        for view, width, shared in sorted(alike, key=lambda key: (key[0].is_warped, key[1])):
-            indices = alike[view, width, shared]
-            size = self.scorer.most_in_batch(candidates[indices[0]])
-            yield from (indices[first : first + size] for first in range(0, len(indices), size))
+        for index in sorted(range(len(candidates)), key=lambda index: -candidates[index].cells):
+            view, spec, strengths = candidate = candidates[index]
+            alike[view, candidate.padded_width, spec.shared_part(), len(strengths)].append(index)
+        batches = []
+        for indices in alike.values():
+            while indices:
+                size = self._batch_size([candidates[i] for i in indices])
+                batches.append(indices[:size])
+                indices = indices[size:]
+        return sorted(batches, key=lambda indices: -self._work([candidates[i] for i in indices]))
 
-    def _responsibilities(self, candidates: list[Candidate], starts: list[CandidateStart]) -> np.ndarray:
-        """`(candidates, 1, room, rows)`, for candidates of one view."""
-        view, counts = candidates[0].view, [candidate.cells for candidate in candidates]
-        is_padded = choose_backend(candidates[0].spec.backend).COMPILES
-        room = candidates[0].padded_width if is_padded else max(counts)
-        responsibilities = np.zeros((len(candidates), room, view.data.rows))
-        kinds = {i: start for i, start in enumerate(starts) if isinstance(start, str)}
-        if kinds:
-            members = self.partitions(view).of_kinds(list(kinds.values()), [counts[i] for i in kinds])
-            responsibilities[list(kinds), : members.shape[1]] = members
-        for i, start in enumerate(starts):
-            if not isinstance(start, str):
-                responsibilities[i, : start.shape[1]] = start.T
-        return responsibilities[:, None]
+    def _batch_size(self, widest_first: list[Candidate]) -> int:
+        """How many of these to fit together. All are padded to the widest, which must cost less than another call."""
+        widest = widest_first[0]
+        most = min(self.scorer.most_in_batch(widest), len(widest_first))
+        if most == 1 or choose_backend(widest.spec.backend).COMPILES:
+            return most
+        of_a_cell = self._work([widest]) / widest.cells
+        padding = of_a_cell * np.cumsum([widest.cells - candidate.cells for candidate in widest_first])
+        work = of_a_cell * widest.cells * np.arange(1, len(widest_first) + 1)
+        return int(np.clip(np.count_nonzero((padding <= WORK_A_CALL) & (work <= _MOST_WORK_A_BATCH)), 1, most))
+
+
+def _responsibilities(
+    candidates: list[Candidate], starts: list[CandidateStart], random: np.random.Generator
+) -> np.ndarray:
+    """`(candidates, 1, room, rows)`, for candidates of one view."""
+    view, counts = candidates[0].view, [candidate.cells for candidate in candidates]
+    is_padded = choose_backend(candidates[0].spec.backend).COMPILES
+    room = candidates[0].padded_width if is_padded else max(counts)
+    responsibilities = np.zeros((len(candidates), room, view.data.rows))
+    kinds = {i: start for i, start in enumerate(starts) if isinstance(start, str)}
+    if kinds:
+        members = Partitions(view.data, random).of_kinds(list(kinds.values()), [counts[i] for i in kinds])
+        responsibilities[list(kinds), : members.shape[1]] = members
+    for i, start in enumerate(starts):
+        if not isinstance(start, str):
+            responsibilities[i, : start.shape[1]] = start.T
+    return responsibilities[:, None]
 
 
 def require_trials(search: Search, dtype: str) -> None:

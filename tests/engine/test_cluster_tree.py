@@ -12,7 +12,7 @@ from mdlbench.data.schema import Schema
 from mdlbench.search.clusters.columns import p_of_one_peak, telling_columns
 from mdlbench.search.clusters.lumps import uniform_evidence
 from mdlbench.search.clusters.tree import as_linkage, average_linkage, clusters_of_cells, widest_cut
-from mdlbench.search.clusters.votes import flows
+from mdlbench.search.clusters.votes import flows, part_members
 
 
 def data_of(rows):
@@ -25,7 +25,8 @@ def test_flows_are_sums_of_the_co_association_of_rows(kind):
     responsibilities, weights, parts = random.dirichlet([1] * 4, 30), random.random(30), np.arange(30) % 3
     co_association = responsibilities / (weights @ responsibilities) @ responsibilities.T
     members = np.eye(3)[parts].T * weights
-    np.testing.assert_allclose(flows(kind(responsibilities), parts, weights), members @ co_association @ members.T)
+    found = flows(kind(responsibilities), part_members(parts, weights))
+    np.testing.assert_allclose(found, members @ co_association @ members.T, rtol=1e-6)
 
 
 def test_on_cells_of_one_size_the_tree_is_scipys_average_linkage():

@@ -9,8 +9,8 @@ import pandas as pd
 from omegaconf import DictConfig
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.datasets.synthetic import BLOB_MEANS, blobs
 from mdlbench.estimators.networks import HardN, Network, SoftN
@@ -48,6 +48,6 @@ def run(config: DictConfig, out: Path) -> None:
             "repeat": repeat,
             **distances(networks[name], rows, [config.seed, repeat]),
         }
-        for name, rows, repeat in tqdm(work, "Consistency", unit="fit")
+        for name, rows, repeat in progress.counted(work, "Consistency", len(work), "fits")
     ]
     store.write_frame(pd.DataFrame(records), out / "studies" / "consistency.parquet", seed=config.seed)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from omegaconf import DictConfig
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.bench.labels import as_text
 from mdlbench.data.data import Data
@@ -31,7 +31,7 @@ RIVALS: dict[str, tuple] = {
     "copy_isolation": (np.inf,),
     "voters": (("student",), ("full", "tied", "spherical")),
     "patience": (0.0,),
-    "ballots": (1, 6),
+    "ballots": (1, 3),
     "temperature": (0.005, 0.08),
     "neighbours_say": (0.0, 0.3),
     "given_say": (0.0, 4.0),
@@ -86,6 +86,6 @@ def run(config: DictConfig, out: Path) -> None:
     check_number("constants.problems", study.problems, 1, kind=int)
     variants = [(IN_USE, ""), *((name, value) for name in names for value in RIVALS[name])]
     work = [delayed(_records)(index, config.seed, variants) for index in range(study.problems)]
-    done = tqdm(Parallel(-1, return_as="generator")(work), "Constants", len(work), unit="table")
+    done = progress.counted(Parallel(-1, return_as="generator")(work), "Constants", len(work), "tables")
     records = pd.DataFrame([record for records in done for record in records])
     store.write_frame(records, out / "studies" / "constants.parquet", seed=config.seed)

@@ -15,8 +15,8 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.datasets.labelled import table_names
 from mdlbench.datasets.source import open_source
@@ -89,5 +89,5 @@ def run(config: DictConfig, out: Path) -> None:
         for seed in range(config.seed, config.seed + config.outliers.seeds):
             table = _table(name, np.random.default_rng(seed))
             work += [delayed(_record)(title, *table, detector, seed) for detector in OURS | PEERS]
-    records = list(tqdm(Parallel(-1, return_as="generator")(work), "Outliers", len(work), unit="fit"))
+    records = list(progress.counted(Parallel(-1, return_as="generator")(work), "Outliers", len(work), "fits"))
     store.write_frame(pd.DataFrame(records), out / "studies" / "outliers.parquet", seed=config.seed)

@@ -13,8 +13,8 @@ from joblib import Parallel, delayed
 from omegaconf import DictConfig
 from scipy import stats
 from scipy.special import expit
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.errors import check_choice, check_number
 from mdlbench.estimators.auto import AutoN
@@ -94,6 +94,6 @@ def run(config: DictConfig, out: Path) -> None:
         for setting, (problem, mechanism) in enumerate(product(PROBLEMS, MECHANISMS))
         for model in study.models
     ]
-    done = tqdm(Parallel(-1, return_as="generator")(work), "Pooling", len(work), unit="fit")
+    done = progress.counted(Parallel(-1, return_as="generator")(work), "Pooling", len(work), "fits")
     records = pd.DataFrame([record for records in done for record in records])
     store.write_frame(records, out / "studies" / "pooling.parquet", seed=config.seed)

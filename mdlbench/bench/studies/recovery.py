@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from omegaconf import DictConfig
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.bench.configs import built_in
 from mdlbench.bench.models import model_maker
@@ -63,6 +63,6 @@ def run(config: DictConfig, out: Path) -> None:
         for value in SWEEPS[factor]
         for draw in range(study.draws)
     ]
-    done = tqdm(Parallel(-1, return_as="generator")(work), "Recovery", len(work), unit="table")
+    done = progress.counted(Parallel(-1, return_as="generator")(work), "Recovery", len(work), "tables")
     records = pd.DataFrame([record for records in done for record in records])
     store.write_frame(records, out / "studies" / "recovery.parquet", seed=config.seed)

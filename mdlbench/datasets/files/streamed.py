@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.datasets.files.cells import fold
 from mdlbench.datasets.files.columns import EMPTY
 from mdlbench.datasets.files.folders import files_in, partitions
@@ -122,7 +122,7 @@ class StreamedTable:
             return interpret(cut.grid, cut.index_levels, self._request, self._decisions)
 
     def tables(self, title: str | None = None) -> Iterator[tuple[Path, Table]]:
-        """One pass, with each piece's file. With a title, a table of several pieces shows a progress bar."""
+        """One pass, with each piece's file. The title names it on the progress bar."""
         return ((file, table) for file, _, table in self.pieces(title))
 
     def pieces(self, title: str | None = None) -> Iterator[tuple[Path, Grid, Table]]:
@@ -132,10 +132,10 @@ class StreamedTable:
             return
         self._decisions.suspects.rows.clear()
         before = dict(zip(self.files, np.cumsum([0, *self._sizes.values()]).tolist(), strict=False))
-        with tqdm(desc=title, total=sum(self._sizes.values()), unit="B", unit_scale=True, disable=not title) as bar:
+        with progress.step(title or "Reading", sum(self._sizes.values()), "B") as step:
             for file, cut in self._cuts():
                 yield file, cut.grid, self._table(file, cut)
-                bar.update(before[file] + round(cut.share * self._sizes[file]) - bar.n)
+                step.done = before[file] + round(cut.share * self._sizes[file])
 
     def row_name(self, position: int) -> str:
         """The number in its file of a row that is counted from 0 through all pieces."""

@@ -10,7 +10,7 @@ import numpy as np
 from mdlbench.arrays import Array, matmul, namespace, ratio
 from mdlbench.families.base.family import IMPOSSIBLE_CELLS, EStep, Family, Moments, Sums
 from mdlbench.families.base.geometry import Cells
-from mdlbench.families.base.rows import Rows, blur_floor, fill_empty
+from mdlbench.families.base.rows import Rows, blur_floor
 from mdlbench.families.base.totals import Totals, TotalsConjugate
 
 _LARGEST_AUTO_BLUR = 0.2
@@ -207,21 +207,21 @@ class Independent(Family):
 
     def start(self, rows: Rows, responsibilities: Array, blur: Array, soften: bool) -> tuple[Cells, Array]:
         xp = namespace(responsibilities)
-        row_weights = responsibilities.sum(-2, keepdims=True)
-        is_used = responsibilities.sum(-1, keepdims=True) > 0
-        cells_used = is_used.sum(-2, keepdims=True, dtype=responsibilities.dtype)
+        mass = responsibilities.sum(-1, keepdims=True)
+        cells_used = (mass > 0).sum(-2, keepdims=True, dtype=responsibilities.dtype)
         # "auto" is worth one row, spread over all values, in a cell of average size.
-        one_row = xp.minimum(cells_used[:, 0, 0, 0] / row_weights[:, 0, 0].sum(-1), _LARGEST_AUTO_BLUR)
+        one_row = xp.minimum(cells_used[:, 0, 0, 0] / mass[:, 0].sum((1, 2)), _LARGEST_AUTO_BLUR)
         blur = xp.maximum(xp.where(xp.isnan(blur), one_row, blur), blur_floor(responsibilities))
-        if soften and self.start_softening:
-            softening = self.start_softening
-            responsibilities = (1 - softening) * responsibilities + softening * row_weights / cells_used
 
-        # One more cell holds all the rows. It stands in wherever a cell has no observed value of a column.
-        extended = xp.concat([fill_empty(responsibilities), row_weights], axis=-2)
-        mass = self.by_entry(matmul(extended, rows.observed()[:, None].mT))
-        means = ratio(matmul(extended, self._features(rows)[:, None]), mass)
-        means = xp.where(mass > 0, means, means[..., -1:, :])[..., :-1, :]
+        if rows.missing is not None:
+            mass = self.by_entry(matmul(responsibilities, rows.observed()[:, None].mT))
+        totals = matmul(responsibilities, self._features(rows)[:, None])
+        table_mass, table_totals = mass.sum(-2, keepdims=True), totals.sum(-2, keepdims=True)
+        softening = self.start_softening * soften
+        mass = (1 - softening) * mass + softening * table_mass / cells_used
+        totals = (1 - softening) * totals + softening * table_totals / cells_used
+        # The table stands in wherever a cell has no observed value of a column.
+        means = ratio(totals, mass, ratio(table_totals, table_mass))
         keep, add = self.blurring(blur[:, None, None, None])
         return self.from_expectation(keep * means + add), blur
 

@@ -195,8 +195,7 @@ def _weakened(belief: trees.Tree, strength: Array) -> trees.Tree:
 
 def _squared_distance(first: Location, second: Location) -> Array:
     """Between their means, under the table's covariance."""
-    (offset, dual), (other_offset, other_dual) = (
-        trees.scale(ratio(namespace(belief.mass).ones_like(belief.mass), belief.mass), (belief.total, belief.dual))
-        for belief in (first, second)
-    )
-    return ((offset - other_offset) * (dual - other_dual)).sum(-1)
+    xp = namespace(first.mass)
+    first_mass, second_mass = (xp.where(mass > 0, mass, xp.inf)[..., None] for mass in (first.mass, second.mass))
+    offset = first.total / first_mass - second.total / second_mass
+    return xp.vecdot(offset, first.dual / first_mass - second.dual / second_mass)

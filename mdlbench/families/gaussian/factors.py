@@ -12,7 +12,6 @@ from mdlbench.arrays import Array, kernels, matmul, namespace
 from mdlbench.families.base.family import EStep
 from mdlbench.families.base.rows import Rows
 from mdlbench.families.gaussian.diagonal import DiagonalGaussian
-from mdlbench.families.gaussian.missing import invert_along_rows
 from mdlbench.families.gaussian.normal import Normal, NormalBlur, Pair
 
 
@@ -70,7 +69,7 @@ class FactorGaussian(DiagonalGaussian):
             observed = rows.observed()
             evidence = _times_rows(weighted, values) - _times_rows(weighted * cells.mean[..., None, :], observed)
             information = _times_rows(weighted[..., None, :] * loadings[..., None, :, :], observed)
-            covariances, log_det = invert_along_rows(identity[..., None] + information)
+            covariances, log_det = kernels(loadings).invert_along_rows(identity[..., None] + information)
             means = (covariances * evidence[..., None, :, :]).sum(-2)
         return FactorPosterior(means, covariances, (means * evidence).sum(-2) / 2, log_det / 2)
 

@@ -97,7 +97,7 @@ class FullGaussian(Gaussian):
         if not (self.precise or most_missing):
             return pair_footprint(self.width)
         missing = most_missing or 0
-        return (1 + missing) * self.width, 2 * self.width + 3 * missing * missing
+        return 2 * self.width, 2 * self.width + 3 * missing * missing
 
     def prepare_for_rows(self, cells: Normal) -> Normal:
         cells = self.prepare(cells)
@@ -158,7 +158,8 @@ class FullGaussian(Gaussian):
                 second = second + conditioned.uncertainty(weights, hidden)
             return self._packed(second, weighted.sum(-1), weights.sum(-1, keepdims=True))
 
-        return EStep(peak - self._distances(deviations, cells) / 2, collect, sharp_peak)
+        distances = self._distances(deviations, cells) if self.precise or not conditioned else conditioned.distances
+        return EStep(peak - distances / 2, collect, sharp_peak)
 
     def collapsed(self, cells: Normal, blur: NormalBlur, varying: np.ndarray) -> np.ndarray:
         excess = cells.covariance - 2 * self.from_variances(blur.variance[:, None])

@@ -9,29 +9,14 @@ from typing import NamedTuple
 
 from mdlbench.arrays import Array, kernels, matmul, namespace
 from mdlbench.families.base.rows import Rows
-from mdlbench.families.gaussian.normal import LOG_2PI, Pair
-
-
-def invert_along_rows(matrices: Array) -> Pair:
-    """Return inverses and log-determinants, by Gauss-Jordan elimination with one rank-one update for each pivot."""
-    xp = namespace(matrices)
-    size = matrices.shape[-2]
-
-    def eliminate(i: int, state: Pair) -> Pair:
-        swept, log_det = state
-        pivot = swept[..., i, i, :]
-        others = (xp.arange(size) != i).astype(swept.dtype)[:, None]
-        row = swept[..., i, :, :] * others + (others - 1)
-        update = row[..., None, :] * (row / pivot[..., None, :])[..., None, :, :]
-        return swept * (others[:, None] * others) - update, log_det + xp.log(pivot)
-
-    swept, log_det = kernels(matrices).for_loop(0, size, eliminate, (matrices, xp.zeros_like(matrices.sum((-3, -2)))))
-    return -swept, log_det
+from mdlbench.families.gaussian.normal import LOG_2PI
 
 
 class Conditioned(NamedTuple):
     deviations: Array
     """`(fits, cells, columns, rows)` from each cell's mean, with conditional means for the missing values."""
+    distances: Array
+    """`(fits, cells, rows)`: the observed values' squared Mahalanobis distances."""
     peak_gain: Array
     """`(fits, cells, rows)`: what marginalising adds to each cell's log-density at its mean."""
     blur_gain: Array | float
@@ -69,19 +54,31 @@ def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> 
     def product(first: Array, second: Array) -> Array:
         return xp.einsum("...ijn,...jkn->...ikn", first, second)
 
-    covariance, log_det = invert_along_rows(among_missing(precision, 1))
-    # (fits, 1, m, columns, rows): 1 where a row's m-th missing value is in that column.
-    selector = (rows.missing[:, :, None] == xp.arange(width)[:, None]).astype(mean.dtype)[:, None]
-    deviations = xp.where(xp.isnan(rows.values[:, None]), 0, rows.values[:, None] - mean[..., None])
-    gradient = xp.einsum("...mdn,...dn->...mn", selector, matmul(precision, deviations))
-    deviations -= xp.einsum("...mdn,...mn->...dn", selector, xp.einsum("...ijn,...jn->...in", covariance, gradient))
+    # Each missing value's place in a flattened `(columns, rows)` array. Padding points at the last column.
+    is_real = (rows.missing < width)[:, None]
+    count = rows.values.shape[-1]
+    value_places = xp.minimum(rows.missing, width - 1) * count + xp.arange(count)
+
+    def with_missing(values: Array, at_missing: Array) -> Array:
+        flat = library.add_at(values.reshape(fits, cells, -1), value_places, at_missing * is_real)
+        return flat.reshape(values.shape)
+
+    covariance, log_det = library.invert_along_rows(among_missing(precision, 1))
+    deviations = rows.zero_filled()[:, None] - mean[..., None]
+    deviations *= rows.observed()[:, None]
+    gradient = matmul(precision, deviations)
+    of_missing = library.gather(gradient.reshape(fits, cells, -1), value_places.reshape(len(pairs), -1))
+    shifts = -xp.einsum("...ijn,...jn->...in", covariance, of_missing.reshape(fits, cells, -1, count))
+    deviations = with_missing(deviations, shifts)
+    # At its conditional means a row's gradient is 0 in the missing columns, so the old gradient still serves.
+    distances = xp.einsum("...dn,...dn->...n", deviations, gradient)
     missing_count = (rows.missing < width).sum(-2, keepdims=True, dtype=mean.dtype)
     peak_gain = (missing_count * LOG_2PI - log_det) / 2
     blur_gain = 0.0
     if blur is not None:
         blurred_precision = precision * blur[:, None, None]
-        carried_blur = product(covariance, among_missing(matmul(blurred_precision, precision), 0))
-        blur_gain = carried_blur.diagonal(0, -3, -2).sum(-1) / 2
+        blur_among_missing = among_missing(matmul(blurred_precision, precision), 0)
+        blur_gain = xp.einsum("...ijn,...ijn->...n", covariance, blur_among_missing) / 2
 
     def total(matrices: Array, weights: Array) -> Array:
         weighted = (matrices * weights[:, :, None, None]).reshape(fits, cells, -1)
@@ -93,9 +90,10 @@ def condition(rows: Rows, mean: Array, precision: Array, blur: Array | None) -> 
         crossed = matmul(unknown, blurred_precision)
         if hidden is not None:
             unknown = total(covariance, hidden)
-        return unknown - crossed - crossed.mT + total(product(carried_blur, covariance), weights)
+        carried = product(product(covariance, blur_among_missing), covariance)
+        return unknown - crossed - crossed.mT + total(carried, weights)
 
     def variances() -> Array:
-        return xp.einsum("...mdn,...nm->...dn", selector, covariance.diagonal(0, -3, -2))
+        return with_missing(xp.zeros_like(deviations), covariance.diagonal(0, -3, -2).mT)
 
-    return Conditioned(deviations, peak_gain, blur_gain, uncertainty, variances)
+    return Conditioned(deviations, distances, peak_gain, blur_gain, uncertainty, variances)

@@ -13,7 +13,7 @@ from mdlbench.search.clusters.lumps import Lumps
 from mdlbench.search.clusters.rule import Rule
 from mdlbench.search.clusters.tree import as_linkage, average_linkage, clusters_of_cells, widest_cut
 from mdlbench.search.clusters.voters import Poll
-from mdlbench.search.clusters.votes import Ballot, cast_ballots, flows
+from mdlbench.search.clusters.votes import Ballot, cast_ballots, flows, part_members
 from mdlbench.search.evidence import EvidenceTrial
 
 RESAMPLES = 40
@@ -42,9 +42,10 @@ class Chooser:
     rule: Rule
 
     def _flows(self, ballots: Sequence[Ballot], weights: np.ndarray) -> np.ndarray:
-        between = self.rule.neighbours_say * flows(self.neighbourhoods, self.cells, weights)
+        members = part_members(self.cells, weights)
+        between = self.rule.neighbours_say * flows(self.neighbourhoods, members)
         for trial, vote in ballots:
-            between += vote * flows(trial.responsibilities, self.cells, weights)
+            between += vote * flows(trial.responsibilities, members)
         # Among clusters that no voter ever joins, the nearest are joined first.
         sizes, nearness = between.sum(1), 1 / (1 + cdist(self.centres, self.centres, "sqeuclidean"))
         return between + _FAINT_LIFT * nearness * np.outer(sizes, sizes) / sizes.sum()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlbench import progress
 from mdlbench.data.data import Data
 from mdlbench.model.model import Model
 from mdlbench.search.clusters.cells import agreed_cells
@@ -22,12 +23,12 @@ from mdlbench.search.clusters.lumps import Lumps
 from mdlbench.search.clusters.network import likeliest_clusters, take_cells, with_all_columns, with_clusters
 from mdlbench.search.clusters.outliers import noise_level, surprises, typical_surprises
 from mdlbench.search.clusters.rule import Rule
-from mdlbench.search.clusters.sample import SPREAD, WILDNESS, Prepared, prepare
+from mdlbench.search.clusters.sample import SPREAD, Prepared, prepare
 from mdlbench.search.clusters.voters import Poll
 from mdlbench.search.clusters.votes import cast_ballots, leading_view, neighbourhoods
-from mdlbench.search.rows import counted_rows, without_ties
+from mdlbench.search.rows import without_ties
 
-_MOST_ROWS = 2**14  # from which the left-out columns and the importances are learned
+_MOST_ROWS = 2**14  # from which the left-out columns, the importances and the typical surprises are learned
 _WIDEST_FULL = 256  # Gaussian columns, with those of noise, for which the network may have full covariances
 
 
@@ -61,7 +62,8 @@ class FoundClusters(NamedTuple):
 
 
 def take_poll(data: Data, options: ClusterOptions, random: np.random.Generator) -> Polled:
-    prepared = prepare(data, options.covariance_type, options.rule, random)
+    with progress.step("preparing the rows"):
+        prepared = prepare(data, options.covariance_type, options.rule, random)
     poll = Poll(prepared.sample, options.given, options.warp, options.rule, random)
     return Polled(prepared, poll, Lumps(poll, options.warp))
 
@@ -81,34 +83,35 @@ def cells_and_chooser(
 
 def find_clusters(data: Data, options: ClusterOptions, random: np.random.Generator) -> FoundClusters:
     polled = take_poll(data, options, random)
-    model, chooser = cells_and_chooser(data, polled, options, random)
-    choice = chooser.on_all_rows()
+    with progress.step("making cells"):
+        model, chooser = cells_and_chooser(data, polled, options, random)
+    with progress.step("cutting the tree"):
+        choice = chooser.on_all_rows()
+        resampled = [chooser.on_a_resample(random) for _ in range(RESAMPLES)]
     clusters = choice.clusters(options.given)
-    resampled = [chooser.on_a_resample(random) for _ in range(RESAMPLES)]
 
-    _, _, is_telling, is_noise = polled.prepared
-    counted = counted_rows(data, WILDNESS)
+    _, _, is_telling, is_noise, counted = polled.prepared
     some = counted.at_most(_MOST_ROWS, random).with_covariance_type(model.schema.covariance_type)
     model = with_all_columns(model, without_ties(some, SPREAD, random), is_telling, is_noise & options.warp)
 
     # Clusters are numbered by the rows that they get, and the cells by their clusters and then by weight.
-    numbers = model.schema.warp(counted.numbers)
-    labels = likeliest_clusters(model, clusters, numbers)
+    labels = likeliest_clusters(model, clusters, model.schema.warp(counted.numbers))
     sizes = np.bincount(labels, counted.row_weights, clusters.max() + 1)
     new_numbers = np.argsort(np.argsort(-sizes, kind="stable"))
-    clusters, labels, (cell_weights,) = new_numbers[clusters], new_numbers[labels], model.layers[0].weights
+    clusters, (cell_weights,) = new_numbers[clusters], model.layers[0].weights
     order = np.lexsort((-cell_weights, clusters))
     linkage = choice.linkage.copy()
     linkage[:, :2] = np.append(np.argsort(order), len(order) + np.arange(len(linkage)))[linkage[:, :2].astype(int)]
 
-    every = np.s_[:: counted.rows // _MOST_ROWS + 1]
+    numbers = model.schema.warp(some.numbers)
+    labels = likeliest_clusters(model, clusters, numbers)
     return FoundClusters(
         model=with_clusters(take_cells(model, order), clusters[order]),
         linkage=linkage,
         selection=selection_table(choice, len(sizes), resampled, polled.poll),
         stability=stability(clusters, resampled, options.given, cell_weights),
-        importance=column_importance(counted.numbers[0, every], labels[every], counted.row_weights[every]),
-        typical=typical_surprises(surprises(model.mixture, numbers), labels, counted.row_weights, len(sizes)),
+        importance=column_importance(some.numbers[0], labels, some.row_weights),
+        typical=typical_surprises(surprises(model.mixture, numbers), labels, some.row_weights, len(sizes)),
         noise_level=noise_level(counted.rows, len(data.schema.columns)),
         rows=counted,
     )

@@ -22,10 +22,10 @@ class Rule:
 
     # The vote.
     voters: tuple[str, ...] = tuple(VOTERS)
-    """Each votes on plain and on warped columns. The first is the scout."""
+    """The first is the scout."""
     patience: float = 0.2
     """Nats a row. The scout widens for as long as its evidence is this near to its best."""
-    ballots: int = 3
+    ballots: int = 6
     """So many of a voter's best fits have a vote."""
     temperature: float = 0.02
     """Nats a value of the table. A fit whose evidence is this far behind another's has 1/e of its vote."""

@@ -28,6 +28,7 @@ class Prepared(NamedTuple):
     rows: Data  # for the last fit
     is_telling: np.ndarray  # (columns of the table,) by place: which of them those two have
     is_noise: np.ndarray  # those that they lack for being noise, and not constant or determined by others
+    counted: Data  # all the rows that count as evidence, with all their columns
 
 
 def embedded_rows(data: Data) -> np.ndarray:
@@ -66,7 +67,8 @@ def without_near_copies(data: Data, isolation: float) -> Data:
 def prepare(data: Data, covariance_type: str, rule: Rule, random: np.random.Generator) -> Prepared:
     """The covariance type "auto" is full if the telling columns allow it."""
     is_distinct = distinct_columns(data)
-    rows = counted_rows(data.take_columns(is_distinct), WILDNESS)
+    counted = counted_rows(data, WILDNESS)
+    rows = counted if is_distinct.all() else counted_rows(data.take_columns(is_distinct), WILDNESS)
     rows = dequantize(rows.at_most(_MOST_ROWS, random), SPREAD, random)
     if rows.schema.continuous:  # a measured row that stands for thousands is still one draw
         rows = rows.reweighted(rows.weights / rows.weights.mean())
@@ -83,6 +85,5 @@ def prepare(data: Data, covariance_type: str, rule: Rule, random: np.random.Gene
         covariance_type = "full" if is_narrow else "diag"
     is_telling = is_distinct.copy()
     is_telling[is_distinct] = is_kept
-    return Prepared(
-        sample.with_covariance_type(covariance_type).rescaled(), rows, is_telling, is_distinct & ~is_telling
-    )
+    sample = sample.with_covariance_type(covariance_type).rescaled()
+    return Prepared(sample, rows, is_telling, is_distinct & ~is_telling, counted)

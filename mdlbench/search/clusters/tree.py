@@ -41,7 +41,8 @@ class Tree(NamedTuple):
         if not len(joins):
             return np.zeros(0)
         below = self.children[joins]
-        lifts = np.append(self.lifts[self.cells + joins], self.lifts[below[below < self.cells]].min())
+        # No cut holds together better than the loosest cell, however much two small cells are alike.
+        lifts = np.append(self.lifts[self.cells + joins], np.inf).clip(max=self.lifts[below[below < self.cells]].min())
         return np.diff(np.log(lifts * self.shares[node] + self.floor))
 
     @property

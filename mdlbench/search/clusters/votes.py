@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.special import softmax
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.extmath import randomized_svd
@@ -67,12 +67,16 @@ def neighbourhoods(data: Data) -> csr_array:
     return csr_array(kneighbors_graph(embedded_rows(data), count, include_self=True) / count)
 
 
-def flows(responsibilities: np.ndarray | csr_array, parts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`(parts, parts)` through one voter's cells, given each row's part. A row of it sums to its part's weight."""
-    members = csr_array((weights.astype(responsibilities.dtype), (parts, np.arange(len(parts)))))
-    shared = (members @ responsibilities).astype(float)  # (parts, cells)
-    between = (shared / np.maximum(shared.sum(0), _TINY)) @ shared.T
-    return between if isinstance(between, np.ndarray) else between.toarray()
+def part_members(parts: np.ndarray, weights: np.ndarray) -> csc_array:
+    """`(parts, rows)`: each row's weight, in its part."""
+    return csc_array((weights.astype(np.float32), parts, np.arange(len(parts) + 1)))
+
+
+def flows(responsibilities: np.ndarray | csr_array, members: csc_array) -> np.ndarray:
+    """`(parts, parts)` through one voter's cells, given the `part_members`. A row of it sums to its part's weight."""
+    shared = members @ responsibilities  # (parts, cells)
+    shared = (shared if isinstance(shared, np.ndarray) else shared.toarray()).astype(float)
+    return (shared / np.maximum(shared.sum(0), _TINY)) @ shared.T
 
 
 def leading_view(ballots: Sequence[Ballot]) -> View:

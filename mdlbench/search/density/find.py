@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.data.data import Data
 from mdlbench.data.warps import can_warp
 from mdlbench.engine.spec import Restarts
@@ -45,24 +45,24 @@ class FoundDensity(NamedTuple):
     has_distant_groups: bool = False  # whether some networks of the stack serve a few far rows alone
 
 
-def find_by_held_out_error(
-    data: Data, options: DensityOptions, random: np.random.Generator, progress: tqdm
-) -> FoundDensity:
+def find_by_held_out_error(data: Data, options: DensityOptions, random: np.random.Generator) -> FoundDensity:
     data = counted_rows(data, _WILDNESS)
     usual = plain = plain_view(data, options, random)
-    ladder = Ladder(plain, options, random, progress)
+    ladder = Ladder(plain, options, random)
     distant = distant_groups(shortest_first(ladder.trials)[0].best_fit, plain.data)
     if distant:
         usual = plain.take(np.delete(np.arange(data.rows), np.concatenate(distant)))
-        ladder = Ladder(usual, options, random, progress)
+        ladder = Ladder(usual, options, random)
 
     warped = ladder.add_warps(can_warp(data.numbers[0, :, : data.schema.continuous]))
     ladder.add_near_shortest()
-    readable = choose_readable(ladder.trials, options.spec, random)
+    with progress.step("finishing the best"):
+        readable = choose_readable(ladder.trials, options.spec, random)
     best = _trial_of(readable, ladder.trials)
     if ladder.sample.data.rows < data.rows:
         has_room = readable.cells + len(distant) <= (options.max_cells or data.rows)
-        readable = on_all_rows(readable, plain.data, distant if has_room else [])
+        with progress.step("fitting it to all rows"):
+            readable = on_all_rows(readable, plain.data, distant if has_room else [])
     alone = readable.model.predictive.keeping_tails(options.has_tails)
     if not options.stacks:
         results = _held_out_results(ladder.trials, [float(trial is best) for trial in ladder.trials])
@@ -70,8 +70,8 @@ def find_by_held_out_error(
 
     stack = None
     if ladder.sample.data.rows < usual.data.rows:
-        cells = best_first(ladder.trials)[0].cells
-        stack = stack_long_table(usual, warped.data.schema.warps, cells, options, random, progress)
+        with progress.step("stacking wider networks"):
+            stack = stack_long_table(usual, warped.data.schema.warps, best_first(ladder.trials)[0], options, random)
     if stack is None:
         ladder.add_starts(warped)
         ladder.add_factors()
@@ -80,7 +80,7 @@ def find_by_held_out_error(
     one_cell = replace(options, max_cells=1)
     stacks = [
         stack,
-        *(Stack.of_own_fits(Ladder(plain.take(rows), one_cell, random, progress).trials) for rows in distant),
+        *(Stack.of_own_fits(Ladder(plain.take(rows), one_cell, random).trials) for rows in distant),
     ]
     masses = np.array([usual.data.weights.sum(), *(data.row_weights[rows].sum() for rows in distant)])
     pairs = zip(stacks, (1 - _READABLE_SHARE) * masses / masses.sum(), strict=True)
@@ -92,14 +92,12 @@ def find_by_held_out_error(
     return FoundDensity(readable, merged([*mixtures, alone]), results, data, bool(distant))
 
 
-def find_by_description_length(
-    data: Data, options: DensityOptions, random: np.random.Generator, progress: tqdm
-) -> FoundDensity:
+def find_by_description_length(data: Data, options: DensityOptions, random: np.random.Generator) -> FoundDensity:
     """Widen a network while its description shortens, and then try the widths beside it and a middle layer."""
     data = counted_rows(data, _WILDNESS)
     careful = replace(options.spec, restarts=Restarts(_RESTARTS, probes_columns=True))
     view = replace(plain_view(data, options, random), spec=careful)
-    search = Search(DescriptionLength(), random, progress)
+    search = Search(DescriptionLength(), random)
     most = most_cells(data.rows, options.max_cells)
 
     def best_width() -> int:

@@ -1,8 +1,8 @@
 """Cross-validating networks on a table, or on a sample of a long one: ever wider, on one view after another."""
 
 import numpy as np
-from tqdm import tqdm
 
+from mdlbench import progress
 from mdlbench.engine.spec import Restarts
 from mdlbench.search.density.options import FOLDS, DensityOptions
 from mdlbench.search.density.readable import shortest_first
@@ -17,13 +17,14 @@ _FEWEST_ROWS = 256
 _NUMBERS_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
 _ROWS_A_WHITENED_COLUMN = 8  # with fewer, whitening mostly magnifies noise
 _FEWEST_ITERATIONS = 4
+_FOLDS_OF_A_SAMPLE = 2  # are tried, since a long table's stack is made of other fits
 _SHARE_TO_GO_ON = 0.15  # of the stack, that a rank of factors needs
 
 
 class Ladder:
     """It begins with the plain view, whose starts are whitened. Its other methods add to `trials`."""
 
-    def __init__(self, plain: View, options: DensityOptions, random: np.random.Generator, progress: tqdm) -> None:
+    def __init__(self, plain: View, options: DensityOptions, random: np.random.Generator) -> None:
         sample = _sample(plain, random)
         rows, coupled = sample.data.rows, sample.data.schema.family.coupled
         # Fits stop early, and the sooner the fewer rows they have: further iterations mostly sharpen what is noise.
@@ -32,7 +33,9 @@ class Ladder:
         self._whitened = self.sample.with_spec(restarts=Restarts(whitens=0 < _ROWS_A_WHITENED_COLUMN * coupled <= rows))
         self._options = options
         self._most_cells = most_cells(rows, options.max_cells)
-        self._search = Search(HeldOut.in_folds(rows, min(FOLDS, rows), options.has_tails), random, progress)
+        self._is_sample = rows < plain.data.rows
+        tried = _FOLDS_OF_A_SAMPLE if self._is_sample else FOLDS
+        self._search = Search(HeldOut.in_folds(rows, min(FOLDS, rows), options.has_tails, tried), random)
         self._climb(self._whitened)
         require_trials(self._search, plain.spec.dtype)
 
@@ -47,14 +50,16 @@ class Ladder:
             return bool(of_view) and of_view[0].cells >= last[-2:][0].cells
 
         links = self._options.links
-        self._search.widen(
-            (networks(view, shapes, links) for shapes in rising_widths(self._most_cells)), is_worth_trying
-        )
+        rungs = (networks(view, shapes, links) for shapes in rising_widths(self._most_cells))
+        with progress.step("cross-validating"):
+            self._search.widen(rungs, is_worth_trying)
 
     def add_warps(self, may_warp: np.ndarray) -> View:
         """Try warped columns, from plain starts, and return that view."""
         view = warped_view(self.sample, self.trials, may_warp & self._options.tries_warps)
-        self._climb(view)
+        # Without warps the view differs by its starts alone, which serve a stack of these fits and no other.
+        if view.is_warped or not self._is_sample:
+            self._climb(view)
         return view
 
     def add_starts(self, warped: View) -> None:

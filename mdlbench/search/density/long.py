@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
-from tqdm import tqdm
 
 from mdlbench.families.base.warp import Warp
 from mdlbench.model.mixture import Mixture
@@ -14,12 +13,10 @@ from mdlbench.search.density.views import factor_views
 from mdlbench.search.held_out import HeldOut, HeldOutTrial
 from mdlbench.search.search import Candidate, Rung, Search, Trial, View
 from mdlbench.search.stacking import Stack, shares_of, stacked_score
+from mdlbench.search.work import work_a_cell_and_row
 
-# Work is counted in multiplications, and not in seconds, so that a seed decides the result.
-_WORK_AN_EFFORT = 8e10
-_WORK_A_RESPONSIBILITY = 60  # and twice that with tails
-_WORK_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
-_FIRST_RUNG_SHARE = 1 / 4  # of all the work
+_WORK_AN_EFFORT = 8e10  # multiplications
+_FIRST_RUNG_SHARE = 1 / 16  # of all the work, which leaves room to double a few times
 _STARTS_AN_EFFORT = 48
 _MOST_CELLS_AN_EFFORT = 1024
 _ROWS_A_CELL = 16
@@ -27,17 +24,15 @@ _ROWS_A_CELL = 16
 _VALIDATION_SHARE = 1 / 6
 _MOST_VALIDATION_ROWS = 8192
 _FEWEST_TUNING_ROWS = 1024
+_ROWS_COMPARED = 512
 # To be widened again, a rung must have this share of the stack, and must have raised its score by so many nats a row.
 _SHARE_TO_GO_ON = 0.25
 _LEAST_GAIN = 0.002
 
 
 def _work_a_cell_and_row(view: View) -> float:
-    schema, (numbers,) = view.data.schema, view.data.numbers
-    incomplete_share = np.isnan(numbers[:: len(numbers) // _MOST_VALIDATION_ROWS + 1]).any(1).mean()
-    solves = _WORK_AN_INCOMPLETE_ROW * schema.family.coupled**2 + schema.factors**2 * schema.continuous
-    an_iteration = schema.family.dimension + _WORK_A_RESPONSIBILITY * (1 + view.spec.tails) + incomplete_share * solves
-    return float(view.spec.max_iter * an_iteration * np.dtype(view.spec.dtype).itemsize / 8)
+    """Of a whole fit."""
+    return view.spec.max_iter * work_a_cell_and_row(view.data, view.spec.tails) * np.dtype(view.spec.dtype).itemsize / 8
 
 
 def _views(plain: View, warps: dict[int, Warp], options: DensityOptions) -> list[View]:
@@ -59,22 +54,17 @@ class _Budget:
 
 
 def stack_long_table(
-    plain: View,
-    warps: dict[int, Warp],
-    cells: int,
-    options: DensityOptions,
-    random: np.random.Generator,
-    progress: tqdm,
+    plain: View, warps: dict[int, Warp], guide: HeldOutTrial, options: DensityOptions, random: np.random.Generator
 ) -> Stack | None:
-    """Start from networks of so many cells. Return None if every one breaks down."""
-    rows, views = plain.data.rows, _views(plain, warps, options)
+    """Start from networks as wide as the guide, which saw a sample. Return None if every one breaks down."""
+    rows, cells, views = plain.data.rows, guide.cells, _views(plain, warps, options)
     budget = _Budget(views, options.effort)
-    first_rung = [candidate for view in views for candidate in networks(view, [(cells,)], options.links)]
+    first_rung = [guide.guiding(each) for view in views for each in networks(view, [(cells,)], options.links)]
     validation_rows = min(int(_VALIDATION_SHARE * rows) + 1, _MOST_VALIDATION_ROWS)
     tuning_rows = max(int(_FIRST_RUNG_SHARE * budget.total / budget.work(first_rung, 1)), _FEWEST_TUNING_ROWS)
     validation, tuning, _ = np.split(random.permutation(rows), [validation_rows, validation_rows + tuning_rows])
 
-    search = Search(HeldOut.in_one_split(tuning, validation, options.has_tails), random, progress)
+    search = Search(HeldOut.in_one_split(tuning, validation, options.has_tails), random)
     most_cells = min(rows // _ROWS_A_CELL, _MOST_CELLS_AN_EFFORT * max(options.effort, 1), options.max_cells or rows)
 
     def is_worth_trying(last: Rung, rung: Rung) -> bool:
@@ -89,18 +79,34 @@ def stack_long_table(
     if not search.trials:
         return None
 
-    # These fits see all rows, so one row is scored only to show whether a fit is sound.
-    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:1], options.has_tails), random, progress)
     shares = shares_of(search.trials)
     work_left = budget.left_after(search.trials, len(tuning))
-    on_all_rows.run(_further_starts(search.trials, shares, lambda some: budget.work(some, rows) <= work_left, options))
+    further = _further_starts(search.trials, shares, lambda some: budget.work(some, rows) <= work_left, options)
+    # These fits see the validation rows too, so their scores only show how much they differ.
+    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:_ROWS_COMPARED], options.has_tails, False), random)
+    on_all_rows.run(further[:1])
+    if on_all_rows.trials:
+        # A blend of n fits lacks 1/n of the whole gain.
+        gain = _gain_of_blending(search.trials[shares.argmax()], *on_all_rows.trials)
+        further = further[: int(options.effort * gain / _LEAST_GAIN)]
+    on_all_rows.run(further[1:])
     mixtures: list[Mixture] = []
     for trial, share in zip(search.trials, shares, strict=True):
         if share:
-            again = [other for other in on_all_rows.trials if other.candidate == trial.candidate]
+            again = [other for other in on_all_rows.trials if _kind(other) == _kind(trial)]
             rows_seen = np.array([len(tuning)] + [rows] * len(again))  # each fit counts by its rows
             mixtures += map(HeldOutTrial.as_mixture, [trial, *again], share * rows_seen / rows_seen.sum())
     return Stack(search.trials, shares, mixtures)
+
+
+def _kind(trial: Trial) -> tuple:
+    return trial.view, trial.cells, trial.candidate.spec.link
+
+
+def _gain_of_blending(first: HeldOutTrial, second: HeldOutTrial) -> float:
+    """The nats a row that a blend of very many such fits would gain over one. A blend of two gains half of that."""
+    scores = first.row_scores[: len(second.row_scores)], second.row_scores
+    return 2 * np.average(np.logaddexp(*scores) - np.log(2) - np.mean(scores, 0), weights=second.row_weights)
 
 
 def _doubling(search: Search[HeldOutTrial], first_rung: Rung) -> Iterator[Rung]:
@@ -109,8 +115,12 @@ def _doubling(search: Search[HeldOutTrial], first_rung: Rung) -> Iterator[Rung]:
     while search.latest:
         shares = shares_of(search.trials)[-len(search.latest) :]
         good_share = min(shares.max(), shares.sum() / 3)
-        good = [trial.candidate for trial, share in zip(search.latest, shares, strict=True) if share >= good_share]
-        yield [wider for each in good for wider in networks(each.view, [(2 * each.cells,)], [each.spec.link])]
+        yield [
+            trial.guiding(wider)
+            for trial, share in zip(search.latest, shares, strict=True)
+            if share >= good_share
+            for wider in networks(trial.view, [(2 * trial.cells,)], [trial.candidate.spec.link])
+        ]
 
 
 def _further_starts(
@@ -127,5 +137,5 @@ def _further_starts(
         if candidates and not is_affordable([*candidates, trials[chosen].candidate]):
             break
         counts[chosen] += 1
-        candidates.append(trials[chosen].candidate)
+        candidates.append(trials[chosen].guiding(trials[chosen].candidate))
     return candidates

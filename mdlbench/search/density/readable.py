@@ -8,8 +8,8 @@ import numpy as np
 
 from mdlbench.arrays import trees
 from mdlbench.data.data import Data
-from mdlbench.engine.fit import fit_one
-from mdlbench.engine.spec import Restarts, Spec
+from mdlbench.engine.fit import fit, require_sound
+from mdlbench.engine.spec import Restarts, Spec, Starts
 from mdlbench.model.mixture import Mixture
 from mdlbench.search.description_length import DescribedTrial, DescriptionLength
 from mdlbench.search.held_out import HeldOutTrial
@@ -58,7 +58,7 @@ def choose_readable(trials: Sequence[HeldOutTrial], shared: Spec, random: np.ran
     # Each view made other starts, so a shape goes on from the best of each.
     by_origin = {(each.trial.view, each.trial.candidate.spec): each for each in reversed(ranked)}
     finalists = [each for each in by_origin.values() if each.trial.candidate.spec.layers in shapes]
-    starts = [_filled(fit.responsibilities(trial.view.data.numbers)[0]) for trial, fit in finalists]
+    starts = [_filled(best_fit.responsibilities(trial.view.data.numbers)[0]) for trial, best_fit in finalists]
 
     tol = max(_TOL, _TOTAL_TOL / view.data.weights.sum().item())
     changes = {"max_iter": shared.max_iter, "dtype": shared.dtype, "restarts": Restarts(), "keeps_history": True}
@@ -94,4 +94,5 @@ def on_all_rows(chosen: DescribedTrial, unwarped: Data, distant: list[np.ndarray
         responsibilities = np.column_stack([responsibilities, np.bincount(rows, minlength=data.rows)])
     start = _filled(responsibilities)
     spec = replace(_with_width(chosen.candidate.spec, start.shape[1]), padded_layers=None)
-    return replace(chosen, candidate=Candidate(chosen.view, spec), model=fit_one(spec, data, chosen.seed, start))
+    starts = Starts.lone(chosen.seed, start)._replace(strengths=chosen.model.strengths)
+    return replace(chosen, candidate=Candidate(chosen.view, spec), model=require_sound(fit(spec, data, starts), spec))

@@ -39,6 +39,7 @@ class ConjugateLink:
         conjugate = _conjugate(plan, state, mass)
         strengths = [usual_strength(plan, state, conjugate, depth) for depth in range(len(plan.widths))]
         strengths[0] = xp.maximum(strengths[0], conjugate.first_strength(mass))
+        strengths = list(settings.first_strengths) or strengths
         strengths = [xp.where(learns_strengths(state), each, settings.strength[:, :1]) for each in strengths]
 
         own = conjugate.summarise(*in_float64(plan, (mass, rows)))
