@@ -147,7 +147,7 @@ def step(name: str, total: int | None = None, unit: str = "") -> Iterator[Step]:
     line.steps.append(own)
     try:
         yield own
-        if total and len(line.steps) == 2 and not line.steps[0].name:  # one of a command's main steps
+        if total and not any(each.total for each in line.steps if each is not own):  # a full bar is left to be seen
             line.draw()
             line.end(keep=True)
     finally:

@@ -36,6 +36,11 @@ def no_progress(monkeypatch):
 
 
 @pytest.fixture
+def with_progress(no_progress, monkeypatch):
+    monkeypatch.setattr("mdlbench.progress.QUIET_SECONDS", 0)
+
+
+@pytest.fixture
 def x64():
     import jax
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.nn import softplus as softplus
 from jax.scipy.special import digamma as digamma
 from jax.scipy.special import gammaln as gammaln
 

@@ -54,8 +54,7 @@ class Bernoulli(WithLevels):
         return namespace(means).minimum(interior(means), 1)
 
     def column_partitions(self, natural: Array) -> Array:
-        xp = namespace(natural)
-        return xp.maximum(natural, 0) + xp.log1p(xp.exp(-xp.abs(natural)))  # NumPy's logaddexp is five times as slow
+        return kernels(natural).softplus(natural)
 
     def blurring(self, blur: Array) -> tuple[Array, Array]:
         return 1 - blur, blur / 2

@@ -24,7 +24,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 SERIAL = "hydra/launcher=basic"
 
 
-def test_the_toy_run_writes_everything(command):
+def test_the_toy_run_writes_everything(command, with_progress):
     status, printed, progress = command("dataset=toy", "model=softn", "repeats=20")
     out = Path("results/runs/toy-softn")
     results, (summary,) = load_results(out), pd.read_csv(out / "summary.csv").itertuples()

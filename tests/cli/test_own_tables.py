@@ -101,7 +101,7 @@ def test_text_that_is_called_gaussian_is_named(table):
         as_sample(read_table("my table.csv"), {"town": "gaussian"})
 
 
-def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no_figures):
+def test_a_folder_is_streamed_resumed_and_scored(command, table, monkeypatch, no_figures, with_progress):
     monkeypatch.setattr("mdlbench.data.survey.MOST_ROWS", 100)
     Path("parts").mkdir()
     table["count"] = np.arange(300) % 3

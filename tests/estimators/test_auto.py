@@ -146,7 +146,7 @@ def test_effort_adds_to_a_long_tables_stack_and_a_seed_decides_it():
     random = np.random.default_rng(0)
     rows = random.random((5500, 6)) < random.beta(0.3, 0.3, (5, 6))[np.arange(5500) % 5]
     slight, same, more = (
-        AutoN(family="bernoulli", max_cells=6, effort=effort, random_state=0).fit(rows) for effort in (0.01, 0.01, 0.5)
+        AutoN(family="bernoulli", max_cells=3, effort=effort, random_state=0).fit(rows) for effort in (0.01, 0.01, 0.5)
     )
     np.testing.assert_array_equal(slight.score_samples(rows), same.score_samples(rows))
     assert more.model_.stack[0].width > slight.model_.stack[0].width

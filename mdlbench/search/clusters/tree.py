@@ -61,7 +61,7 @@ def average_linkage(flows: np.ndarray, floor: float) -> Tree:
     nodes, shares = np.arange(cells), sizes.tolist()
     children, heights = np.zeros((cells - 1, 2), int), np.zeros(cells - 1)
     for join in range(cells - 1):
-        kept, gone = divmod(lifts.argmax(), cells)
+        kept, gone = sorted(divmod(lifts.argmax(), cells))  # or rounding would decide which is which
         children[join], heights[join] = nodes[[kept, gone]], lifts[kept, gone]
         size = sizes[kept] + sizes[gone]
         lifts[kept] = lifts[:, kept] = (sizes[kept] * lifts[kept] + sizes[gone] * lifts[gone]) / size

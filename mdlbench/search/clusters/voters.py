@@ -23,6 +23,7 @@ from mdlbench.model.mixture import Mixture
 from mdlbench.search.clusters.rule import VOTERS, Rule
 from mdlbench.search.evidence import Evidence, EvidenceTrial
 from mdlbench.search.search import Candidate, Rung, Search, View, best_first, require_trials
+from mdlbench.search.work import WORK_A_CALL, work_a_cell
 
 _FIT = Spec((1, 1), link="conjugate", strength=None, backend="numpy", keeps_history=False)
 
@@ -121,7 +122,7 @@ class Poll:
             widths = sorted(set(self._widths(max(best.cells, 3), multiples)))
             self._run(((voter, widths, best) for voter in voters), _ROUGH)
             contenders = self._contenders()
-            self._run(((fit.view, self._widths(fit.cells, _ABOUT_ITS_BEST), fit) for fit in contenders), _CAREFUL)
+            self._run(((fit.view, self._widths_about(fit), fit) for fit in contenders), _CAREFUL)
             self.trials = self.search.trials
             self.exact: list[EvidenceTrial] = []
             if given and 1 < given <= self._widest:
@@ -132,6 +133,12 @@ class Poll:
         """A multiple other than 1 changes the width by at least a cell."""
         changes = [math.copysign(math.ceil(cells * abs(each - 1)), each - 1) for each in multiples]
         return [min(max(cells + int(change), 2), self._widest) for change in changes]
+
+    def _widths_about(self, best: EvidenceTrial) -> list[int]:
+        """For a voter's careful fits. There are twice as many if that costs next to nothing."""
+        widths = self._widths(best.cells, _ABOUT_ITS_BEST)
+        is_cheap = sum(widths) * work_a_cell(best.view.data, best.view.spec.tails) < WORK_A_CALL / 2
+        return widths * (1 + is_cheap)
 
     def _run(self, wanted: Iterable[tuple[View, list[int], EvidenceTrial]], care: _Care) -> None:
         """Fit each view at its widths, guided by an earlier fit."""
