@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 _FIRST_ANSWER = """
 import numpy as np
@@ -14,33 +16,43 @@ X = np.random.default_rng(0).normal(size=(300, 6)) + 4 * (np.arange(300) % 3)[:,
 model = Model({}random_state=0).fit(X)
 model.predict(X), model.score_samples(X)
 """
-_CLUSTERS = """
-import numpy as np
-from mdlbench import ClusterN
-random = np.random.default_rng(0)
-ClusterN(random_state=0).fit(random.normal(size=({0}, 10)) + 2 * random.normal(size=(5, 10))[np.arange({0}) % 5])
-"""
 _MODELS = {
     "SoftN": ("mdlbench", "SoftN", ""),
     "AutoN": ("mdlbench", "AutoN", ""),
     "": ("sklearn.mixture", "GaussianMixture", "3, "),
 }
+# A forced BLAS kernel would be a handicap, a compile cache would hide compile times, and users' modules are compiled.
+_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR", "PYTHONDONTWRITEBYTECODE")
+
+
+def own_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _UNSET}
+
+
+class Ran(NamedTuple):
+    seconds: float
+    printed: str
+
+
+def run(*arguments: str, root: Path = Path(__file__).parents[1], status: int = 0) -> Ran:
+    """Run Python in a fresh `{folder}`, with the mdlbench that lies in `root`. It must end with this status."""
+    with TemporaryDirectory() as folder:
+        environment = own_environment() | {"JAX_COMPILATION_CACHE_DIR": folder, "PYTHONPATH": str(root)}
+        command = [sys.executable, *(word.replace("{folder}", folder) for word in arguments)]
+        started = time.perf_counter()
+        ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        ran = Ran(time.perf_counter() - started, ended.stdout)
+    if ended.returncode != status:
+        raise RuntimeError((ended.stderr.strip().splitlines() or [f"exit status {ended.returncode}"])[-1])
+    return ran
 
 
 def seconds(*arguments: str) -> float:
-    with TemporaryDirectory() as folder:
-        environment, started = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}, time.perf_counter()
-        words = [word.replace("{folder}", folder) for word in arguments]
-        subprocess.run([sys.executable, *words], env=environment, check=True, capture_output=True)
-        return time.perf_counter() - started
+    return run(*arguments).seconds
 
 
 def command(*keys: str) -> float:
     return seconds("-m", "mdlbench", *keys, "out={folder}/out")
-
-
-def clusters(rows: int, runs: int) -> float:
-    return median(seconds("-c", _CLUSTERS.format(rows)) for _ in range(runs))
 
 
 def first_answers(runs: int) -> dict[str, tuple[float, float]]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -14,6 +13,7 @@ from sklearn.mixture import GaussianMixture
 from mdlbench import SoftN
 from mdlbench.engine.streams import team
 
+from .timed_fit import peak_bytes
 from .workloads import OVERLAPPING, STREAMED, large_table
 
 _BATCH, _ONLINE_BATCH = 10**5, 10**4
@@ -34,14 +34,6 @@ CONVERGING: dict[str, Callable[[np.ndarray], Any]] = {
     "sklearn": GaussianMixture(_CELLS, tol=SoftN().tol, random_state=0).fit,
     "sklearn, its own tol": GaussianMixture(_CELLS, random_state=0).fit,
 }
-
-
-def peak_bytes() -> int:
-    if psutil.LINUX:  # where `getrusage` would count the parent's peak too
-        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
 
 
 def converged(library: str, rows: int) -> dict[str, float]:

@@ -1,12 +1,10 @@
 """Speed beside other libraries, each in fresh processes, and memory as rows grow."""
 
 import json
-import os
 import platform
 import socket
 import subprocess
 import sys
-import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -18,26 +16,22 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 from omegaconf import DictConfig
-from threadpoolctl import threadpool_info
 
 from mdlbench import progress
 from mdlbench.bench import store
 from mdlbench.errors import check_choice
 
-from . import cold
+from . import cold, waits
 from .contenders import FITTERS
 from .long_tables import CONVERGING
 from .workloads import CSV, GAPPY, LARGE, OVERLAPPING, SCALING, SMALL, STREAMED
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
-# A forced BLAS kernel would handicap the peers, and a compile cache would hide compile times.
-_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR")
 _OUR_SMALL_FITS, _PEERS_SMALL_FITS = 8192, 100
 _WHOLE_FIT, _SWEPT, _SWEEP_REPEATS, _SHAPES = "16", "iris", 10**5, 200
-_CLUSTERED = (1000, 10**5)
 _PER_REPEAT = {"small": "a fit", "sweep": "a repeat of a whole sweep", "draws": "drawing a repeat"}
 _COLUMNS = ["case", "library", "setup", "seconds", "compile_seconds", "train_nll", "share_of_peak"]
-_OTHER_CASES = ("first", "clusters", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
+_OTHER_CASES = ("first", "toy", "sweep", "draws", "gaps", "read", "shapes", "scaling")
 _LONG_CASES = ("converge", "stream", "processes")
 
 
@@ -52,8 +46,7 @@ class Timing(NamedTuple):
 
 def _run(trial: Timing) -> dict[str, dict[str, float]]:
     """The slowest process's measurements, with the time of a repeat shared among all that ran at once."""
-    environment = {key: value for key, value in os.environ.items() if key not in _UNSET}
-    environment |= dict.fromkeys(_THREAD_SETTINGS, str(trial.threads))
+    environment = cold.own_environment() | dict.fromkeys(_THREAD_SETTINGS, str(trial.threads))
     command = [sys.executable, "-m", f"{__package__}.trial"]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with ExitStack() as stack:
@@ -126,22 +119,9 @@ def _title(trial: Timing, part: str) -> str:
     return f"{what}, {trial.size:,} × {case.columns}, {case.layers[0]} {cells}"
 
 
-def _peak_flops() -> float:
-    """The best rate of a large float64 matrix product, by NumPy's BLAS or by XLA."""
-    size = 2048
-    with jax.enable_x64(True):
-        matrix = np.ones((size, size))
-        on_device = jax.numpy.asarray(matrix)
-        products = (lambda: matrix @ matrix, lambda: (on_device @ on_device).block_until_ready())
-        return 2 * size**3 / min(min(timeit.repeat(product, number=1, repeat=5)) for product in products)
-
-
 def _hardware() -> str:
-    kernels = sorted(
-        {f"{pool['internal_api']} {pool['architecture']}" for pool in threadpool_info() if "architecture" in pool}
-    )
     device = jax.devices()[0].device_kind
-    return f"{cpu_count()} cores ({platform.machine()}, BLAS kernel {', '.join(kernels)}), JAX device {device}"
+    return f"{cpu_count()} cores ({platform.machine()}), JAX device {device}"
 
 
 def _cold_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]:
@@ -151,8 +131,6 @@ def _cold_records(cases: list[str], scale: float) -> Iterator[dict[str, object]]
     for name, (ours, theirs) in cold.first_answers(max(int(9 * scale), 1)).items() if "first" in cases else ():
         case = f"a first answer, 300 × 6, {name}"
         yield from (record(case, ours), record(case, theirs, "sklearn"))
-    for rows in (max(int(scale * rows), 100) for rows in _CLUSTERED) if "clusters" in cases else ():
-        yield record(f"ClusterN, {rows:,} × 10", cold.clusters(rows, max(int(3 * scale), 1)))
     if "toy" in cases:
         yield record("dataset=toy model=softn", cold.command("dataset=toy", "model=softn"))
     if "sweep" in cases:
@@ -180,13 +158,15 @@ def _stream_records(cases: list[str], scale: float) -> Iterator[dict[str, object
 
 
 def run(config: DictConfig, out: Path) -> None:
-    study, known = config.speed, [*_OTHER_CASES, *_LONG_CASES, *SMALL, *LARGE]
+    study, known = config.speed, [*waits.CASES, *_OTHER_CASES, *_LONG_CASES, *SMALL, *LARGE]
     cases = known if study.cases is None else list(map(str, study.cases))
     for name in cases:
         check_choice("Each of speed.cases", name, known)
     for peer in study.peers:
         check_choice("Each of speed.peers", peer, FITTERS)
-    records, peak = list(_cold_records(cases, study.scale)), _peak_flops()
+    if (names := [name for name in cases if name in waits.CASES]) and len(waited := waits.measured(names, study)):
+        store.write_frame(waited, out / "studies" / "waits.parquet", hardware=_hardware())
+    records, peaks = list(_cold_records(cases, study.scale)), []
     trials = list(_trials(cases, [peer for peer in study.peers if find_spec(peer)], study.scale))
     for trial in progress.counted(trials, "Speed", len(trials), "trials"):
         try:
@@ -198,15 +178,17 @@ def run(config: DictConfig, out: Path) -> None:
                 raise
             parts, setup = {trial.work: {"seconds": np.nan}}, f"failed: {error}"
         for part, found in parts.items():
-            counted = part == "iteration" and trial.library == "mdlbench"
-            share = LARGE[trial.name].flops(trial.size) / found["seconds"] / peak if counted else np.nan
+            share = np.nan
+            if part == "iteration" and trial.library == "mdlbench":
+                peaks.append(_run(Timing("mdlbench", "peak", "", 0, 1, cpu_count()))["peak"]["flops"])
+                share = LARGE[trial.name].flops(trial.size) / found["seconds"] / peaks[-1]
             records.append(
                 {"case": _title(trial, part), "library": trial.library, "setup": setup, **found, "share_of_peak": share}
             )
     if records:
         path = out / "studies" / "speed.parquet"
         frame = pd.DataFrame(records).reindex(columns=_COLUMNS)
-        store.write_frame(frame, path, hardware=_hardware(), peak_gflops=peak / 1e9)
+        store.write_frame(frame, path, hardware=_hardware(), peak_gflops=max(peaks, default=0) / 1e9)
     if "scaling" in cases:
         sizes = [max(int(study.scale * SCALING.rows * share), 100) for share in (0.1, 1)]
         runs = [_run(Timing("mdlbench", "scaling", "", rows, 1, cpu_count()))["scaling"] for rows in sizes]

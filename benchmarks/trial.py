@@ -25,6 +25,7 @@ from mdlbench.datasets.sample import Repeats
 
 from . import long_tables, workloads
 from .contenders import FITTERS, Request, Scorer
+from .timed_fit import peak_bytes
 from .workloads import GAPPY, LARGE, REG_COVAR, SCALING, TOLERANCE, Large, large_table
 
 _PATIENCE = 8  # seconds of repeats, where one slow run would spoil a difference
@@ -97,10 +98,21 @@ def _best_threads(library: str, case: Large, table: np.ndarray, labels: np.ndarr
     return min(sorted({1, cpu_count()}), key=seconds)
 
 
+def _peak() -> dict[str, float]:
+    """The best rate of a large float64 matrix product, by NumPy's BLAS or by XLA."""
+    jax, size = import_module("jax"), 2048
+    with jax.enable_x64(True):
+        matrix = np.ones((size, size))
+        on_device = jax.numpy.asarray(matrix)
+        products = (lambda: matrix @ matrix, lambda: (on_device @ on_device).block_until_ready())
+        seconds = min(_timed(product)[0] for product in products)
+    return {"seconds": seconds, "flops": 2 * size**3 / seconds}
+
+
 def _scaling(rows: int) -> dict[str, float]:
     table, _ = large_table(SCALING, rows)
     seconds = _timed(lambda: FITTERS["mdlbench"](Request(table, SCALING.layers, "full", 20, 0)), 0)[0]
-    return {"rows": rows, "seconds": seconds, "table_gb": table.nbytes / 1e9, "peak_gb": long_tables.peak_bytes() / 1e9}
+    return {"rows": rows, "seconds": seconds, "table_gb": table.nbytes / 1e9, "peak_gb": peak_bytes() / 1e9}
 
 
 def _loop(name: str, count: int) -> dict[str, float]:
@@ -167,6 +179,7 @@ def measure(library: str, work: str, name: str, size: int, index: int) -> dict[s
         import_module("jax")  # the stopwatch can set compiling apart only once it is loaded
     simple = {
         "small": lambda: {work: _small(library, name, size)},
+        "peak": lambda: {work: _peak()},
         "scaling": lambda: {work: _scaling(size)},
         "sweep": lambda: {work: _loop(name, size)},
         "draws": lambda: {work: _draws(name, size)},

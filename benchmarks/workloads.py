@@ -29,8 +29,9 @@ class Large(NamedTuple):
 
 LARGE = {
     "2": Large(10**6, 2, (9, 3, 1)),
-    "16": Large(262_144, 16, (32, 4, 1)),
-    "64": Large(65_536, 64, (16, 4, 1)),
+    # These clusters overlap, so that no responsibility is small enough to be skipped.
+    "16": Large(262_144, 16, (32, 4, 1), spread=0.5),
+    "64": Large(65_536, 64, (16, 4, 1), spread=0.25),
     "784": Large(8192, 784, (60, 1), "diag"),
 }
 SCALING = Large(10**7, 8, (32, 4, 1))

@@ -57,6 +57,8 @@ speed:
   cases: null  # all of them
   scale: 1.0  # multiplies the row and fit counts
   peers: [sklearn, gmmx, pomegranate]
+  release: 818f5a2  # the git revision that searches and commands are timed beside
+  folder: null  # with the binary benchmark's files, for plants
 
 hydra:
   run:

@@ -42,10 +42,6 @@ def weighted_sums(weights: Array, features: Array) -> Array:
     return jax.lax.optimization_barrier(jnp.einsum("...pn,...kn->...pk", features, weights)).mT
 
 
-def weighted_squares(weights: Array, rows: Array) -> Array:
-    return matmul(weights[:, :, None] * rows[:, None], rows[:, None].mT)
-
-
 def pair_products(rows: Array) -> Array:
     extended = jnp.concat([rows, jnp.ones_like(rows[..., :1, :])], axis=-2)
     first, second = pair_order(extended.shape[-2])

@@ -20,6 +20,7 @@ _SWEPT = 14  # up to this size, a LAPACK call for each matrix costs more than el
 # A sparse product is the faster from so many columns on, if less than this share of the weights matter.
 WIDE = 256
 _SPARSE = 0.08
+_SPARSE_FOR_SQUARES = 0.5
 _ABOVE_UNDERFLOW = 25  # nats
 _THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
@@ -63,10 +64,16 @@ def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first @ second
 
 
-def _sparse_weights(weights: np.ndarray) -> csr_array:
-    """Return a `(fits · cells, rows)` matrix without the weights that vanish in rounding beside a cell's largest."""
+def _sparse_weights(weights: np.ndarray, most_share: float) -> csr_array | None:
+    """A `(fits · cells, rows)` matrix without the weights that vanish in rounding beside a cell's largest.
+
+    It is None if more than this share of them is left.
+    """
     flat = weights.reshape(-1, rows := weights.shape[-1])
-    places = np.flatnonzero(flat > np.finfo(weights.dtype).eps / 16 * flat.max(-1, keepdims=True))
+    is_left = flat > np.finfo(weights.dtype).eps / 16 * flat.max(-1, keepdims=True)
+    if np.count_nonzero(is_left) > most_share * flat.size:
+        return None
+    places = np.flatnonzero(is_left)
     return csr_array(
         (flat.take(places), places % rows, places.searchsorted(rows * np.arange(len(flat) + 1))), flat.shape
     )
@@ -75,15 +82,17 @@ def _sparse_weights(weights: np.ndarray) -> csr_array:
 def weighted_sums(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Each cell's weighted sum of `(..., features, rows)`."""
     by_rows = len(features) == 1 and features.shape[1] >= WIDE and features.mT.flags.c_contiguous
-    if by_rows and (few := _sparse_weights(weights)).nnz < _SPARSE * weights.size:
+    if by_rows and (few := _sparse_weights(weights, _SPARSE)) is not None:
         return (few.tocsc() @ features[0].T).reshape(*weights.shape[:-1], -1)
     return matmul(weights, features.mT)
 
 
-def weighted_squares(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`."""
+def sparse_weighted_squares(weights: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+    """Each cell's weighted sum of the outer products of `(fits or 1, d, rows)`; or None, if most weights matter."""
+    if (few := _sparse_weights(weights, _SPARSE_FOR_SQUARES)) is None:
+        return None
     squares, points = np.empty((*weights.shape[:2], *rows.shape[1:2] * 2), rows.dtype), np.ascontiguousarray(rows.mT)
-    roots = np.sqrt((few := _sparse_weights(weights)).data)[:, None]
+    roots = np.sqrt(few.data)[:, None]
     for (fit, cell), (first, end) in zip(np.ndindex(weights.shape[:2]), pairwise(few.indptr), strict=True):
         scaled = points[fit % len(points)].take(few.indices[first:end], 0)
         scaled *= roots[first:end]

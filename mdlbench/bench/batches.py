@@ -138,14 +138,15 @@ class Batches:
         timed = [
             self._lone_seconds(values[i, :rows], seeds[i]) for i in range(count) if repeats.numbers[i] < _TIMED_ALONE
         ]
-        times = {
+        columns = {
             "fit_seconds": np.full(count, watch.seconds / len(model.outcome.sound)),
             "compile_seconds": watch.compile_seconds * (np.arange(count) == 0),
             "lone_fit_seconds": pd.Series(timed, dtype=float),
         }
-        records, layers = pd.DataFrame(times, range(count)), self.spec.layers
+        layers = self.spec.layers
         for measure in (measure for measure in measures if measure.batched):
-            records = records.assign(**measure.of_batch(Occasion(models, sample, rows, layers, np.array(seeds))))
+            columns |= measure.of_batch(Occasion(models, sample, rows, layers, np.array(seeds)))
+        records = pd.DataFrame(columns, range(count))
         if singly := [measure for measure in measures if not measure.batched]:
 
             def measured(i: int) -> dict[str, object]:

@@ -115,4 +115,4 @@ def _extreme(of_two: np.ufunc, numbers: np.ndarray) -> np.ndarray:
         more = numbers[:, first : first + _FOLDED_ROWS]
         target = folded[:, : more.shape[1]]
         of_two(target, more, out=target)
-    return of_two.reduce(folded, 1)
+    return of_two.reduce(np.ascontiguousarray(folded.mT), 2)

@@ -123,6 +123,9 @@ class Repeats:
 
     def ordered(self, name: str, rows: slice = np.s_[:]) -> np.ndarray:
         """An array of the samples, for these rows of each repeat's order, as `(repeats, rows, …)`."""
+        if all(sample is self.samples[0] for sample in self.samples):  # a table, and not fresh draws
+            by_column = getattr(self.samples[0], name).T.take(np.array(self.orders)[:, rows], -1)
+            return np.moveaxis(by_column, (-2, -1), (0, 1))
         pairs = zip(self.samples, self.orders, strict=True)
         return np.moveaxis(np.array([getattr(sample, name).T.take(order[rows], -1) for sample, order in pairs]), -1, 1)
 

@@ -49,9 +49,11 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
         train_error=[number(error, 5) for error in timings["train_nll"]],
         share_of_peak=[f"{share:.0%}" if np.isfinite(share) else "" for share in timings["share_of_peak"]],
     )
+    peak = description["peak_gflops"]
+    of_peak = f", whose best matrix product reached {peak:.0f} GFLOP/s in float64" if peak else ""
     text = (
-        f"Measured on {description['hardware']}, whose best matrix product reached {description['peak_gflops']:.0f} "
-        "GFLOP/s in float64. A set-up is processes × threads in each. gmmx runs in float32, its only precision. "
+        f"Measured on {description['hardware']}{of_peak}. "
+        "A set-up is processes × threads in each. gmmx runs in float32, its only precision. "
         "Errors are in nats a row."
     )
     yield with_table(
@@ -61,6 +63,21 @@ def comparison(out: Path, timings: pd.DataFrame, description: dict) -> Iterator[
         timings,
         readable(shown),
     )
+
+
+def waits(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:
+    runs = runs.assign(times_the_first=runs["seconds"] / runs.groupby("case")["seconds"].transform("first"))
+    figures = {"times_the_first": 2, "peak_gb": 2, "ari": 3, "test_nll": 3}
+    runs = runs.reindex(columns=["case", "contender", "runs", "seconds", *figures])
+    shown = runs.assign(
+        seconds=runs["seconds"].map(duration),
+        **{name: [number(value, digits) for value in runs[name]] for name, digits in figures.items()},
+    )
+    text = (
+        f"Medians of runs in fresh processes, on {description['hardware']}. A command's time includes its imports, and "
+        "a fit's does not. Each time is also given as a multiple of the first in its case."
+    )
+    yield with_table(Section("Waits", text), out, "waits", runs, readable(shown.rename(columns={"seconds": "time"})))
 
 
 def scaling(out: Path, runs: pd.DataFrame, description: dict) -> Iterator[Section]:

@@ -57,6 +57,7 @@ _DRAWERS = {
     "constants": recovery.constants,
     "outliers": questions.outliers,
     "pooling": questions.pooling,
+    "waits": speed.waits,
     "speed": speed.comparison,
     "scaling": speed.scaling,
     "streams": speed.streams,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlbench.arrays import Array, kernels, matmul, namespace
-from mdlbench.arrays.numpy_kernels import pair_order
+from mdlbench.arrays.numpy_kernels import pair_order, sparse_weighted_squares
 
 _NARROWEST_FOR_BANDS = 32  # columns
 _WIDEST_FOR_PAIRS = 96
@@ -79,10 +79,27 @@ def _scores_by_bands(rows: Array, coefficients: Array) -> Array:
     return total
 
 
-def _sums_by_cells(rows: Array, weights: Array) -> Array:
-    squares = kernels(weights).weighted_squares(weights, rows)
-    low, high = _factors(rows.shape[1])
-    return squares[..., high, low]
+@cache
+def _places_in_bands(width: int) -> np.ndarray:
+    """`(pairs,)`: where each is found, if the bands are flattened and laid end to end."""
+    places = [np.where(band.in_triangle, band.places, -1).ravel() for band in _bands(width)]
+    pairs, found = np.unique(np.concatenate(places), return_index=True)
+    return found[pairs >= 0]
+
+
+def _sums_by_bands(rows: Array, weights: Array) -> Array:
+    width, (fits, cells, count) = rows.shape[1] - 1, weights.shape
+    # Where cells hardly overlap, it is faster to skip the rows that a cell has no part in.
+    if isinstance(weights, np.ndarray) and (squares := sparse_weighted_squares(weights, rows)) is not None:
+        low, high = _factors(width + 1)
+        return squares[..., high, low]
+
+    def sums_of(band: _Band) -> Array:
+        weighted = weights[:, :, None] * rows[:, None, band.first : band.end]
+        return matmul(weighted.reshape(fits, -1, count), rows[:, : band.end].mT).reshape(fits, cells, -1)
+
+    all_bands = namespace(weights).concat([sums_of(band) for band in _bands(width)], axis=-1)
+    return all_bands.take(_places_in_bands(width), -1, mode="clip")
 
 
 def expanded(values: Array, cells: int) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
@@ -98,4 +115,4 @@ def expanded(values: Array, cells: int) -> tuple[Callable[[Array], Array], Calla
         features = library.pair_products(values)
         return partial(matmul, second=features), partial(library.weighted_sums, features=features)
     rows = xp.concat([values, xp.ones_like(values[:, :1])], axis=1)
-    return partial(_scores_by_bands, rows), partial(_sums_by_cells, rows)
+    return partial(_scores_by_bands, rows), partial(_sums_by_bands, rows)
