@@ -5,7 +5,6 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from shutil import unpack_archive, which
 from tempfile import TemporaryDirectory
@@ -149,15 +148,15 @@ class _Cases:
             yield name, {OURS: _program("-m", "mdlbench", *words, status=int(name != "--help"))} | imports
 
     def growth(self) -> Iterator[Case]:
-        plain = {"layers": (8, 1), "n_init": 1, "max_iter": 100, "tol": 0, "backend": "numpy"}
+        plain: dict[str, Any] = {"layers": (8, 1), "n_init": 1, "max_iter": 100, "tol": 0, "backend": "numpy"}
         tables = {}
         for rows, columns in _GROWN:
             table, _ = large_table(Large(rows, columns, (5,)), self._rows(rows) + _TEST_ROWS)
             size = f"{len(table) - _TEST_ROWS:,} × {columns}"
             tables[size] = self._saved(train=table[_TEST_ROWS:], test=table[:_TEST_ROWS])
         for name, arguments in {"SoftN": plain, "ClusterN": {}, "AutoN": {}}.items():
-            fit = partial(_fit, f"mdlbench.{name}", **arguments)
-            yield f"{name}, as the table grows", {size: fit(table) for size, table in tables.items()}
+            runs = {size: _fit(f"mdlbench.{name}", table, **arguments) for size, table in tables.items()}
+            yield f"{name}, as the table grows", runs
 
 
 CASES = tuple(name for name in vars(_Cases) if not name.startswith("_"))

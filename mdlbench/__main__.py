@@ -1,15 +1,17 @@
 import io
 import sys
 
-from mdlbench.cli import main
-from mdlbench.cli.interrupts import stop_on_signals
+from mdlbench.cli import interrupts, main
 
 
 def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character should not end the run
         sys.stdout.reconfigure(errors="replace")
-    stop_on_signals()
-    sys.exit(main())
+    interrupts.stop_on_signals()
+    status = main()
+    if status == interrupts.STATUS:
+        interrupts.end_now()
+    sys.exit(status)
 
 
 if __name__ == "__main__":

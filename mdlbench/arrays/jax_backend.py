@@ -2,11 +2,13 @@
 
 import math
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import cast
 
 import jax
@@ -30,6 +32,7 @@ _FEWEST_BLOCKS_TO_SPLIT = 16
 _ITERATIONS_A_TURN = 4
 _NUMBERS_IN_LANES = 2**18
 _MOST_LANES = 32
+_LONGEST_SLEEP = 0.1  # seconds
 _COMPILE_EVENTS = "/jax/core/compile/"
 
 if _cache := jax.config.values["jax_compilation_cache_dir"]:
@@ -79,7 +82,17 @@ def run(function: Callable[..., Result], static: tuple, *arrays: object, heavy: 
     jitted = program(function, static, heavy, (structure, *((leaf.shape, leaf.dtype) for leaf in leaves)))
     # 64-bit mode is a scope around each call, because a launcher's workers inherit no global switch.
     with jax.enable_x64(True), jax.default_matmul_precision("highest"):
-        return jax.device_get(jitted(*arrays))
+        result = jitted(*arrays)
+        if heavy and current_thread() is main_thread():
+            _wait_for(result)
+        return jax.device_get(result)
+
+
+def _wait_for(result: object) -> None:
+    """JAX's own waiting is deaf to Ctrl-C. This one costs a hundredth of the time."""
+    started, leaf = time.perf_counter(), jax.tree.leaves(result)[-1]
+    while not leaf.is_ready():
+        time.sleep(min((time.perf_counter() - started) / 100, _LONGEST_SLEEP))
 
 
 def fold(function: Callable[[Given], Result], merge: Callable, block: Given, size: int) -> Result:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from itertools import pairwise
 from typing import TypeVar
 
@@ -22,7 +21,6 @@ WIDE = 256
 _SPARSE = 0.08
 _SPARSE_FOR_SQUARES = 0.5
 _ABOVE_UNDERFLOW = 25  # nats
-_THREADED = 256  # below this size, SciPy's BLAS threads only wait for NumPy's, which doubles a fit's time
 
 
 def while_loop(going: Callable[[State], np.ndarray], advance: Callable[[State], State], state: State) -> State:
@@ -163,7 +161,7 @@ def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _invert_one_by_one(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cholesky, invert_root = lapack.get_lapack_funcs(("potrf", "trtri"), (matrices,))
     whiteners = np.empty_like(matrices)
-    with blas.one_thread() if matrices.shape[-1] < _THREADED else nullcontext():
+    with blas.one_thread():  # or SciPy's BLAS threads would wait for NumPy's
         for index, matrix in enumerate(matrices):
             root, failed = cholesky(matrix.T, lower=True)
             whiteners[index] = np.nan if failed else invert_root(root, lower=True, overwrite_c=True)[0].T

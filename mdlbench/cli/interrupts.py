@@ -6,11 +6,18 @@ import socket
 import sys
 from threading import Event, Thread
 from types import FrameType
+from typing import NoReturn
 
 MESSAGE = "Interrupted. Run the command again: a sweep or a streamed fit goes on from what it stored."
 STATUS = 130
 _STOPPING = (signal.SIGINT, signal.SIGTERM)  # the second as the first, so that the workers stop too
 _GRACE_SECONDS = 0.5  # for Python to notice the signal, after which it tidies up at its own pace
+
+
+def end_now() -> NoReturn:
+    """An ordinary exit would wait for any compiled code that still runs."""
+    sys.stdout.flush()
+    os._exit(STATUS)
 
 
 def stop_on_signals() -> None:
@@ -26,7 +33,7 @@ def stop_on_signals() -> None:
             pass
         if not noticed.wait(_GRACE_SECONDS):
             print(f"\n{MESSAGE}", file=sys.__stderr__, flush=True)
-            os._exit(STATUS)
+            end_now()
 
     # Python writes each signal's number to this socket at once, whatever the main thread is doing.
     receiver, sender = socket.socketpair()

@@ -71,7 +71,7 @@ class Data:
         pairs = zip(self.schema.columns, self.schema.places, strict=True)
         schema = replace(self.schema, columns=tuple(column for column, place in pairs if is_kept[place]))
         arrays = self.numbers, self.scaling, self.unit_variance, self.varying
-        numbers, scaling, unit_variance, varying = trees.take(arrays, (..., is_kept))
+        numbers, scaling, unit_variance, varying = trees.apply(lambda array: array.compress(is_kept, -1), arrays)
         return Data(schema, numbers, self.weights, scaling, unit_variance, varying, self.standardize)
 
     def with_covariance_type(self, covariance_type: str) -> "Data":

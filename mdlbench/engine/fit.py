@@ -7,6 +7,7 @@ import numpy as np
 
 from mdlbench.arrays import trees
 from mdlbench.arrays.backends import choose_backend
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.data import Data
 from mdlbench.data.schema import Schema
 from mdlbench.engine.converge import batch_size, converge
@@ -19,6 +20,7 @@ from mdlbench.errors import InputError
 from mdlbench.model.model import Model
 
 
+@taking_threads_from_blas()
 def fit(spec: Spec | Sequence[Spec], data: Data, starts: Starts) -> Model:
     """Fit a network for each of the `starts`: to one spec, or to one each. It has no effect but its result.
 

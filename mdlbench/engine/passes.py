@@ -14,6 +14,7 @@ from mdlbench.arrays import trees
 from mdlbench.arrays.backends import NUMPY, choose_backend
 from mdlbench.arrays.draws import uniform
 from mdlbench.arrays.protocol import Backend
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.blocks import Blocks, lay_out
 from mdlbench.data.data import Data
 from mdlbench.data.schema import Schema
@@ -94,7 +95,8 @@ def make_passes(
     """Give the progress at the outset, and after each pass. Only `over_all` and `draw` see the rows."""
     yield progress
     while _goes_on(progress.model, settings):
-        progress = NUMPY.run(_after_pass, (plan, settings, over_all, draw), progress)
+        with taking_threads_from_blas():
+            progress = NUMPY.run(_after_pass, (plan, settings, over_all, draw), progress)
         count("passes")
         yield progress
 

@@ -10,6 +10,7 @@ import numpy as np
 from mdlbench.arrays import round_up, trees
 from mdlbench.arrays.backends import NUMPY
 from mdlbench.arrays.protocol import Backend
+from mdlbench.arrays.workers import taking_threads_from_blas
 from mdlbench.data.blocks import RowGroup, as_index, block_size, group_rows, numbers_a_row, pick_rows
 from mdlbench.data.scaling import Scaling
 from mdlbench.data.schema import Schema
@@ -124,6 +125,7 @@ class Mixture(NamedTuple):
             rows = family.add_tails(random, rows, cells, np.arange(len(counts)).repeat(counts))
         return self.scaling.centre + self.scaling.scale * rows
 
+    @taking_threads_from_blas()
     def _ask(self, query: queries.Query, numbers: np.ndarray, backend: Backend = NUMPY) -> np.ndarray:
         """Answer with the fast arithmetic, but with the precise one for the fits whose cells need it."""
         family = self.schema.family

@@ -64,7 +64,7 @@ _ALWAYS: tuple[View, ...] = (
 )
 _FORMAT = 1
 # The titles of the sections whose tables are also printed.
-_PRINTED = {"Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
+_PRINTED = {"Waits", "Testing error", "Failures", "Inference", "Mean ranks", "Ablation", "Leaderboard", "Consistency"}
 _PRINTED |= {"Speed", "Scaling", "Memory", "Clustering", "Means", "Tuning", "Wins, ties and losses"}
 _PRINTED |= {"Binary benchmark", "Imputation", "Recovery", "Constants", "Leads", "Accuracy and time", "Diagnostics"}
 # A report of only some results may not write these files. It deletes them first, lest those of the whole mislead.

@@ -27,6 +27,7 @@ from mdlbench.search.work import WORK_A_CALL, work_a_cell
 
 # A kind of partition (see `Partitions`), or `(rows, cells)` responsibilities.
 CandidateStart = str | np.ndarray
+_LEAST_WORK_FOR_THREADS = 4 * WORK_A_CALL
 _MOST_WORK_A_BATCH = 8 * WORK_A_CALL  # of one iteration. More would save little, and leave threads idle
 
 
@@ -175,7 +176,7 @@ class Search(Generic[Scored]):
 
         groups = self._batched(candidates)
         # Threads would only wait for the interpreter, if its work were most of theirs.
-        is_heavy = groups and self._work([candidates[i] for i in groups[0]]) > WORK_A_CALL
+        is_heavy = groups and self._work([candidates[i] for i in groups[0]]) > _LEAST_WORK_FOR_THREADS
         each = choose_backend(candidates[0].spec.backend).each if is_heavy else map
         trials = dict(zip(chain(*groups), chain(*each(fit_and_judge, groups)), strict=True))
         return [trials[i] if np.isfinite(trials[i].score) else None for i in range(len(candidates))]

@@ -151,6 +151,14 @@ def test_an_installed_package_says_that_the_speed_study_needs_a_checkout(command
     assert not Path("o").exists()
 
 
+def test_the_speed_study_times_a_wait_beside_its_peer(command):
+    keys = "speed.cases=[million]", "speed.scale=0.0002", "speed.release=none"
+    status, printed, _ = command("experiment=speed", *keys, "out=o")
+    waits = pd.read_csv("o/waits.csv", index_col="contender")
+    assert status == 0 and "Release none is left out" in printed and waits.loc["mdlbench", "ari"] > 0.9
+    assert list(waits["times_the_first"]) == pytest.approx(list(waits["seconds"] / waits["seconds"].iloc[0]))
+
+
 def test_the_speed_study_times_whole_programs_and_reports_them(command):
     assert command("experiment=speed", "speed.cases=[first,gaps]", "speed.scale=0.01", "out=o")[0] == 0
     timings = pd.read_csv("o/speed.csv")

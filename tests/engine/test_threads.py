@@ -63,7 +63,7 @@ def test_work_that_has_begun_stops_after_an_interruption():
     "model", [SoftN(4), AutoN(max_cells=4, effort=0.01), ClusterN()], ids=lambda each: type(each).__name__
 )
 def test_a_seed_gives_the_same_model_on_any_number_of_threads(model, monkeypatch):
-    monkeypatch.setattr("mdlbench.search.search.WORK_A_CALL", 2e6)  # so that a small search uses its threads
+    monkeypatch.setattr("mdlbench.search.search._LEAST_WORK_FOR_THREADS", 0)  # so that a small search uses its threads
     rows = np.random.default_rng(0).normal(size=(20_000 if isinstance(model, SoftN) else 300, 3))
     rows[::3] += 5
     scores = []
