@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from threading import Event, Thread
+from threading import Semaphore, Thread
 from types import FrameType
 from typing import NoReturn
 
@@ -22,18 +22,18 @@ def end_now() -> NoReturn:
 
 def stop_on_signals() -> None:
     """For the main thread of a process of its own. Files are replaced whole, so an abrupt end damages none."""
-    noticed = Event()
+    noticed = Semaphore(0)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        noticed.set()
+        noticed.release()
         raise KeyboardInterrupt
 
     def watch(receiver: socket.socket, sender: socket.socket) -> None:
-        while receiver.recv(1)[0] not in _STOPPING:
-            pass
-        if not noticed.wait(_GRACE_SECONDS):
-            print(f"\n{MESSAGE}", file=sys.__stderr__, flush=True)
-            end_now()
+        """It never returns, or the sockets would close while Python still writes to one."""
+        while True:
+            if receiver.recv(1)[0] in _STOPPING and not noticed.acquire(timeout=_GRACE_SECONDS):
+                print(f"\n{MESSAGE}", file=sys.__stderr__, flush=True)
+                end_now()
 
     # Python writes each signal's number to this socket at once, whatever the main thread is doing.
     receiver, sender = socket.socketpair()

@@ -153,24 +153,24 @@ class Resampling(NamedTuple):
         (responsibilities,) = self.model.mixture.responsibilities(self.sample.numbers)
         memberships = (responsibilities @ self.groups).T
         pieces = min(weights.size * len(memberships) // _NUMBERS_AT_A_TIME + 1, len(weights))
-        held = np.concatenate([measure(memberships * some[:, None]) for some in np.array_split(weights, pieces)])
+        unrefitted = np.concatenate([measure(memberships * some[:, None]) for some in np.array_split(weights, pieces)])
         refitted = self._refitted(measure, weights[:refits], responsibilities)
-        return self._as_errors(predicted_refits(held, refitted, self.random))
+        return self._as_errors(predicted_refits(unrefitted, refitted, self.random))
 
 
-def predicted_refits(held: np.ndarray, refitted: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def predicted_refits(unrefitted: np.ndarray, refitted: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draw what a refit would give in each resample, up to a constant. Only the first few were `refitted`.
 
-    A refit adds a multiple of the `held` result's own deviation, and some noise. A regression learns both. Its noise is
-    Student t, since few refits tell its size.
+    A refit adds a multiple of the `unrefitted` result's own deviation, and some noise. A regression learns both. The
+    noise is Student t, since few refits tell its size.
     """
-    added = np.ma.masked_invalid(refitted - held[: len(refitted)])
-    seen = np.ma.masked_array(held[: len(refitted)], added.mask)
+    added = np.ma.masked_invalid(refitted - unrefitted[: len(refitted)])
+    seen = np.ma.masked_array(unrefitted[: len(refitted)], added.mask)
     added, seen = added - added.mean(0), seen - seen.mean(0)
     slope = ((added * seen).sum(0) / (seen * seen).sum(0)).filled(0)
     dof = np.maximum(added.count(0) - 2, 1)
     noise = np.ma.sqrt(((added - slope * seen) ** 2).sum(0) / dof).filled(np.nan)
-    return (1 + slope) * (held - _quantiles(held, 0.5)) + noise * random.standard_t(dof, held.shape)
+    return (1 + slope) * (unrefitted - _quantiles(unrefitted, 0.5)) + noise * random.standard_t(dof, unrefitted.shape)
 
 
 def _quantiles(resampled: np.ndarray, levels: ArrayLike) -> np.ndarray:

@@ -27,7 +27,7 @@ class HeldOutTrial(Trial):
     strengths: tuple[np.ndarray, ...]  # of the last fit, as in `Candidate`
 
     def guiding(self, candidate: Candidate) -> Candidate:
-        """The candidate, starting from what this trial has learned: its priors' strengths, and the digits it needs."""
+        """The candidate, starting from this trial's strengths; and in float32, if that would have done for this one."""
         own, spec = self.candidate.spec, candidate.spec
         is_alike = (own.link, len(own.layers)) == (spec.link, len(spec.layers)) and self.cells > 1
         has_same_cells = self.view.data.schema.factors == candidate.view.data.schema.factors

@@ -108,7 +108,8 @@ def test_intervals_of_overlapping_cells_are_as_wide_as_refitting_every_resample(
     assert few.std() == pytest.approx(every.std(), rel=0.2)
 
 
-def test_a_long_table_gets_no_restarts_that_would_all_end_alike():
+def test_a_long_table_gets_no_restarts_that_would_all_end_alike(monkeypatch):
+    monkeypatch.setattr("mdlbench.search.density.long._WORK_AN_EFFORT", 2e8)  # enough for some 30 of them
     rows = np.random.default_rng(0).normal(size=(6000, 1))
     model = AutoN(max_cells=1, warp=False, random_state=0).fit(rows).model_
     assert sum(mixture.width for mixture in model.stack) <= 4

@@ -41,6 +41,14 @@ def test_threads_that_blas_gives_up_still_share_the_work():
     assert blas.threads() == 2
 
 
+def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+    first, second = blas.one_thread(), blas.one_thread()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert blas.threads() == 1
+    second.__exit__(None, None, None)
+    assert blas.threads() == 2
+
+
 def test_work_that_has_begun_stops_after_an_interruption():
     begun, finished = threading.Event(), []
 

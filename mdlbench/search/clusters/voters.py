@@ -184,7 +184,7 @@ class Poll:
         return best_first(self.search.trials)[0]
 
     def _warped_voters(self, best: EvidenceTrial) -> list[View]:
-        """None, unless the warps that suit the scout's best fit raise its evidence."""
+        """There are none, unless the warps that suit the scout's best fit raise its evidence."""
         warped = jointly_warped(self.data, best.responsibilities.astype(float))
         if not warped.schema.warps:
             return []

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 256
 _NUMBERS_AN_INCOMPLETE_ROW = 30  # for each entry of a full covariance
 _ROWS_A_WHITENED_COLUMN = 8  # with fewer, whitening mostly magnifies noise
 _FEWEST_ITERATIONS = 4
-_FOLDS_OF_A_SAMPLE = 2  # are tried, since a long table's stack is made of other fits
+_FOLDS_OF_A_SAMPLE = 2  # fewer are tried on a long table's sample, since its stack is made of other fits
 _SHARE_TO_GO_ON = 0.15  # of the stack, that a rank of factors needs
 
 

@@ -83,12 +83,14 @@ def stack_long_table(
     work_left = budget.left_after(search.trials, len(tuning))
     further = _further_starts(search.trials, shares, lambda some: budget.work(some, rows) <= work_left, options)
     # These fits see the validation rows too, so their scores only show how much they differ.
-    on_all_rows = Search(HeldOut.in_one_split(np.s_[:], validation[:_ROWS_COMPARED], options.has_tails, False), random)
+    compared = HeldOut.in_one_split(np.s_[:], validation[:_ROWS_COMPARED], options.has_tails, measures_lengths=False)
+    on_all_rows = Search(compared, random)
     on_all_rows.run(further[:1])
     if on_all_rows.trials:
-        # A blend of n fits lacks 1/n of the whole gain.
+        # A blend of n fits lacks 1/n of the whole gain. Those that cost next to nothing are made in any case.
         gain = _gain_of_blending(search.trials[shares.argmax()], *on_all_rows.trials)
-        further = further[: int(options.effort * gain / _LEAST_GAIN)]
+        cheap = _FIRST_RUNG_SHARE * budget.total / budget.work(further[:1], rows)
+        further = further[: int(max(options.effort * gain / _LEAST_GAIN, cheap))]
     on_all_rows.run(further[1:])
     mixtures: list[Mixture] = []
     for trial, share in zip(search.trials, shares, strict=True):
