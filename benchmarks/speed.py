@@ -166,7 +166,8 @@ def run(config: DictConfig, out: Path) -> None:
         check_choice("Each of speed.peers", peer, FITTERS)
     if (names := [name for name in cases if name in waits.CASES]) and len(waited := waits.measured(names, study)):
         store.write_frame(waited, out / "studies" / "waits.parquet", hardware=_hardware())
-    records, peaks = list(_cold_records(cases, study.scale)), []
+    with progress.step("Timing whole programs"):
+        records, peaks = list(_cold_records(cases, study.scale)), []
     trials = list(_trials(cases, [peer for peer in study.peers if find_spec(peer)], study.scale))
     for trial in progress.counted(trials, "Speed", len(trials), "trials"):
         try:

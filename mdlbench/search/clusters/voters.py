@@ -1,15 +1,15 @@
 """The poll: mixtures of several kinds, each at the widths that the evidence favours.
 
 A *voter* is a view of the table with one kind of cell. The first is the *scout*. It settles what all would otherwise
-have to find: roughly how many cells the table needs, how strong their prior is, whether to warp the columns, and how to
-fill the gaps. Where no column is Gaussian, the voters differ by their starts alone.
+have to find: roughly how many cells the table needs, whether to warp the columns, and how to fill the gaps. Where no
+column is Gaussian, the voters differ by their starts alone.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,11 +33,11 @@ class _Care(NamedTuple):
 
     starts: tuple[str, ...]  # kinds of partition, which take turns
     max_iter: int
-    tol: float  # nats a value of the table, as the votes are weighed
+    tol: float
 
 
-_ROUGH = _Care(("standard", "ward"), max_iter=10, tol=5e-4)
-_CAREFUL = _Care(("damped", "ward", "standard", "white"), max_iter=30, tol=1.5e-4)
+_ROUGH = _Care(("standard", "ward"), max_iter=10, tol=1e-3)
+_CAREFUL = _Care(("damped", "ward", "standard", "white"), max_iter=30, tol=3e-4)
 
 _RUNGS = ((1, 2, 3, 4, 6, 8, 11), (16, 23), (32, 45), (64, 90), (128, 181))
 _WIDE, _WIDEST = 16, 256
@@ -78,7 +78,7 @@ def views_of(data: Data, voters: Iterable[str]) -> list[View]:
     data = replace(data, scaling=data.scaling._replace(scale=scale))
 
     stand_ins = {} if data.schema.covariance_type == "full" else _WITHOUT_CORRELATIONS
-    spec = replace(_FIT, max_iter=_ROUGH.max_iter, tol=_ROUGH.tol * len(data.schema.columns))
+    spec = replace(_FIT, max_iter=_ROUGH.max_iter, tol=_ROUGH.tol)
     return [
         View(data.with_covariance_type(stand_ins.get(kind, kind)), replace(spec, tails=tails))
         for kind, tails in map(VOTERS.__getitem__, voters)
@@ -92,11 +92,6 @@ def _completed(data: Data, guide: Mixture, random: np.random.Generator) -> Data:
     (drawn,), _ = conditional_draws((guide,), numbers, 1, random)
     numbers[gaussian] = drawn[gaussian].clip(np.nanmin(numbers[gaussian], 0), np.nanmax(numbers[gaussian], 0))
     return data.with_rows(numbers, data.row_weights)
-
-
-def _strengths_from(trial: EvidenceTrial) -> tuple[np.ndarray, ...]:
-    """A lone cell is tied to its parent, and so says nothing about the prior of several."""
-    return trial.strengths if trial.cells > 1 else ()
 
 
 class Poll:
@@ -141,13 +136,16 @@ class Poll:
         return widths * (1 + is_cheap)
 
     def _run(self, wanted: Iterable[tuple[View, list[int], EvidenceTrial]], care: _Care) -> None:
-        """Fit each view at its widths, guided by an earlier fit."""
+        """Fit each view at its widths, in the precision that an earlier fit needs.
+
+        They do not start from its strengths, which would lock their partitions in where wide groups overlap.
+        """
         candidates: list[Candidate] = []
         starts: list[str] = []
-        stop = {"max_iter": care.max_iter, "tol": care.tol * len(self.data.schema.columns)}
+        stop: dict[str, Any] = {"max_iter": care.max_iter, "tol": care.tol}
         for view, widths, earlier in wanted:
-            strengths, dtype = _strengths_from(earlier), earlier.mixture.cheapest_dtype()
-            candidates += [view.candidate(cells, max(widths), strengths, dtype=dtype, **stop) for cells in widths]
+            dtype = earlier.mixture.cheapest_dtype()
+            candidates += [view.candidate(cells, max(widths), dtype=dtype, **stop) for cells in widths]
             starts += islice(cycle(care.starts), len(widths))
         self.search.run(candidates, starts)
 
@@ -158,8 +156,7 @@ class Poll:
         def rungs() -> Iterator[Rung]:
             for widths in _RUNGS:
                 if widths[0] <= self._widest:
-                    strengths = _strengths_from(search.latest[-1]) if search.latest else ()
-                    yield [view.candidate(cells, widths[-1], strengths) for cells in widths if cells <= self._widest]
+                    yield [view.candidate(cells, widths[-1]) for cells in widths if cells <= self._widest]
 
         def is_worth_trying(last: Rung, rung: Rung) -> bool:
             latest = (fit.score for fit in search.latest if fit.cells >= last[-_FITS_OF_A_TREND:][0].cells)
