@@ -1,6 +1,7 @@
 """One network that holds a clustering: layer 1 has the tree's cells, and layer 2 its cut."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +17,17 @@ from mdlbench.families.gaussian.normal import Normal
 from mdlbench.model.model import Layer, Model
 
 _TABLE_ITERATIONS = 10  # of the one cell of the whole table, which learns how far to trust its correlations
+_TABLE_BLUR = 0.01  # times the "auto" blur, which would loosen the tie between a column and its copy
 
 
 def cells_spec(cells: int, iterations: int, backend: str = "numpy") -> Spec:
     return Spec((cells, 1), link="conjugate", strength=None, max_iter=iterations, backend=backend)
 
 
-def fit_cells(data: Data, responsibilities: np.ndarray, iterations: int, backend: str) -> Model:
+def fit_cells(data: Data, responsibilities: np.ndarray, iterations: int, backend: str, **changes: Any) -> Model:
     """A flat mixture, from `(rows, cells)` responsibilities. Its learned prior has done its work, and is not kept."""
-    model = fit_one(cells_spec(responsibilities.shape[1], iterations, backend), data, 0, responsibilities)
+    spec = replace(cells_spec(responsibilities.shape[1], iterations, backend), **changes)
+    model = fit_one(spec, data, 0, responsibilities)
     return model._replace(layers=(model.layers[0]._replace(learned=None),), links=(), continuation=None)
 
 
@@ -85,7 +88,10 @@ def with_all_columns(model: Model, data: Data, is_known: np.ndarray, may_warp: n
     data = data.warped(warps | {known_places[place]: each for place, each in model.schema.warps.items()})
     scaling = trees.apply(np.copy, data.scaling)
     scaling.centre[:, is_known], scaling.scale[:, is_known] = model.scaling
-    table = fit_cells(replace(data, scaling=scaling), np.ones((data.rows, 1)), _TABLE_ITERATIONS, "numpy")
+    is_sharpened = data.varying[0] & (np.arange(len(is_known)) < data.schema.continuous)
+    blurs = tuple(np.where(is_sharpened, _TABLE_BLUR, 1).tolist())
+    one_cell = np.ones((data.rows, 1))
+    table = fit_cells(replace(data, scaling=scaling), one_cell, _TABLE_ITERATIONS, "numpy", blur_multipliers=blurs)
 
     (layer,), family = model.layers, data.schema.family
     parts = []

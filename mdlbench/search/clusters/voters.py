@@ -130,10 +130,10 @@ class Poll:
         return [min(max(cells + int(change), 2), self._widest) for change in changes]
 
     def _widths_about(self, best: EvidenceTrial) -> list[int]:
-        """For a voter's careful fits. There are twice as many if that costs next to nothing."""
+        """For a voter's careful fits. Where it costs next to nothing, twice as many keep narrower fits from voting."""
         widths = self._widths(best.cells, _ABOUT_ITS_BEST)
         is_cheap = sum(widths) * work_a_cell(best.view.data, best.view.spec.tails) < WORK_A_CALL / 2
-        return widths * (1 + is_cheap)
+        return widths * 2 if is_cheap and min(widths) < best.cells else widths
 
     def _run(self, wanted: Iterable[tuple[View, list[int], EvidenceTrial]], care: _Care) -> None:
         """Fit each view at its widths, in the precision that an earlier fit needs.
